@@ -1,0 +1,1 @@
+"""What every model family shares: rows, kernels, moments and solvers on arrays."""

@@ -1,0 +1,49 @@
+"""Progress of long stages, shown on standard error only inside `show_progress`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+_display: ContextVar[Progress | None] = ContextVar("display", default=None)
+
+
+@contextmanager
+def show_progress(enabled: bool = True) -> Iterator[None]:
+    """Show the stages run inside: as bars on a terminal, and as a line each in a log."""
+    if not enabled or _display.get() is not None:
+        yield
+        return
+    console = Console(stderr=True)
+    display = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_interactive,
+    )
+    token = _display.set(display)
+    try:
+        with display:
+            yield
+    finally:
+        _display.reset(token)
+
+
+@contextmanager
+def stage(description: str | None, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Mark a stage, and yield the function that advances it. An unnamed stage is not shown."""
+    display = _display.get()
+    if display is None or description is None:
+        yield lambda _: None
+        return
+    if display.disable:
+        display.console.print(f"{description}...", markup=False, highlight=False)
+    task = display.add_task(description, total=total)
+    yield lambda steps: display.advance(task, steps)
+    display.update(task, total=1, completed=1)

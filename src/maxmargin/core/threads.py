@@ -1,0 +1,86 @@
+"""Threads whose results do not depend on how many there are."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller sees it)
+import sklearn  # noqa: F401  (the same for OpenMP)
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_lock = threading.Lock()
+_blas_limit = ExitStack()
+_holders = 0
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`: None is every core, or `OMP_NUM_THREADS`; -2 is all cores but one."""
+    if n_jobs is not None:
+        return n_jobs if n_jobs > 0 else max(1, _count_cores() + 1 + n_jobs)
+    # joblib sets this in its workers, which keeps a parallel grid search from oversubscribing.
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return int(limit) if limit.isdecimal() and int(limit) > 0 else _count_cores()
+
+
+@cache
+def _count_cores() -> int:
+    return int(joblib.cpu_count())
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()
+
+
+@contextmanager
+def serial_libraries() -> Iterator[None]:
+    """Hold BLAS and OpenMP to one thread.
+
+    They round differently with each thread count, and would compete with our own threads.
+    The BLAS setting is global, so the last of several concurrent callers restores it.
+    """
+    global _holders
+    with _lock:
+        if _holders == 0:
+            _blas_limit.enter_context(_controller().select(user_api="blas").limit(limits=1))
+        _holders += 1
+    try:
+        with _controller().select(user_api="openmp").limit(limits=1):
+            yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if _holders == 0:
+                _blas_limit.close()
+
+
+def ordered_map(function: Callable[[T], R], items: Iterable[T], n_threads: int) -> Iterator[R]:
+    """Yield `function(item)` in order, with only a few results in memory at a time."""
+    if n_threads == 1:
+        yield from map(function, items)
+        return
+    pending: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(n_threads, initializer=_limit_openmp) as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 2 * n_threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _limit_openmp() -> None:
+    """OpenMP keeps its limit for each thread, so a new worker needs its own."""
+    _controller().select(user_api="openmp").limit(limits=1)

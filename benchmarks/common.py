@@ -1,0 +1,81 @@
+"""What the benchmark scripts share: their data, timing and tables."""
+
+import os
+import statistics
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+
+
+def data_path(name: str) -> Path:
+    """Return a file of the folder that MAXMARGIN_DATA names."""
+    path = Path(os.environ.get("MAXMARGIN_DATA", "data")) / name
+    if not path.exists():
+        sys.exit(f"{path} is missing. Set MAXMARGIN_DATA: see docs/benchmarks.md.")
+    return path
+
+
+def load_table(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return a table's features, with empty cells filled by medians, and its labels as text."""
+    frame = pd.read_csv(data_path(f"tables/{name}.csv.gz"))
+    labels = frame.pop("label").to_numpy().astype(str)
+    return np.ascontiguousarray(frame.fillna(frame.median()), dtype=np.float64), labels
+
+
+def resample(X: np.ndarray, n_rows: int, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return rows drawn with replacement, plus Gaussian noise, in float32, and their origins."""
+    rng = np.random.default_rng(0)
+    origins = rng.integers(len(X), size=n_rows)
+    rows = X.astype(np.float32)[origins]
+    for part in np.array_split(rows, 100):
+        part += noise * rng.standard_normal(part.shape, np.float32)
+    return rows, origins
+
+
+def timed(run: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    """Return the median seconds of some calls, and the last result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = run()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result
+
+
+def peak_growth(run: Callable[[], Any]) -> float:
+    """Return the most MB by which the process grew during a call, sampled every 2 ms."""
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.002):
+            sizes.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        run()
+    finally:
+        done.set()
+        watcher.join()
+    return (max(sizes) - sizes[0]) / 1e6
+
+
+def row(*cells: object) -> None:
+    """Print one row of a Markdown table at once, so that a long run shows results as they come."""
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(title: str, columns: Iterable[str]) -> None:
+    """Start a Markdown table."""
+    columns = list(columns)
+    print(f"\n{title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))

@@ -1,0 +1,37 @@
+"""The `maxmargin` command. Each command imports its estimators only when it runs."""
+
+from typing import Annotated
+
+import typer
+
+from maxmargin import __version__
+from maxmargin.cli.cluster import cluster
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(cluster)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"maxmargin {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learn from tables, with nothing to tune."""
+
+
+def main() -> None:
+    """Run the command."""
+    app(prog_name="maxmargin")

@@ -1,0 +1,32 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replace_file(path: Path) -> Iterator[BinaryIO]:
+    """Yield a stream that takes the place of `path` only if the block ends without an error."""
+    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+        with path.open("wb") as stream:
+            yield stream
+        return
+    target = path.resolve()  # A link keeps pointing at the new content.
+    draft = target.with_name(f".maxmargin-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)

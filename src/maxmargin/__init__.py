@@ -4,23 +4,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from maxmargin.classify.biased_mpm import BiasedMPMClassifier
+    from maxmargin.classify.certificate import Certificate, certify
+    from maxmargin.classify.mpm import MinimumErrorMPMClassifier, MPMClassifier
     from maxmargin.cluster.max_margin import MaxMarginClustering
     from maxmargin.core.errors import MaxMarginWarning
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BiasedMPMClassifier",
+    "Certificate",
+    "MPMClassifier",
     "MaxMarginClustering",
     "MaxMarginWarning",
+    "MinimumErrorMPMClassifier",
+    "certify",
 ]
 
 _HOMES = {
+    "BiasedMPMClassifier": "classify.biased_mpm",
+    "Certificate": "classify.certificate",
+    "certify": "classify.certificate",
+    "MPMClassifier": "classify.mpm",
+    "MinimumErrorMPMClassifier": "classify.mpm",
     "MaxMarginClustering": "cluster.max_margin",
     "MaxMarginWarning": "core.errors",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

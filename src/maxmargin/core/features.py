@@ -17,11 +17,19 @@ class FeatureMap(ABC):
 
     @abstractmethod
     def transform(self, X: Matrix) -> Matrix:
-        """Return the float64 features of one block, dense or sparse."""
+        """Return the features of one block, dense or sparse."""
 
     def apply(self, X: Matrix, coef: FloatArray) -> FloatArray:
         """Return `transform(X) @ coef`, by the cheapest route."""
         return np.asarray(self.transform(X) @ coef)
+
+
+@dataclass(frozen=True)
+class IdentityMap(FeatureMap):
+    """The columns as they are, for solvers that centre them."""
+
+    def transform(self, X: Matrix) -> Matrix:
+        return X
 
 
 @dataclass(frozen=True)

@@ -40,12 +40,19 @@ class KernelSpec:
             check_number("n_landmarks", estimator.n_landmarks, least=1, whole=True, auto=True),
         )
 
-    def function(self, sample: Sample) -> Kernel:
-        """Return the RBF, polynomial or user's kernel. An automatic gamma is 1 / total variance."""
+    @property
+    def has_free_gamma(self) -> bool:
+        return self.gamma is None and self.kernel in ("rbf", "poly")
+
+    def function(self, sample: Sample, sharpness: float = 1.0) -> Kernel:
+        """Return the RBF, polynomial or user's kernel.
+
+        An automatic gamma is `sharpness` / the total variance.
+        """
         if callable(self.kernel):
             return UserKernel(self.kernel)
         origin = find_origin(sample.X)
-        gamma = self.gamma or 1.0 / (total_variance(sample) or 1.0)
+        gamma = self.gamma or sharpness / (total_variance(sample) or 1.0)
         if self.kernel == "rbf":
             return RBFKernel(gamma, origin)
         # A given gamma means the textbook kernel. Otherwise a far-off origin would drown it.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from maxmargin.core.arrays import FloatArray, IntArray, Matrix, stack
+from maxmargin.core.arrays import BoolArray, FloatArray, IntArray, Matrix, stack
 from maxmargin.core.progress import stage
 from maxmargin.core.threads import count_threads, ordered_map
 
@@ -45,6 +45,12 @@ class Block:
             None if self.weight is None else self.weight[rows],
             None if self.y is None else self.y[rows],
         )
+
+    def where(self, mask: BoolArray) -> "Block":
+        """Return the rows that are marked and have weight, with no copy if that is all of them."""
+        if self.weight is not None:
+            mask = mask & (self.weight > 0)
+        return self if mask.all() else self.select(np.flatnonzero(mask))
 
     def pick(self, positions: IntArray) -> "Block":
         """Return those of a source's rows at the sorted `positions` that lie in this block."""
@@ -129,3 +135,9 @@ class ArraySource(RowSource):
 
     def take(self, positions: IntArray) -> Block:
         return self.rows.select(positions)
+
+    def without(self, positions: IntArray) -> "ArraySource":
+        """Return the source in which these rows have no weight."""
+        weight = self.rows.weights().copy()
+        weight[positions] = 0.0
+        return ArraySource(self.rows.X, weight, self.rows.y, n_jobs=self.n_jobs)

@@ -1,8 +1,10 @@
 """Samples of a row source that depend only on the seed, the weights and each row's position."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from maxmargin.core.arrays import FloatArray, IntArray, Matrix, stack
@@ -16,6 +18,7 @@ class Sample:
     X: Matrix
     weight: FloatArray  # (n_distinct,); positive, and stands for the unsampled rows too
     counts: IntArray  # (n_distinct,); how often each row was drawn
+    y: NDArray[Any] | None = None  # If there is one, rows that differ in it are distinct.
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -36,20 +39,29 @@ def uniform_at(positions: IntArray, seed: int) -> FloatArray:
     return ((state >> np.uint64(12)) + 0.5) / 2.0**52
 
 
-def draw_sample(source: RowSource, size: int, seed: int, min_distinct: int = 1) -> Sample:
+def draw_sample(
+    source: RowSource,
+    size: int,
+    seed: int,
+    min_distinct: int = 1,
+    emphasis: FloatArray | None = None,
+) -> Sample:
     """Draw up to `size` rows of positive weight, and merge the identical ones.
 
     This is priority sampling: the rows with the largest weight / uniform are kept, and a light
     row's weight is raised to the largest priority left out, which makes weighted sums unbiased.
-    The sample has `min_distinct` rows if the source does, however rare they are.
+    The sample has `min_distinct` rows if the source does, however rare they are. `emphasis[y]`
+    multiplies the priority of each class, to draw enough rows of a rare one.
     """
-    positions, priorities = _top_priorities(source, size + 1, seed)
+    positions, priorities = _top_priorities(source, size + 1, seed, emphasis)
     floor = 0.0
     if len(positions) > size:
         floor = float(priorities.min())
         positions = np.delete(positions, priorities.argmin())
     rows = source.take(positions)
-    sample = _merge_identical(rows.X, np.maximum(rows.weights(), floor))
+    sample = _merge_identical(
+        rows.X, np.maximum(rows.weights(), floor / _emphasis(rows, emphasis)), rows.y
+    )
     if len(sample) >= min_distinct or floor == 0.0:
         return sample
 
@@ -64,10 +76,16 @@ def draw_sample(source: RowSource, size: int, seed: int, min_distinct: int = 1) 
     return join(sample, rare)
 
 
-def _top_priorities(source: RowSource, size: int, seed: int) -> tuple[IntArray, FloatArray]:
+def _emphasis(block: Block, emphasis: FloatArray | None) -> FloatArray | float:
+    return 1.0 if emphasis is None else emphasis[block.y]
+
+
+def _top_priorities(
+    source: RowSource, size: int, seed: int, emphasis: FloatArray | None
+) -> tuple[IntArray, FloatArray]:
     def prioritise(block: Block) -> tuple[IntArray, FloatArray]:
         positions = np.arange(block.start, block.start + len(block))
-        return positions, block.weights() / uniform_at(positions, seed)
+        return positions, block.weights() * _emphasis(block, emphasis) / uniform_at(positions, seed)
 
     def prune(parts: list[tuple[IntArray, FloatArray]]) -> tuple[IntArray, FloatArray]:
         positions, priorities = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -91,7 +109,7 @@ def _head(sample: Sample, size: int) -> Sample:
     return Sample(sample.X[:size], sample.weight[:size], sample.counts[:size])
 
 
-def _merge_identical(X: Matrix, weight: FloatArray) -> Sample:
+def _merge_identical(X: Matrix, weight: FloatArray, y: NDArray[Any] | None = None) -> Sample:
     X = X.astype(np.float64)
     if sparse.issparse(X):
         X.sum_duplicates()
@@ -101,11 +119,14 @@ def _merge_identical(X: Matrix, weight: FloatArray) -> Sample:
     else:
         X += 0.0  # -0.0 and 0.0 are one value with two spellings.
         keys = (row.tobytes() for row in X)
-    seen: dict[bytes, int] = {}
-    first = np.array([seen.setdefault(key, row) for row, key in enumerate(keys)], dtype=np.intp)
+    targets = np.zeros(len(weight)) if y is None else y
+    seen: dict[tuple[bytes, float], int] = {}
+    pairs = zip(keys, targets.tolist(), strict=True)
+    first = np.array([seen.setdefault(pair, row) for row, pair in enumerate(pairs)], dtype=np.intp)
     distinct, group, counts = np.unique(first, return_inverse=True, return_counts=True)
     # Sorting along a fixed direction gives shuffled, repeated, weighted, dense and sparse
     # forms of the same rows one order, and so one result.
-    order = np.argsort((X @ uniform_at(np.arange(X.shape[1]), 0))[distinct], kind="stable")
-    totals = np.bincount(group, weight).astype(np.float64)
-    return Sample(X[distinct[order]], totals[order], counts[order])
+    along = X @ uniform_at(np.arange(X.shape[1]), 0)
+    order = np.lexsort((targets[distinct], along[distinct]))
+    totals, kept = np.bincount(group, weight).astype(np.float64), distinct[order]
+    return Sample(X[kept], totals[order], counts[order], None if y is None else y[kept])

@@ -5,8 +5,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from maxmargin.core.arrays import FloatArray, Matrix
@@ -114,6 +115,18 @@ def _describe_bad_cell(X: Matrix, names: Any) -> str:
     if np.isinf(value):
         return f"X contains infinity, first {place}. Replace those values, or drop those rows."
     return f"X contains {value:g} {place}, which is too large to square. Scale the columns."
+
+
+def check_target(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> NDArray[Any]:
+    """Return one finite target for each row."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    y = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
+    if len(y) != n_rows:
+        raise ValueError(f"y has {len(y)} values, but X has {n_rows} rows. Give one for each row.")
+    return np.asarray(y)
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:

@@ -1,0 +1,1 @@
+"""Classifiers, and statements about their accuracy."""

@@ -1,0 +1,155 @@
+"""Classifiers made of one linear rule on kernel features for each pair of classes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from maxmargin.core.arrays import FloatArray, Matrix
+from maxmargin.core.features import FeatureMap, IdentityMap
+from maxmargin.core.progress import stage
+from maxmargin.core.rows import ArraySource
+from maxmargin.core.threads import count_threads, ordered_map
+from maxmargin.core.validation import (
+    check_jobs,
+    check_rows,
+    check_target,
+    check_weights,
+    map_new_rows,
+)
+
+R = TypeVar("R")
+
+
+def list_pairs(n_classes: int) -> list[tuple[int, int]]:
+    """Return (0, 1), (0, 2), ..., (1, 2), ...: the order of the rules."""
+    return list(combinations(range(n_classes), 2))
+
+
+def map_pairs(function: Callable[[int, int], R], n_classes: int, n_jobs: int | None) -> list[R]:
+    """Call `function(first, second)` for every pair, on threads."""
+    pairs, results = list_pairs(n_classes), []
+    with stage("Solving", len(pairs)) as advance:
+        n_threads = min(count_threads(n_jobs), len(pairs))
+        for result in ordered_map(lambda pair: function(*pair), pairs, n_threads):
+            results.append(result)
+            advance(1)
+    return results
+
+
+def name_pairs(classes: NDArray[Any], pairs: list[tuple[int, int]]) -> str:
+    """Name some pairs of classes, for a message."""
+    names = classes.tolist()
+    shown = "; ".join(f"{names[p]!r} and {names[q]!r}" for p, q in pairs[:3])
+    return f"classes {shown}" + (f"; and {len(pairs) - 3} more pairs" if len(pairs) > 3 else "")
+
+
+@dataclass(frozen=True)
+class PairRules:
+    """A score for each pair of classes, positive for the second."""
+
+    feature_map: FeatureMap
+    coef: FloatArray  # (n_features, n_pairs)
+    intercept: FloatArray  # (n_pairs,)
+
+    def __call__(self, X: Matrix) -> FloatArray:
+        return self.feature_map.apply(X, self.coef) + self.intercept
+
+
+class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Prediction from `PairRules`, and the checks of labelled input."""
+
+    classes_: NDArray[Any]
+    _rules: PairRules
+
+    @property
+    def coef_(self) -> FloatArray:
+        """A row of weights for each pair of classes, in the input's units. Linear kernel only."""
+        return self._linear_rules().coef.T
+
+    @property
+    def intercept_(self) -> FloatArray:
+        """The constant of each pair's rule. Linear kernel only."""
+        return self._linear_rules().intercept
+
+    def decision_function(self, X: Matrix) -> FloatArray:
+        """Return a score that is positive for `classes_[1]`, or with more classes one for each.
+
+        A class's score is its worst against any other, so it is positive if it beats them all.
+        """
+        check_is_fitted(self)
+        return np.asarray(map_new_rows(self, X, self._decide))
+
+    def predict(self, X: Matrix) -> NDArray[Any]:
+        """Return the class of each row."""
+        check_is_fitted(self)
+
+        def choose(rows: Matrix) -> NDArray[np.intp]:
+            scores = self._decide(rows)
+            return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+
+        return np.asarray(self.classes_[map_new_rows(self, X, choose)])
+
+    def _decide(self, X: Matrix) -> FloatArray:
+        duels = self._rules(X)
+        if len(self.classes_) == 2:
+            return duels[:, 0]
+        scores = np.full((len(self.classes_), len(duels)), np.inf)
+        for (p, q), duel in zip(list_pairs(len(self.classes_)), duels.T, strict=True):
+            np.minimum(scores[p], -duel, out=scores[p])
+            np.minimum(scores[q], duel, out=scores[q])
+        return scores.T
+
+    def _linear_rules(self) -> PairRules:
+        check_is_fitted(self)
+        if not isinstance(self._rules.feature_map, IdentityMap):
+            raise AttributeError('coef_ and intercept_ exist only with kernel="linear".')
+        return self._rules
+
+    def _check_labelled(self, X: Matrix, y: Any, sample_weight: Any) -> ArraySource:
+        """Start a fit: set `classes_` to those with weight, and return rows with class numbers."""
+        self._forget()
+        X = check_rows(self, X, reset=True)
+        y = check_target(self, y, X.shape[0])
+        weight = check_weights(sample_weight, len(y))
+        try:
+            classes = np.unique(y if weight is None else y[weight > 0])
+        except TypeError:
+            raise ValueError(
+                "y mixes labels of different types, or has missing ones. Give every row a label, "
+                "all text or all numbers."
+            ) from None
+        check_classification_targets(classes if len(classes) <= 20 else y)
+        if len(classes) < 2:
+            raise ValueError(
+                f"y has only one class, {classes.tolist()[0]!r}, among the rows with weight. "
+                "A classifier needs rows of two classes or more."
+            )
+        self.classes_ = classes
+        codes = np.minimum(np.searchsorted(classes, y), len(classes) - 1)
+        return ArraySource(X, weight, codes, n_jobs=check_jobs(self.n_jobs))
+
+    def _forget(self) -> None:
+        """Drop the last fit, so that a failed one cannot leave a mix of the two."""
+        for name in [n for n in vars(self) if n.endswith("_") or n in ("_rules", "_moments")]:
+            delattr(self, name)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_rules")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def class_totals(source: ArraySource) -> FloatArray:
+    """Return each class's total weight."""
+    assert source.rows.y is not None
+    return np.bincount(source.rows.y, source.rows.weight).astype(np.float64)

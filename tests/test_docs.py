@@ -1,4 +1,6 @@
 import re
+import runpy
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,3 +17,10 @@ def test_python_examples_run_and_show_something(page, tmp_path, monkeypatch, cap
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
     exec(compile(code, str(page), "exec"), {})
     assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["m4_toys", "lsvr_tube"])
+def test_example_scripts_draw_their_pictures(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [name, str(tmp_path / "out.png")])
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")

@@ -6,18 +6,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from maxmargin.classify.biased_mpm import BiasedMPMClassifier
     from maxmargin.classify.certificate import Certificate, certify
+    from maxmargin.classify.m4 import MaxiMinMarginClassifier
     from maxmargin.classify.mpm import MinimumErrorMPMClassifier, MPMClassifier
     from maxmargin.cluster.max_margin import MaxMarginClustering
     from maxmargin.core.errors import MaxMarginWarning
+    from maxmargin.regress.lsvr import LocalSVR
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BiasedMPMClassifier",
     "Certificate",
+    "LocalSVR",
     "MPMClassifier",
     "MaxMarginClustering",
     "MaxMarginWarning",
+    "MaxiMinMarginClassifier",
     "MinimumErrorMPMClassifier",
     "certify",
 ]
@@ -26,6 +30,8 @@ _HOMES = {
     "BiasedMPMClassifier": "classify.biased_mpm",
     "Certificate": "classify.certificate",
     "certify": "classify.certificate",
+    "LocalSVR": "regress.lsvr",
+    "MaxiMinMarginClassifier": "classify.m4",
     "MPMClassifier": "classify.mpm",
     "MinimumErrorMPMClassifier": "classify.mpm",
     "MaxMarginClustering": "cluster.max_margin",

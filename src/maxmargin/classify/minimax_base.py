@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
 
+from maxmargin.classify.covariances import MATRIX_UP_TO
 from maxmargin.classify.given import check_moments
 from maxmargin.classify.minimax import Frontier, Path, Rule, worst_case_accuracy
 from maxmargin.classify.pairwise import (
@@ -32,7 +33,7 @@ from maxmargin.core.moments import ClassMoments, class_moments, merge_classes
 from maxmargin.core.progress import show_progress
 from maxmargin.core.rows import ArraySource
 from maxmargin.core.threads import serial_libraries
-from maxmargin.core.tuning import tune_kernel
+from maxmargin.core.tuning import Tuner
 from maxmargin.core.validation import (
     check_jobs,
     check_number,
@@ -43,7 +44,6 @@ from maxmargin.core.validation import (
 )
 
 _LANDMARKS = 500
-_MATRIX_UP_TO = 1000  # columns; wider rows are solved without their covariance
 _STREAM_UP_TO = 5000
 
 
@@ -246,11 +246,11 @@ class MinimaxClassifier(PairwiseClassifier):
         spec, share = KernelSpec.of(self), self._check_ridge()
         source, held_out = self._hold_out(source, seed)
         is_linear = spec.kernel == "linear"
-        feature_map: FeatureMap = IdentityMap()
-        if not is_linear:
-            tuned = tune_kernel(source, spec, _LANDMARKS, seed, class_totals(source))
-            feature_map, share = tuned.feature_map, tuned.ridge if share is None else share
-        is_wide = is_linear and source.n_columns > _MATRIX_UP_TO
+        tuner = Tuner(source, spec, seed, class_totals(source))
+        feature_map = tuner.feature_map(_LANDMARKS, _LANDMARKS)
+        if share is None and not is_linear:
+            share = tuner.verdict.ridge
+        is_wide = is_linear and source.n_columns > MATRIX_UP_TO
         moments = class_moments(
             source, feature_map.transform, full=not is_wide, description="Summarising the classes"
         )

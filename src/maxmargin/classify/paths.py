@@ -1,17 +1,17 @@
 """From two classes' moments, or their wide rows, to their ridged minimax path."""
 
-import operator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
+from maxmargin.classify.covariances import PairCovariances
 from maxmargin.classify.minimax import END, Path, diagonalise
-from maxmargin.core.arrays import FloatArray, shift
-from maxmargin.core.conjugate import solve_conjugate
+from maxmargin.core.arrays import FloatArray
+from maxmargin.core.linear_systems import solve_conjugate
 from maxmargin.core.moments import Moments
 from maxmargin.core.results import Convergence
-from maxmargin.core.rows import Block, RowSource
+from maxmargin.core.rows import RowSource
 
 _LEAST_RIDGE = 1e-11  # keeps repeated columns, and classes without spread, solvable
 _SNAPSHOTS = special.expit(np.array([-END, -5, -3, -1.5, 0, 1.5, 3, 5, END]))
@@ -62,25 +62,11 @@ def path_from_rows(
     """
     scale, share = ridge.resolve(first, second)
     gap = (second.mean - first.mean) * scale
-    # Only a column that is far from 0 for its spread needs centring, and that one is full.
-    origin = np.where(np.abs(first.mean) * scale > 100, first.mean, 0.0)
-    means = np.stack([first.mean, second.mean]) - origin
-    totals = np.array([first.weight, second.weight])
+    covariances = PairCovariances(source, pair, first, second)
 
     def multiply(V: FloatArray, t: FloatArray) -> FloatArray:
-        """Multiply each column of V by (1 - t) S₀ + t S₁, for that column's t."""
-        W = V * scale[:, None]
-        blend, offsets = np.stack([1 - t, t]) / totals[:, None], means @ W
-
-        def product(block: Block) -> FloatArray:
-            rows = block.where(np.isin(np.asarray(block.y), pair))
-            side = np.asarray(rows.y == pair[1], dtype=np.intp)
-            X = shift(rows.X, origin) if origin.any() else rows.X
-            return np.asarray(
-                X.T @ ((X @ W - offsets[side]) * blend[side] * rows.weights()[:, None])
-            )
-
-        return np.asarray(source.map_reduce(product, operator.add) * scale[:, None] + share * V)
+        product = covariances.multiply(V * scale[:, None], np.stack([1 - t, t]))
+        return product * scale[:, None] + share * V
 
     right = np.tile(gap[:, None], len(_SNAPSHOTS))
     snapshots, convergence = solve_conjugate(lambda V: multiply(V, _SNAPSHOTS), right)

@@ -43,6 +43,17 @@ class LinearMap(FeatureMap):
 
 
 @dataclass(frozen=True)
+class KernelValues(FeatureMap):
+    """The kernel's values at the landmarks, not whitened: for predicting, not for solving."""
+
+    kernel: Kernel
+    landmarks: Matrix
+
+    def transform(self, X: Matrix) -> Matrix:
+        return self.kernel(like(X, self.landmarks), self.landmarks)
+
+
+@dataclass(frozen=True)
 class NystroemMap(FeatureMap):
     """The projection of a kernel's features onto those of the landmarks."""
 

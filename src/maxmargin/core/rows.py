@@ -103,6 +103,11 @@ class RowSource(ABC):
             None if parts[0].y is None else stack([part.y for part in parts]),
         )
 
+    def subset(self, positions: IntArray) -> "RowSource":
+        """Return a source of the rows at the sorted `positions`."""
+        rows = self.take(positions)
+        return ArraySource(rows.X, rows.weight, rows.y, n_jobs=self.n_jobs)
+
 
 class ArraySource(RowSource):
     """A dense or CSR matrix in memory, mapped on threads without a copy."""
@@ -125,6 +130,8 @@ class ArraySource(RowSource):
         starts = range(0, self.n_rows, size)
 
         def apply(start: int) -> R:
+            if size >= self.n_rows:  # Slicing a sparse matrix would copy it.
+                return function(self.rows)
             return function(self.rows.select(slice(start, start + size), start))
 
         n_threads = min(count_threads(self.n_jobs), len(starts))

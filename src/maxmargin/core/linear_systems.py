@@ -1,11 +1,22 @@
-"""Conjugate gradients for several systems at once, so that they share each pass over the rows."""
+"""Positive definite systems: directly, or by conjugate gradients where they are too large."""
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy import linalg
 
 from maxmargin.core.arrays import FloatArray
 from maxmargin.core.results import Convergence
+
+
+def solve_positive(matrix: FloatArray, right: FloatArray) -> FloatArray:
+    """Solve by Cholesky, raising the diagonal a little if rounding has made that fail."""
+    for lift in 10.0 ** np.arange(-14, 1, 2):
+        factor, failure = linalg.lapack.dpotrf(matrix.T, lower=True, clean=False)
+        if not failure:
+            return np.asarray(linalg.lapack.dpotrs(factor, right, lower=True)[0])
+        matrix = matrix + np.diag(lift * (np.abs(matrix.diagonal()) + 1e-300))
+    raise ValueError("The solver met a matrix that is not finite. Scale the columns.")
 
 
 def solve_conjugate(
@@ -16,7 +27,8 @@ def solve_conjugate(
 ) -> tuple[FloatArray, Convergence]:
     """Solve multiply(V) = right, where each column has its own positive definite matrix.
 
-    The gap is the largest residual, relative to its right-hand side.
+    The columns share each product, and so each pass over the rows. The gap is the largest
+    residual, relative to its right-hand side.
     """
     solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
     squares = np.einsum("ij,ij->j", right, right)

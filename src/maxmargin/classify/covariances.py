@@ -1,0 +1,46 @@
+"""Products with two classes' covariances, for rows too wide to form them."""
+
+import operator
+
+import numpy as np
+
+from maxmargin.core.arrays import FloatArray, shift
+from maxmargin.core.moments import Moments
+from maxmargin.core.rows import Block, RowSource
+
+MATRIX_UP_TO = 1000  # columns; wider rows are solved without their covariance
+
+
+def far_origin(first: Moments, second: Moments) -> FloatArray:
+    """Return the mean of each column that is far from 0 for its spread, and 0 for the others.
+
+    Only those columns need centring, and they are full, so sparse rows stay sparse.
+    """
+    both = first.diagonal().merge(second.diagonal())
+    return np.where(both.mean**2 > 100 * both.covariance, both.mean, 0.0)
+
+
+class PairCovariances:
+    """The covariances S₀ and S₁ of two classes of a source. Each product is a pass over it."""
+
+    def __init__(
+        self, source: RowSource, pair: tuple[int, int], first: Moments, second: Moments
+    ) -> None:
+        self._source, self._pair = source, pair
+        self._origin = far_origin(first, second)
+        self._means = np.stack([first.mean, second.mean]) - self._origin
+        self._totals = np.array([[first.weight], [second.weight]])
+
+    def multiply(self, V: FloatArray, blend: FloatArray) -> FloatArray:
+        """Multiply column j of V by blend[0, j] S₀ + blend[1, j] S₁."""
+        factors, offsets = blend / self._totals, self._means @ V
+
+        def product(block: Block) -> FloatArray:
+            assert block.y is not None
+            rows = block.where((block.y == self._pair[0]) | (block.y == self._pair[1]))
+            side = np.asarray(rows.y == self._pair[1], dtype=np.intp)
+            X = shift(rows.X, self._origin) if self._origin.any() else rows.X
+            scores = (X @ V - offsets[side]) * factors[side] * rows.weights()[:, None]
+            return np.asarray(X.T @ scores)
+
+        return np.asarray(self._source.map_reduce(product, operator.add))

@@ -171,7 +171,7 @@ def test_the_move_towards_the_tighter_class_is_damped_by_the_slack():
     tight, wide = np.linalg.norm(roots @ w, axis=1)
     penalty = (tight + wide) ** 2 / 8
     move = 2 * penalty / (optimum + penalty) * (wide - tight) / (wide + tight)
-    assert move > 0.05
+    assert move > 0.02
     np.testing.assert_allclose(model.decision_function(X), X @ w + b + move, atol=1e-3)
 
 

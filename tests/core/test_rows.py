@@ -38,7 +38,7 @@ def test_mapped_rows_keep_their_order():
 
 def test_an_error_in_a_block_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        ArraySource(X, n_jobs=2).map_reduce(lambda block: 1 / (block.start - 8192), max)
+        ArraySource(X, n_jobs=2).map_reduce(lambda block: 1 / (block.start < 8192), max)
 
 
 def test_a_sample_does_not_depend_on_the_blocks():

@@ -17,7 +17,7 @@ from maxmargin.core.line_search import find_step
 from maxmargin.core.linear_systems import solve_conjugate, solve_positive
 from maxmargin.core.results import Convergence
 
-_NARROWING = 0.25
+_NARROWING = 0.2
 _HOPELESS = 1e10  # The margin is then 1e-5 of that between the means, or there is none.
 
 
@@ -80,7 +80,7 @@ def solve_hinge(
         slack = 0.0 if settings.is_hard else float(rows.costs @ np.maximum(lack, 0.0))
         primal = penalty.value / least**2 + slack
         gap = (abs(primal - dual) + abs(decrement)) / primal
-        if gap <= settings.tol and decrement <= 1e-3 * settings.tol * primal:
+        if gap <= settings.tol and decrement <= max(1e-3, settings.tol) * settings.tol * primal:
             return Iterate(penalty.w / least, b / least, trial), Convergence(
                 "converged", n_iter, gap
             )
@@ -136,5 +136,6 @@ def _step_length(
     slope = penalty.slope_along(step[:-1])
     relief, gains = change / width, rows.costs * change
     return find_step(
-        lambda t: slope(t) - float(gains @ np.clip(pressure - t * relief, 0.0, cap)), -decrement
+        lambda t: slope(t) - float(gains @ np.minimum(np.maximum(pressure - t * relief, 0.0), cap)),
+        -decrement,
     )

@@ -31,6 +31,7 @@ from maxmargin.core.tuning import Tuner
 from maxmargin.core.validation import check_choice, check_number, draw_seed
 
 _FEW_LANDMARKS, _MANY_LANDMARKS = 400, 1000
+_THREADS_FROM_CELLS = 2_000_000  # A pass over fewer takes less time than starting threads.
 
 
 class MaxiMinMarginClassifier(PairwiseClassifier):
@@ -183,6 +184,8 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
         X = rows.X
         if not isinstance(own, IdentityMap):
             X = ArraySource(X, n_jobs=n_jobs).map_rows(own.transform)
+        if X.size < _THREADS_FROM_CELLS:
+            n_jobs = 1
         try:
             rule = fit_pair(
                 ArraySource(X, rows.weight, y, n_jobs=n_jobs), y, rows.weights(), options

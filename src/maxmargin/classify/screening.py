@@ -15,9 +15,10 @@ from maxmargin.core.arrays import BoolArray, FloatArray, IntArray, Matrix, like,
 from maxmargin.core.results import Convergence
 from maxmargin.core.rows import Block, RowSource
 
-_ALL_UP_TO = 1500
+_ALL_UP_TO = 2500
 _THINNING = 5
-_ROUGH = 1e-2
+_LEAST_OF_A_CLASS = 150
+_ROUGH = 3e-2
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,9 @@ def solve_screened(problem: MarginProblem, w: FloatArray, b: float) -> tuple[Ite
     rule, _ = solve_screened(_thin(problem), w, b)
     lacks = problem.lacks(rule)
     near = _nearest(lacks, n_near)
-    pulls, width, n_iter = _guess_pulls(problem, lacks), 0.3, 0
+    pulls, width, n_iter = _guess_pulls(problem, lacks), 0.2, 0
     # Rough answers settle which rows are near. The set only grows, so the loop ends.
-    settings = replace(problem.settings, tol=max(problem.settings.tol, _ROUGH / 10))
+    settings = replace(problem.settings, tol=max(problem.settings.tol, _ROUGH / 3))
     while True:
         is_short = lacks > 0
         rows, group_pulls = _reduce(problem, near, is_short)
@@ -67,7 +68,7 @@ def solve_screened(problem: MarginProblem, w: FloatArray, b: float) -> tuple[Ite
         if not convergence.converged or (not crossed.any() and settings is problem.settings):
             return Iterate(rule.w, rule.b, pulls), replace(convergence, n_iter=n_iter)
         if crossed.sum() <= n_near // 50:
-            settings, width = problem.settings, 0.01
+            settings, width = problem.settings, 0.02
         near |= crossed | _nearest(lacks, n_near // 2)
 
 
@@ -76,7 +77,7 @@ def _thin(problem: MarginProblem) -> MarginProblem:
     rng, kept, costs = np.random.default_rng(0), [], problem.costs.copy()
     for sign in (-1, 1):
         members = np.flatnonzero(problem.signs == sign)
-        count = max(len(members) // _THINNING, min(len(members), _ALL_UP_TO // 10))
+        count = max(len(members) // _THINNING, min(len(members), _LEAST_OF_A_CLASS))
         kept.append(rng.choice(members, count, replace=False))
         costs[members] *= costs[members].sum() / costs[kept[-1]].sum()
     positions = np.sort(np.concatenate(kept))

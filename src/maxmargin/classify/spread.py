@@ -9,6 +9,7 @@ import numpy as np
 from maxmargin.core.arrays import FloatArray
 
 Multiply = Callable[[FloatArray, FloatArray], FloatArray]
+_TINY = 1e-100  # the least variance, since w = 0 is a possible answer
 
 
 @dataclass(frozen=True)
@@ -24,19 +25,17 @@ class Spreads:
     multiply: Multiply | None = None
 
     def times(self, V: FloatArray, blend: FloatArray) -> FloatArray:
-        """Multiply column j of V by the sum of the two matrices weighted by blend[:, j]."""
+        """Multiply column j of V by their sum weighted by blend[:, j], through `multiply`."""
         product, raw = self.ridge * blend.sum(axis=0) * V, self.mix.T @ blend
         if not raw.any():
             return np.asarray(product)
-        if self.matrices is not None:
-            return np.asarray(
-                product + self.matrices[0] @ V * raw[0] + self.matrices[1] @ V * raw[1]
-            )
         assert self.multiply is not None
         return np.asarray(product + self.multiply(V, raw))
 
     def images(self, w: FloatArray) -> FloatArray:
         """Return each matrix times w, as the two rows."""
+        if self.matrices is not None:
+            return np.asarray(self.mix @ [matrix @ w for matrix in self.matrices] + self.ridge * w)
         return self.times(np.column_stack([w, w]), np.eye(2)).T
 
 
@@ -53,7 +52,7 @@ class Penalty:
 
     @cached_property
     def sigmas(self) -> FloatArray:
-        return _root(self.images @ self.w)
+        return np.asarray(np.sqrt(np.maximum(self.images @ self.w, _TINY)))
 
     @property
     def value(self) -> float:
@@ -87,14 +86,14 @@ class Penalty:
 
     def slope_along(self, step: FloatArray) -> Callable[[float], float]:
         """Return the derivative of t ↦ Ω(w + t step)."""
-        squares, cross, curve = self.sigmas**2, self.images @ step, self.spreads.images(step) @ step
+        curves = self.spreads.images(step) @ step
+        terms = np.array([self.sigmas**2, self.images @ step, curves]).T.tolist()
 
         def slope(t: float) -> float:
-            sigmas = _root(squares + t * (2 * cross + t * curve))
-            return float(sigmas.sum() * ((cross + t * curve) / sigmas).sum() / 4)
+            total = rate = 0.0
+            for square, cross, curve in terms:
+                sigma = max(square + t * (2 * cross + t * curve), _TINY) ** 0.5
+                total, rate = total + sigma, rate + (cross + t * curve) / sigma
+            return total * rate / 4
 
         return slope
-
-
-def _root(squares: FloatArray) -> FloatArray:
-    return np.asarray(np.sqrt(np.maximum(squares, 1e-100)))  # w = 0 is a possible answer.

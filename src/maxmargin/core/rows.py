@@ -127,6 +127,8 @@ class ArraySource(RowSource):
     def map(self, function: Callable[[Block], R], description: str | None = None) -> Iterator[R]:
         width = 1 if sparse.issparse(self.rows.X) else self.n_columns
         size = min(_BLOCK_ROWS, max(64, _BLOCK_CELLS // width))
+        if self.n_rows > size:  # An even count of equal blocks keeps two threads equally busy.
+            size = -(-self.n_rows // (2 * -(-self.n_rows // (2 * size))))
         starts = range(0, self.n_rows, size)
 
         def apply(start: int) -> R:

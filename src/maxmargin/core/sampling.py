@@ -118,7 +118,7 @@ def _merge_identical(X: Matrix, weight: FloatArray, y: NDArray[Any] | None = Non
         keys = (X.indices[span].tobytes() + X.data[span].tobytes() for span in spans)
     else:
         X += 0.0  # -0.0 and 0.0 are one value with two spellings.
-        keys = (row.tobytes() for row in X)
+        keys = np.ascontiguousarray(X).view(f"V{8 * X.shape[1]}").ravel().tolist()
     targets = np.zeros(len(weight)) if y is None else y
     seen: dict[tuple[bytes, float], int] = {}
     pairs = zip(keys, targets.tolist(), strict=True)

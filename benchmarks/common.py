@@ -6,12 +6,16 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import psutil
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics.cluster import contingency_matrix
+from sklearn.preprocessing import minmax_scale
 
 
 def data_path(name: str) -> Path:
@@ -22,11 +26,27 @@ def data_path(name: str) -> Path:
     return path
 
 
+@lru_cache(maxsize=2)
 def load_table(name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return a table's features, with empty cells filled by medians, and its labels as text."""
     frame = pd.read_csv(data_path(f"tables/{name}.csv.gz"))
     labels = frame.pop("label").to_numpy().astype(str)
     return np.ascontiguousarray(frame.fillna(frame.median()), dtype=np.float64), labels
+
+
+def load_classes(
+    name: str, classes: Iterable[object] = (), rows: slice = slice(None)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return some classes, or all, of some rows of a table, with columns scaled to [0, 1]."""
+    X, y = (part[rows] for part in load_table(name))
+    kept = np.isin(y, [str(c) for c in classes]) if classes else slice(None)
+    return minmax_scale(X[kept]), y[kept]
+
+
+def accuracy(truth: np.ndarray, found: np.ndarray) -> float:
+    """Return the share of rows that are right under the best matching of clusters to classes."""
+    counts = contingency_matrix(truth, found)
+    return float(counts[linear_sum_assignment(-counts)].sum() / len(truth))
 
 
 def resample(X: np.ndarray, n_rows: int, noise: float) -> tuple[np.ndarray, np.ndarray]:

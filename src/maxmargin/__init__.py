@@ -9,12 +9,17 @@ if TYPE_CHECKING:
     from maxmargin.classify.m4 import MaxiMinMarginClassifier
     from maxmargin.classify.mpm import MinimumErrorMPMClassifier, MPMClassifier
     from maxmargin.cluster.max_margin import MaxMarginClustering
+    from maxmargin.cluster.published import SVRM3C, SVRMKC, SVRMMC
     from maxmargin.core.errors import MaxMarginWarning
     from maxmargin.regress.lsvr import LocalSVR
+    from maxmargin.regress.sksvr import SparseKernelSVR
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "SVRM3C",
+    "SVRMKC",
+    "SVRMMC",
     "BiasedMPMClassifier",
     "Certificate",
     "LocalSVR",
@@ -23,6 +28,7 @@ __all__ = [
     "MaxMarginWarning",
     "MaxiMinMarginClassifier",
     "MinimumErrorMPMClassifier",
+    "SparseKernelSVR",
     "certify",
 ]
 
@@ -36,6 +42,10 @@ _HOMES = {
     "MinimumErrorMPMClassifier": "classify.mpm",
     "MaxMarginClustering": "cluster.max_margin",
     "MaxMarginWarning": "core.errors",
+    "SVRM3C": "cluster.published",
+    "SVRMKC": "cluster.published",
+    "SVRMMC": "cluster.published",
+    "SparseKernelSVR": "regress.sksvr",
 }
 
 

@@ -2,31 +2,23 @@
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import check_is_fitted
 
+from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.solve import cluster_rows
-from maxmargin.core.arrays import FloatArray, IntArray, Matrix
+from maxmargin.core.arrays import Matrix
 from maxmargin.core.bounds import Sizes, resolve_bounds
-from maxmargin.core.errors import warn
 from maxmargin.core.kernel_spec import KernelSpec
 from maxmargin.core.kernels import Kernel
 from maxmargin.core.progress import show_progress
-from maxmargin.core.rows import ArraySource
 from maxmargin.core.threads import serial_libraries
 from maxmargin.core.validation import (
-    check_jobs,
     check_number,
-    check_rows,
-    check_weights,
     draw_seed,
-    map_new_rows,
 )
 
 
-class MaxMarginClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class MaxMarginClustering(ScoringClusterer):
     """Clusters of any shape in linear time, with size bounds and `predict`.
 
     It looks for labels that a kernel regression fits well, so that the boundaries pass where
@@ -116,42 +108,10 @@ class MaxMarginClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """
         k = check_number("n_clusters", self.n_clusters, least=1, whole=True)
         spec = KernelSpec.of(self, auto="graph")
-        X = check_rows(self, X, reset=True)
-        n_rows = X.shape[0]
-        if n_rows < k:
-            raise ValueError(
-                f"Cannot make {k} clusters of {n_rows} row{'s' if n_rows > 1 else ''} "
-                f"(n_samples={n_rows}). Ask for fewer clusters."
-            )
-        bounds = resolve_bounds(self.min_size, self.max_size, n_rows, k)
-        source = ArraySource(
-            X, check_weights(sample_weight, n_rows), n_jobs=check_jobs(self.n_jobs)
-        )
+        source = self._check_source(X, sample_weight, k)
+        bounds = resolve_bounds(self.min_size, self.max_size, source.n_rows, k)
         with serial_libraries(), show_progress(self.verbose):
             result = cluster_rows(source, spec, bounds, draw_seed(self.random_state))
         self._scorer = result.scorer
-        self.labels_ = result.assignment.labels
-        if result.assignment.n_tied:
-            warn(
-                f"The size bounds split identical or tied rows: {result.assignment.n_tied} of "
-                "them are not in the cluster that predict gives. Looser bounds would keep such "
-                "rows together."
-            )
+        self._store_labels(result.assignment)
         return self
-
-    def decision_function(self, X: Matrix) -> FloatArray:
-        """Return a score for each row and cluster. The highest wins; its lead is the margin."""
-        check_is_fitted(self, "labels_")
-        return np.asarray(map_new_rows(self, X, self._scorer))
-
-    def predict(self, X: Matrix) -> IntArray:
-        """Return the cluster of each row, judged on its own. Size bounds do not bind new rows."""
-        check_is_fitted(self, "labels_")
-        return np.asarray(
-            map_new_rows(self, X, lambda rows: self._scorer(rows).argmax(axis=1).astype(np.int32))
-        )
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

@@ -13,7 +13,7 @@ from maxmargin.core.bounds import SizeBounds
 from maxmargin.core.kernel_spec import KernelSpec
 from maxmargin.core.progress import stage
 from maxmargin.core.rows import RowSource
-from maxmargin.core.sampling import draw_sample
+from maxmargin.core.sampling import Sample, draw_sample
 
 _SAMPLE_ROWS = 20_000
 _BOUNDED_REFITS = 5
@@ -34,11 +34,7 @@ def cluster_rows(source: RowSource, spec: KernelSpec, bounds: SizeBounds, seed: 
     with stage("Sampling rows"):
         size = max(_SAMPLE_ROWS, 20 * k, spec.n_landmarks or 0)
         sample = draw_sample(source, size, seed, min_distinct=k)
-    if len(sample) < k:
-        raise ValueError(
-            f"Cannot make {k} clusters of {len(sample)} distinct "
-            f"row{'s' if len(sample) > 1 else ''}. Ask for fewer clusters."
-        )
+    require_distinct(sample, k)
     with stage("Building the kernel"):
         embedding = embed(sample, spec, k, seed, source.n_jobs)
     with stage("Finding clusters"):
@@ -49,6 +45,15 @@ def cluster_rows(source: RowSource, spec: KernelSpec, bounds: SizeBounds, seed: 
         source, scorer, bounds, keep_ties_whole=True, description="Assigning rows"
     )
     return Clustering(replace(scorer, intercept=scorer.intercept + assignment.prices), assignment)
+
+
+def require_distinct(sample: Sample, k: int) -> None:
+    """Refuse a sample, drawn with `min_distinct=k`, that has fewer distinct rows."""
+    if len(sample) < k:
+        raise ValueError(
+            f"Cannot make {k} clusters of {len(sample)} distinct "
+            f"row{'s' if len(sample) > 1 else ''}. Ask for fewer clusters."
+        )
 
 
 def _fit_within(step: MarginStep, start: IntArray, bounds: SizeBounds, n_rows: int) -> Scorer:

@@ -30,6 +30,13 @@ def stack(parts: list[Matrix]) -> Matrix:
     return np.concatenate(parts)
 
 
+def join_columns(parts: list[Matrix]) -> Matrix:
+    """Join matrices side by side, sparse if any of them is."""
+    if any(map(sparse.issparse, parts)):
+        return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
+    return np.hstack(parts)
+
+
 def scale_rows(X: Matrix, factors: FloatArray) -> Matrix:
     """Multiply each row by its factor."""
     return sparse.diags_array(factors) @ X if sparse.issparse(X) else X * factors[:, None]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from maxmargin.core.arrays import FloatArray, Matrix, like, shift
+from maxmargin.core.arrays import FloatArray, Matrix, shift
 from maxmargin.core.errors import warn
 from maxmargin.core.kernels import Kernel
 from maxmargin.core.neighbors import LandmarkSearch, Neighbors
@@ -50,7 +50,7 @@ class KernelValues(FeatureMap):
     landmarks: Matrix
 
     def transform(self, X: Matrix) -> Matrix:
-        return self.kernel(like(X, self.landmarks), self.landmarks)
+        return self.kernel(X, self.landmarks)
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,10 @@ class NystroemMap(FeatureMap):
         return cls(kernel, landmarks, vectors[:, kept] / np.sqrt(values[kept]))
 
     def transform(self, X: Matrix) -> Matrix:
-        return self.kernel(like(X, self.landmarks), self.landmarks) @ self.whitening
+        return self.kernel(X, self.landmarks) @ self.whitening
 
     def apply(self, X: Matrix, coef: FloatArray) -> FloatArray:
-        return self.kernel(like(X, self.landmarks), self.landmarks) @ (self.whitening @ coef)
+        return self.kernel(X, self.landmarks) @ (self.whitening @ coef)
 
 
 @dataclass(frozen=True)

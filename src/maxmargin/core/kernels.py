@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from maxmargin.core.arrays import FloatArray, Matrix, dense, shift, squared_distances
 
@@ -53,6 +54,8 @@ class UserKernel:
     function: Kernel
 
     def __call__(self, A: Matrix, B: Matrix) -> FloatArray:
+        if sparse.issparse(A) or sparse.issparse(B):
+            A, B = sparse.csr_array(A), sparse.csr_array(B)
         values = np.asarray(dense(self.function(A.astype(np.float64), B)), dtype=np.float64)
         expected = (A.shape[0], B.shape[0])
         if values.shape != expected:

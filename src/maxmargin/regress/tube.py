@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from maxmargin.core.arrays import FloatArray, Matrix, dense
+from maxmargin.core.arrays import FloatArray, Matrix, dense, join_columns
 from maxmargin.core.line_search import find_step
 from maxmargin.core.linear_systems import solve_conjugate, solve_positive
 from maxmargin.core.results import Convergence, Status
@@ -119,15 +119,7 @@ def _gram(X: FloatArray, weight: FloatArray) -> FloatArray:
 def solve_tube(problem: TubeProblem, tol: float, max_iter: int) -> TubeFit:
     """Minimise, until the relative duality gap is at most `tol`."""
     n_rows, d = problem.X.shape
-    ones = np.ones((n_rows, 1))
-    if d <= _MATRIX_UP_TO:
-        X = np.hstack([dense(problem.X), ones])
-    else:
-        X = (
-            sparse.hstack([problem.X, ones], "csr")
-            if sparse.issparse(problem.X)
-            else np.hstack([problem.X, ones])
-        )
+    X = join_columns([dense(problem.X) if d <= _MATRIX_UP_TO else problem.X, np.ones((n_rows, 1))])
     averaged = problem.average @ X if d <= _MATRIX_UP_TO else None
     back, ridges = sparse.csr_array(problem.average.T), np.append(np.full(d, problem.alpha), 0.0)
     theta, loss = np.zeros(d + 1), _Loss(problem, back, np.zeros(n_rows), 1.0)

@@ -1,0 +1,55 @@
+"""What the clusterers share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from maxmargin.core.arrays import FloatArray, IntArray, Matrix
+from maxmargin.core.assignment import Assignment
+from maxmargin.core.errors import warn
+from maxmargin.core.rows import ArraySource
+from maxmargin.core.validation import check_jobs, check_rows, check_weights, map_new_rows
+
+
+class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """A clusterer that gives each row the cluster with the highest `_scorer` value."""
+
+    _scorer: Callable[[Matrix], FloatArray]
+
+    def decision_function(self, X: Matrix) -> FloatArray:
+        """Return a score for each row and cluster. The highest wins; its lead is the margin."""
+        check_is_fitted(self, "labels_")
+        return np.asarray(map_new_rows(self, X, self._scorer))
+
+    def predict(self, X: Matrix) -> IntArray:
+        """Return the cluster of each row, judged on its own. Size bounds do not bind new rows."""
+        check_is_fitted(self, "labels_")
+        return np.asarray(
+            map_new_rows(self, X, lambda rows: self._scorer(rows).argmax(axis=1).astype(np.int32))
+        )
+
+    def _check_source(self, X: Matrix, sample_weight: Any, k: int) -> ArraySource:
+        X = check_rows(self, X, reset=True)
+        n_rows = X.shape[0]
+        if n_rows < k:
+            raise ValueError(
+                f"Cannot make {k} clusters of {n_rows} row{'s' if n_rows > 1 else ''} "
+                f"(n_samples={n_rows}). Ask for fewer clusters."
+            )
+        return ArraySource(X, check_weights(sample_weight, n_rows), n_jobs=check_jobs(self.n_jobs))
+
+    def _store_labels(self, assignment: Assignment) -> None:
+        self.labels_ = assignment.labels
+        if assignment.n_tied:
+            warn(
+                f"The size bounds split identical or tied rows: {assignment.n_tied} of them are "
+                "not in the cluster that predict gives. Looser bounds would keep them together."
+            )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,154 @@
+"""The `SparseKernelSVR` estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from maxmargin.core.arrays import FloatArray, Matrix
+from maxmargin.core.cutting_plane import CuttingPlaneSVR
+from maxmargin.core.errors import warn
+from maxmargin.core.expansion import export_fits, make_basis, refuse_graph
+from maxmargin.core.kernels import Kernel
+from maxmargin.core.progress import show_progress, stage
+from maxmargin.core.threads import serial_libraries
+from maxmargin.core.tuning import Tuner
+from maxmargin.core.validation import check_number, draw_seed
+from maxmargin.core.views import resolve_views
+from maxmargin.regress.base import FeatureRegressor
+
+_LEAST_RIDGE = 1e-5  # The count of cuts grows with C, and a smaller ridge gains little.
+
+
+class SparseKernelSVR(FeatureRegressor):
+    """Zhang and Wu's sparse-kernel SVR: absolute-error regression on a few basis vectors.
+
+    It minimises ½|w|² + C mean|y - f(x)| by cutting planes, in time linear in the rows. The cost
+    of a prediction depends on `n_landmarks` alone. With several kernels it is their MKSVR.
+
+    Parameters
+    ----------
+    C : "auto" or float, default="auto"
+        The cost of the mean error. It is the number of rows times the C of scikit-learn's `SVR`.
+        "auto" follows the leave-one-out error of a sample.
+    kernel : {"rbf", "poly", "linear"}, callable or a list of them, default="rbf"
+        A callable takes two matrices of rows and returns the matrix of their similarities.
+    kernel_weights : array of shape (n_kernels,), default=None
+        The weight of each kernel in their sum. None gives each 1 / n_kernels.
+    views : list, default=None
+        For each kernel, the columns that it reads: positions, names or a slice. None is all.
+    gamma : "auto", float or a list of them, default="auto"
+    degree, coef0
+        As in `MPMClassifier`.
+    n_landmarks : "auto" or int, default="auto"
+        The most basis vectors for each kernel. "auto" is 100.
+    tol : float, default=1e-3
+        The paper's ε: the duality gap at which to stop, over C, as a share of the targets' mean
+        distance from their median.
+    max_iter : int, default=2000
+        The most cuts.
+    n_jobs, random_state, verbose
+        As in `MPMClassifier`.
+
+    Attributes
+    ----------
+    objective_, C_ : float
+        The value reached, and the C used.
+    n_iter_ : int
+    coef_ : ndarray of shape (n_features,)
+        For one linear kernel on all the columns.
+    intercept_ : float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from maxmargin import SparseKernelSVR
+    >>> x = np.linspace(0, 6, 200)[:, None]
+    >>> model = SparseKernelSVR(random_state=0).fit(x, np.sin(x[:, 0]))
+    >>> model.predict([[np.pi / 2]]).round(1).tolist()
+    [1.0]
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float | str = "auto",
+        kernel: str | Kernel | Sequence[str | Kernel] = "rbf",
+        kernel_weights: ArrayLike | None = None,
+        views: Sequence[Any] | None = None,
+        gamma: float | str | Sequence[float | str] = "auto",
+        degree: int = 3,
+        coef0: float = 1.0,
+        n_landmarks: int | str = "auto",
+        tol: float = 1e-3,
+        max_iter: int = 2000,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.kernel_weights = kernel_weights
+        self.views = views
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_landmarks = n_landmarks
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to the rows of an array, a sparse matrix or a data frame."""
+        C = check_number("C", self.C, above=0, auto=True)
+        tol = check_number("tol", self.tol, above=0)
+        max_iter = check_number("max_iter", self.max_iter, least=1, whole=True)
+        source, seed = self._check_targets(X, y, sample_weight), draw_seed(self.random_state)
+        views = resolve_views(self, self.kernel, self.views)
+        refuse_graph(views)
+        theta = self._check_kernel_weights(len(views))
+        targets, weight = source.rows.y, source.rows.weights()
+        assert targets is not None
+        level = float(np.median(targets))
+        unit = float(np.average(np.abs(targets - level), weights=weight)) or 1.0
+        with serial_libraries(), show_progress(self.verbose):
+            bases, costs = [], []
+            for view, share in zip(views, theta, strict=True):
+                own = view.of(source)
+                tuner = Tuner(own, view.spec, seed)
+                bases.append(
+                    make_basis(
+                        own, view, None if view.spec.kernel == "linear" else tuner.kernel, seed
+                    )
+                )
+                if C is None and share > 0:  # |r| acts like r² / (2 |r|).
+                    verdict = tuner.verdict
+                    ridge = max(verdict.ridge, _LEAST_RIDGE) * verdict.variance * share
+                    costs.append((verdict.error, max(np.sqrt(verdict.error), 0.01 * unit) / ridge))
+            C = C or float(min(costs)[1])  # The kernel that predicts best sets it.
+            with stage("Cutting"):
+                solver = CuttingPlaneSVR(bases, weight / weight.sum(), C / unit)
+                fit = solver.solve((targets - level) / unit, theta, tol, max_iter)
+        self._feature_map, coef, intercept = export_fits(views, bases, [fit])
+        self._coef, self.intercept_ = unit * coef[:, 0], level + unit * float(intercept[0])
+        self.objective_, self.C_, self.n_iter_ = unit**2 * fit.objective, C, fit.convergence.n_iter
+        if not fit.convergence.converged:
+            warn(
+                f"The solver stopped short, at a gap of {fit.convergence.gap:.1g}. "
+                "Raise max_iter or tol, lower C, or scale the columns."
+            )
+        return self
+
+    def _check_kernel_weights(self, count: int) -> FloatArray:
+        if self.kernel_weights is None:
+            return np.full(count, 1.0 / count)
+        theta = np.asarray(self.kernel_weights, dtype=np.float64)
+        if theta.shape != (count,) or not (np.all((theta >= 0) & (theta < np.inf)) and theta.any()):
+            raise ValueError(
+                f"kernel_weights must be {count} numbers of at least 0, one for each kernel and "
+                f"not all 0, not {self.kernel_weights!r}."
+            )
+        return theta

@@ -4,10 +4,11 @@ BIN := $(VENV)/bin
 
 .PHONY: demo test lint
 
-demo: $(VENV)/.base
+demo: $(VENV)/.extra-plot
 	mkdir -p build
 	$(BIN)/python examples/write_digits.py build/digits.csv
-	$(BIN)/maxmargin cluster build/digits.csv -k 10 --ignore digit -o build/digits-clustered.csv
+	$(BIN)/maxmargin cluster build/digits.csv -k 10 --ignore digit -o build/digits-clustered.csv --report build/digits.html
+	@echo 'Open build/digits.html in a browser.'
 
 test: $(VENV)/.extra-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4

@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from maxmargin.cluster.max_margin import MaxMarginClustering
     from maxmargin.cluster.published import SVRM3C, SVRMKC, SVRMMC
     from maxmargin.core.errors import MaxMarginWarning
+    from maxmargin.io.models import load, save
     from maxmargin.regress.lsvr import LocalSVR
     from maxmargin.regress.sksvr import SparseKernelSVR
+    from maxmargin.table.model import TableModel
 
 __version__ = "0.1.0"
 
@@ -29,7 +31,10 @@ __all__ = [
     "MaxiMinMarginClassifier",
     "MinimumErrorMPMClassifier",
     "SparseKernelSVR",
+    "TableModel",
     "certify",
+    "load",
+    "save",
 ]
 
 _HOMES = {
@@ -46,6 +51,9 @@ _HOMES = {
     "SVRMKC": "cluster.published",
     "SVRMMC": "cluster.published",
     "SparseKernelSVR": "regress.sksvr",
+    "TableModel": "table.model",
+    "load": "io.models",
+    "save": "io.models",
 }
 
 

@@ -30,7 +30,7 @@ def test_rows_come_back_as_typed_with_their_cluster(table):
     result = run(table, "-k", 2, "--ignore", "code")
     expected = [[*row, label] for row, label in zip(ROWS, ["cluster", *CLUSTERS], strict=True)]
     assert list(csv.reader(io.StringIO(result.stdout))) == expected
-    for phrase in ("Assigning rows", "Filled 1 empty", "66.7%", "low weight", "high height"):
+    for phrase in ("Assigning rows", "median: height (1)", "66.7%", "low weight", "high height"):
         assert phrase in result.stderr
 
 
@@ -67,7 +67,8 @@ def test_size_bounds(table, option, value, sizes):
         (b"a,b\n", [], "no rows"),
         (b"\x1f\x8b broken", [], "cannot be read"),
         (b"PAR1 broken", [], "cannot be read"),
-        (b"a,b\n1,2\n1,2\n", [], "1 distinct row"),
+        (b"a,b\n1,2\n1,2\n", [], "'a' (constant)"),
+        (b"a,b\n1,2\n1,2\n3,4\n", ["-k", "3"], "2 distinct rows"),
         (b"a,b\n1,2\n3,inf\n", [], "infinity"),
         (b"a,cluster\n1,2\n3,4\n", [], "--output-column"),
         (b"a,b\n1,2\n3,4\n", ["--ignore", "c"], "no column 'c'"),

@@ -17,6 +17,7 @@ from maxmargin.core.preimage import find_preimage, pull_of
 from maxmargin.core.simplex_qp import minimise_on_simplex
 
 X, Y = make_friedman1(150, 5, noise=1.0, random_state=0)
+SAMPLED = "Basis vectors start from sampled rows, and repeating a row changes that sample."
 
 
 def exact_optimum(features, y, C, weight=None):
@@ -28,6 +29,11 @@ def exact_optimum(features, y, C, weight=None):
 
 @parametrize_with_checks(
     [SparseKernelSVR(n_landmarks=20, tol=0.01), SparseKernelSVR(kernel="linear")],
+    expected_failed_checks=lambda model: {
+        f"check_sample_weight_equivalence_on_{form}_data": SAMPLED
+        for form in ("dense", "sparse")
+        if model.kernel == "rbf"
+    },
 )
 def test_scikit_learn_contract(estimator, check):
     check(estimator)

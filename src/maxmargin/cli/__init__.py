@@ -6,6 +6,10 @@ import typer
 
 from maxmargin import __version__
 from maxmargin.cli.cluster import cluster
+from maxmargin.cli.evaluate import evaluate
+from maxmargin.cli.fit import fit
+from maxmargin.cli.inspect import inspect
+from maxmargin.cli.predict import predict
 
 app = typer.Typer(
     add_completion=False,
@@ -14,7 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(cluster)
+for command in (cluster, fit, predict, evaluate, inspect):
+    app.command(no_args_is_help=True)(command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -29,7 +34,10 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Learn from tables, with nothing to tune."""
+    """Learn from tables, with nothing to tune.
+
+    Example: maxmargin cluster customers.csv -k 4 -o groups.csv --report groups.html
+    """
 
 
 def main() -> None:

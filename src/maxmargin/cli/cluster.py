@@ -1,64 +1,92 @@
 """`maxmargin cluster`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
-import typer
+from maxmargin.cli import options
+from maxmargin.cli.models import build_model
+from maxmargin.cli.options import option
+from maxmargin.cli.run import running
 
-from maxmargin.cli.terminal import reporting, say
-
-if TYPE_CHECKING:
-    from maxmargin.core.arrays import IntArray
-    from maxmargin.table.encoding import Numbers
-
-_SIZE_HELP = "a count (50), a share (0.1 or 10%), or one for each cluster (50,100,100)."
+_METHODS = {
+    "maxmargin": "MaxMarginClustering",
+    "svrmmc": "SVRMMC",
+    "svrmkc": "SVRMKC",
+    "svrm3c": "SVRM3C",
+}
+_SIZE = "a count (50), a share (0.1 or 10%), or one for each cluster (50,100,100)."
 
 
 def cluster(
-    table: Annotated[Path, typer.Argument(help="A CSV, gzipped CSV or Parquet file.")],
-    k: Annotated[int, typer.Option("-k", "--clusters", min=1, help="The number of clusters.")],
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
+    table: options.Table,
+    k: Annotated[
+        int, option("-k", "--clusters", about="The number of clusters.", metavar="N", min=1)
+    ],
+    output: options.Output = None,
+    model: Annotated[Path | None, option(about="Save the model here.", metavar="FILE")] = None,
+    report: options.Report = None,
+    min_size: Annotated[
+        str | None, option(about=f"The fewest rows: {_SIZE}", metavar="SIZE")
     ] = None,
-    min_size: Annotated[str | None, typer.Option(help=f"The fewest rows: {_SIZE_HELP}")] = None,
-    max_size: Annotated[str | None, typer.Option(help=f"The most rows: {_SIZE_HELP}")] = None,
-    output: Annotated[
-        Path | None, typer.Option("-o", "--output", help="Write here, not to standard output.")
-    ] = None,
-    output_column: Annotated[str, typer.Option(help="The new column's name.")] = "cluster",
-    seed: Annotated[int, typer.Option(min=0, help="One seed gives one result.")] = 0,
+    max_size: Annotated[str | None, option(about=f"The most rows: {_SIZE}", metavar="SIZE")] = None,
+    method: Annotated[
+        Literal["maxmargin", "svrmmc", "svrmkc", "svrm3c"],
+        option(about="The svr methods are Zhang and Wu's, for research."),
+    ] = "maxmargin",
+    ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
+    numeric: options.Numeric = None,
+    scale: options.Scale = "auto",
+    kernel: options.Kernel = None,
+    view: options.View = None,
+    gamma: options.Gamma = None,
+    landmarks: options.Landmarks = None,
+    cost: options.Cost = None,
+    settings: options.Set = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    skip_rows: options.SkipRows = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    output_column: options.OutputColumn = "cluster",
+    raw: options.Raw = False,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
 ) -> None:
     """Group the rows of a table, and write them back with a cluster column.
 
-    Example: maxmargin cluster customers.csv -k 4 --ignore id -o groups.csv
+    Example: maxmargin cluster customers.csv -k 4 -o groups.csv --report groups.html
     """
-    from maxmargin.cluster.max_margin import MaxMarginClustering
-    from maxmargin.core.progress import show_progress, stage
-    from maxmargin.io.read import read_table
-    from maxmargin.io.write import write_table
-    from maxmargin.table.encoding import read_numbers
+    with running(locals()) as run:
+        from maxmargin.report.page import cluster_page
+        from maxmargin.report.summaries import describe_clusters, describe_model
 
-    with reporting():
-        if output is not None and output.exists() and output.samefile(table):
-            raise ValueError(f"{output} is the input. Name another file with -o.")
-        model = MaxMarginClustering(
-            k, min_size=_parse_sizes(min_size), max_size=_parse_sizes(max_size), random_state=seed
+        run.check_paths([table], [output, model, report])
+        is_binary = method in ("svrmmc", "svrmkc")
+        if is_binary and k != 2:
+            raise ValueError(f"--method {method} finds two clusters. For more, use svrm3c.")
+        own = {
+            "n_clusters": None if is_binary else k,
+            "min_size": _parse_sizes(min_size),
+            "max_size": _parse_sizes(max_size),
+        }
+        fitted = build_model(_METHODS[method], run.arguments, own)
+        columns = run.read(table)
+        rows = fitted._plan(columns)
+        labels = fitted._fit_encoded(rows).labels_
+        run.summary |= describe_model(fitted)
+        run.summary |= {"n_rows": len(labels), "clusters": describe_clusters(fitted, rows, labels)}
+        run.add_model(model, fitted)
+        run.add_report(
+            lambda summary: cluster_page(
+                f"Clusters of {table.name}", summary, fitted, rows, columns
+            )
         )
-        with show_progress():
-            with stage("Reading the table"):
-                rows = read_table(table)
-                if output_column in rows.column_names:
-                    raise ValueError(
-                        f"The table has a column {output_column!r} already. "
-                        "Name the new one with --output-column."
-                    )
-                for name in ignore or []:
-                    if name not in rows.column_names:
-                        raise ValueError(f"The table has no column {name!r} to ignore.")
-                numbers = read_numbers(rows.drop_columns(sorted(set(ignore or []))))
-            labels = model.fit_predict(numbers.scaled())
-        _summarise(numbers, labels, k)
-        write_table(rows.append_column(output_column, [labels]), output)
+        run.add_rows(columns, labels)
 
 
 def _parse_sizes(text: str | None) -> float | list[float] | None:
@@ -74,22 +102,5 @@ def _parse_sizes(text: str | None) -> float | list[float] | None:
             for part in map(str.strip, text.split(","))
         ]
     except ValueError:
-        raise ValueError(f"{text!r} is not a size. Give {_SIZE_HELP}") from None
+        raise ValueError(f"{text!r} is not a size. Give {_SIZE}") from None
     return sizes[0] if len(sizes) == 1 else sizes
-
-
-def _summarise(numbers: "Numbers", labels: "IntArray", k: int) -> None:
-    from maxmargin.table.profiles import find_traits
-
-    say(f"Used {len(labels):,} rows and {len(numbers.names):,} columns, each scaled to [0, 1].")
-    for name, count in numbers.filled.items():
-        say(f"Filled {count:,} empty cells of {name} with its median.")
-    say("cluster       rows   share  what sets it apart (its mean vs the other rows')")
-    for label, traits in enumerate(find_traits(numbers.values, labels, k)):
-        size = int((labels == label).sum())
-        apart = ", ".join(
-            f"{'high' if t.inside > t.outside else 'low'} {numbers.names[t.column]} "
-            f"({t.inside:.3g} vs {t.outside:.3g})"
-            for t in traits
-        )
-        say(f"{label:7} {size:10,} {size / len(labels):7.1%}  {apart or 'no single column'}")

@@ -96,6 +96,11 @@ class GraphMap(FeatureMap):
     n_neighbors: int
     scale: FloatArray  # (n_landmarks,); 1 / sqrt(the share of the walk that each receives)
 
+    def __post_init__(self) -> None:
+        # The compiled search checks no index, and these values can come from a file.
+        if not 1 <= self.n_neighbors <= len(self.scale) == self.search.landmarks.shape[0]:
+            raise ValueError("The counts of neighbours, landmarks and scales do not agree.")
+
     @classmethod
     def fit(cls, search: LandmarkSearch, found: Neighbors, weight: FloatArray) -> "GraphMap":
         """Fit to a sample's neighbours, whose count becomes that of the map."""

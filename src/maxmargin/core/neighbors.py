@@ -55,6 +55,8 @@ class LandmarkSearch:
         """Return the `count` nearest landmarks of each row of one block."""
         X = like(X, self.landmarks)
         n_rows = X.shape[0]
+        if X.shape[1] != self.landmarks.shape[1]:
+            raise ValueError("The rows and the landmarks have different counts of columns.")
         found = Neighbors(np.empty((n_rows, count), np.int32), np.empty((n_rows, count)))
         if sparse.issparse(X):
             self._search_sparse(X, found)

@@ -36,7 +36,9 @@ def show_progress(enabled: bool = True) -> Iterator[None]:
 
 
 @contextmanager
-def stage(description: str | None, total: int | None = None) -> Iterator[Callable[[int], None]]:
+def stage(
+    description: str | None, total: int | None = None, *, hide_inner: bool = False
+) -> Iterator[Callable[[int], None]]:
     """Mark a stage, and yield the function that advances it. An unnamed stage is not shown."""
     display = _display.get()
     if display is None or description is None:
@@ -45,5 +47,10 @@ def stage(description: str | None, total: int | None = None) -> Iterator[Callabl
     if display.disable:
         display.console.print(f"{description}...", markup=False, highlight=False)
     task = display.add_task(description, total=total)
-    yield lambda steps: display.advance(task, steps)
+    token = _display.set(None) if hide_inner else None
+    try:
+        yield lambda steps: display.advance(task, steps)
+    finally:
+        if token:
+            _display.reset(token)
     display.update(task, total=1, completed=1)

@@ -32,11 +32,14 @@ class Sample:
 def uniform_at(positions: IntArray, seed: int) -> FloatArray:
     """Return a number in (0, 1) for each position: the SplitMix64 stream, read at random."""
     state = (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    state += np.uint64(seed)
+    return np.asarray(((scramble(state + np.uint64(seed)) >> np.uint64(12)) + 0.5) / 2.0**52)
+
+
+def scramble(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Mix each number's bits, one to one. Model files hold the results, so this cannot change."""
     for bits, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state = (state ^ (state >> np.uint64(bits))) * np.uint64(factor)
-    state ^= state >> np.uint64(31)
-    return ((state >> np.uint64(12)) + 0.5) / 2.0**52
+    return state ^ (state >> np.uint64(31))
 
 
 def draw_sample(

@@ -1,5 +1,16 @@
 """Figures. Each function draws on the `ax` that it is given, or on a new one, and returns it."""
 
-from maxmargin.plot.classifiers import tradeoff_curve
+from maxmargin.plot.classifiers import confusion_matrix, tradeoff_curve, weights
+from maxmargin.plot.clusters import cluster_map, cluster_sizes, cluster_traits
+from maxmargin.plot.regression import regression_fit, residuals
 
-__all__ = ["tradeoff_curve"]
+__all__ = [
+    "cluster_map",
+    "cluster_sizes",
+    "cluster_traits",
+    "confusion_matrix",
+    "regression_fit",
+    "residuals",
+    "tradeoff_curve",
+    "weights",
+]

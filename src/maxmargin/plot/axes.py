@@ -2,6 +2,9 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from maxmargin.core.arrays import IntArray
 from maxmargin.core.errors import require
 
 Axes: TypeAlias = Any  # matplotlib.axes.Axes, which may not be installed
@@ -15,5 +18,11 @@ def get_axes(ax: Axes | None) -> Axes:
 
 
 def literal(text: object) -> str:
-    """Keep Matplotlib from reading a user's text as mathematics."""
-    return str(text).replace("$", r"\$")
+    """Return a user's text short enough for a label, and never as mathematics or control codes."""
+    shown = "".join(c if c.isprintable() else " " for c in str(text))
+    return (shown if len(shown) <= 32 else shown[:31] + "…").replace("$", r"\$")
+
+
+def thin(n_rows: int) -> IntArray:
+    """Return the rows to draw: all of them, or as many as a picture can show."""
+    return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, 4000), replace=False))

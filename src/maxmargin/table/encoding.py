@@ -1,48 +1,180 @@
-"""From a table's columns to features in [0, 1]."""
+"""From a table's columns to a matrix of features, in the same way for every later table."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
-from maxmargin.core.arrays import FloatArray
+from maxmargin.core.arrays import FloatArray, IntArray, Matrix, dense, join_columns
+from maxmargin.core.errors import warn
+from maxmargin.table.columns import Columns, fold
+from maxmargin.table.kinds import infer_kind
 
-_MISSING = pa.array(["", "na", "n/a", "nan", "null", "none", "?", "#n/a"])
+MAX_CATEGORIES = 10_000
+_DENSE_UP_TO = 200  # categories; a column with more makes the features sparse
+_FAR = 20  # A median this many training ranges away suggests other units.
 
 
 @dataclass(frozen=True)
-class Numbers:
-    """A table's columns as numbers, with each empty cell filled by its column's median."""
+class ColumnPlan:
+    """What is done with one column. `kind` is "number", "category", or why it is left out."""
 
-    names: list[str]
-    values: FloatArray  # (n_rows, n_columns), in the table's units
-    filled: dict[str, int]  # the count of empty cells, for each column that has any
+    name: str
+    kind: str
+    n_missing: int = 0
+    fill: float = 0.0  # a number's median
+    low: float = 0.0  # and its range
+    high: float = 0.0
+    levels: list[str] = field(default_factory=list)  # a category's values; "" is a missing one
 
-    def scaled(self) -> FloatArray:
-        """Return the values with each column stretched to [0, 1]."""
-        spans = np.ptp(self.values, axis=0)
-        return np.asarray((self.values - self.values.min(axis=0)) / np.where(spans, spans, 1.0))
+    @property
+    def feature_names(self) -> list[str]:
+        """A number has one feature, and a category one for each level, or one for two levels."""
+        if self.kind == "number":
+            return [self.name]
+        shown = self.levels[1:] if len(self.levels) == 2 else self.levels
+        return [f"{self.name} = {level or '(empty)'}" for level in shown]
+
+    def encode(self, columns: Columns, values: FloatArray | None = None) -> Matrix:
+        """Return the column's features, unscaled. `values` are its numbers, if already read."""
+        index = columns.find(self.name)
+        if self.kind == "number":
+            values = self._read_new(columns, index) if values is None else values
+            return np.where(np.isnan(values), self.fill, values)[:, None]
+        codes = match_levels(columns.text(index), self.levels)
+        if n_unseen := np.count_nonzero(codes < 0):
+            example = columns.text(index)[int(codes.argmin())].as_py() or ""
+            warn(
+                f"Column {self.name!r} has {n_unseen:,} cell(s) that the model has not seen, such "
+                f"as {example[:40]!r}. They count as none of its categories."
+            )
+        if len(self.levels) == 2:
+            return np.where(codes < 0, 0.5, codes)[:, None]
+        rows = np.flatnonzero(codes >= 0)
+        shape = len(codes), len(self.levels)
+        marks = sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=shape)
+        return dense(marks) if len(self.levels) <= _DENSE_UP_TO else marks
+
+    def _read_new(self, columns: Columns, index: int) -> FloatArray:
+        values = columns.numbers(index)
+        known = values[~np.isnan(values)]
+        if len(known) < len(values):
+            warn(
+                f"Filled {len(values) - len(known):,} empty cell(s) of {self.name!r} with its "
+                f"training median, {self.fill:g}."
+            )
+        if len(known) and abs(np.median(known) - self.fill) > _FAR * (self.high - self.low) > 0:
+            warn(
+                f"Column {self.name!r} is around {np.median(known):g}, but was from {self.low:g} "
+                f"to {self.high:g} in training. Check its units."
+            )
+        return values
 
 
-def read_numbers(table: pa.Table) -> Numbers:
-    """Read every column as numbers, or raise a ValueError that names the first that is not."""
-    values, filled = np.empty((table.num_rows, table.num_columns)), {}
-    for index, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        try:
-            if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-                column = pc.utf8_trim_whitespace(column)
-                column = pc.if_else(pc.is_in(pc.utf8_lower(column), _MISSING), None, column)
-            numbers = column.cast(pa.float64(), safe=False).to_numpy()
-        except pa.ArrowException as error:
-            raise ValueError(
-                f"Column {name!r} is not numeric ({error}). Leave it out with --ignore."
-            ) from error
-        if np.isinf(numbers).any():
-            raise ValueError(f"Column {name!r} holds infinity. Leave it out with --ignore.")
-        empty = np.isnan(numbers)
-        if empty.any():
-            filled[name] = int(empty.sum())
-            numbers = np.where(empty, 0.0 if empty.all() else np.median(numbers[~empty]), numbers)
-        values[:, index] = numbers
-    return Numbers(table.column_names, values, filled)
+def find_levels(text: pa.Array) -> list[str]:
+    """Return the distinct values, whatever their case or spacing, each as most often spelled."""
+    spellings: dict[str, Counter[str]] = {}
+    for entry in pc.value_counts(text.fill_null("")).to_pylist():
+        spellings.setdefault(fold(entry["values"]), Counter())[entry["values"]] = entry["counts"]
+    return [spellings[key].most_common(1)[0][0] for key in sorted(spellings)]
+
+
+def match_levels(text: pa.Array, levels: Sequence[str]) -> IntArray:
+    """Return each cell's place among the levels, or -1."""
+    places = {fold(level): place for place, level in enumerate(levels)}
+    coded = text.fill_null("").dictionary_encode()
+    found = np.array([places.get(fold(value), -1) for value in coded.dictionary.to_pylist()], int)
+    return np.asarray(found[coded.indices.to_numpy()])
+
+
+def plan_columns(
+    columns: Columns, chosen: dict[int, str], keep_one: bool
+) -> tuple[list[ColumnPlan], list[Matrix]]:
+    """Plan every column, and encode those that are used. `chosen` gives some columns' kinds.
+
+    With `keep_one`, a column that only counts the rows is used if nothing else is.
+    """
+    found: list[tuple[str, FloatArray | None]] = [
+        (chosen[index], None) if index in chosen else infer_kind(columns, index)
+        for index in range(len(columns.names))
+    ]
+    if keep_one and not any(kind in ("number", "category") for kind, _ in found):
+        found = [(kind if values is None else "number", values) for kind, values in found]
+    plans, parts = [], []
+    for index, (kind, values) in enumerate(found):
+        plan = ColumnPlan(columns.names[index], kind)
+        if kind == "number":
+            values = columns.numbers(index) if values is None else values
+            plan = plan_number(plan.name, values)
+        elif kind == "category":
+            plan = _plan_category(plan.name, columns.text(index))
+        plans.append(plan)
+        if plan.feature_names:
+            parts.append(plan.encode(columns, values))
+    return plans, parts
+
+
+def plan_number(name: str, values: FloatArray) -> ColumnPlan:
+    """Plan a column of numbers."""
+    known = values[~np.isnan(values)]
+    if len(known) == 0:
+        return ColumnPlan(name, "empty")
+    low, high = float(known.min()), float(known.max())
+    return ColumnPlan(name, "number", len(values) - len(known), float(np.median(known)), low, high)
+
+
+def _plan_category(name: str, text: pa.Array) -> ColumnPlan:
+    if (count := len(pc.unique(text))) > MAX_CATEGORIES:
+        raise ValueError(
+            f"Column {name!r} has {count:,} categories, and the limit is {MAX_CATEGORIES:,}. "
+            "Leave it out with --ignore."
+        )
+    levels = find_levels(text)
+    if len(levels) == 1:
+        return ColumnPlan(name, "constant")
+    return ColumnPlan(name, "category", text.null_count, levels=levels)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """`(features - offset) / unit`. Sparse features are only divided."""
+
+    offset: FloatArray
+    unit: FloatArray
+
+    @classmethod
+    def fit(cls, parts: list[Matrix], scale: str) -> "Scaling":
+        """Scale each one-column part as `scale` says. A category's marks stay 0 and 1."""
+        offsets, units = [], []
+        for part in parts:
+            offset, unit = np.zeros(part.shape[1]), np.ones(part.shape[1])
+            if scale != "none" and sparse.issparse(part):
+                unit = dense(abs(part).max(axis=0)).ravel()
+            elif scale != "none" and part.shape[1] == 1:
+                offset[0], unit[0] = _measure(part[~np.isnan(part)], scale)
+            offsets.append(offset)
+            units.append(np.where(unit > 0, unit, 1.0))
+        return cls(np.concatenate(offsets), np.concatenate(units))
+
+    def apply(self, parts: list[Matrix]) -> Matrix:
+        """Scale the parts, and join them."""
+        scaled, start = [], 0
+        for part in parts:
+            span = slice(start, start := start + part.shape[1])
+            if sparse.issparse(part):
+                scaled.append(part @ sparse.diags_array(1.0 / self.unit[span]))
+            else:
+                scaled.append((part - self.offset[span]) / self.unit[span])
+        return join_columns(scaled)
+
+
+def _measure(values: FloatArray, scale: str) -> tuple[float, float]:
+    if len(values) == 0:
+        return 0.0, 1.0
+    if scale == "range":
+        return float(values.min()), float(np.ptp(values))
+    return float(values.mean()), float(values.std())

@@ -1,38 +1,25 @@
-"""What sets each cluster apart, in the table's own units."""
-
-from dataclasses import dataclass
+"""What sets each cluster apart."""
 
 import numpy as np
 
-from maxmargin.core.arrays import FloatArray, IntArray, mean_operator
-
-_LEAST_EFFECT = 0.3  # in standard deviations; a smaller difference is not worth naming
-
-
-@dataclass(frozen=True)
-class Trait:
-    """A column in which a cluster differs from the other rows."""
-
-    column: int
-    inside: float  # the mean in the cluster
-    outside: float  # the mean of the other rows
+from maxmargin.core.arrays import (
+    FloatArray,
+    IntArray,
+    Matrix,
+    column_moments,
+    dense,
+    mean_operator,
+)
 
 
-def find_traits(values: FloatArray, labels: IntArray, k: int, most: int = 3) -> list[list[Trait]]:
-    """For each cluster, list the columns whose means differ most, in standard deviations."""
-    if k == 1:
-        return [[]]
-    sizes = np.bincount(labels, minlength=k)[:, None]
-    inside = mean_operator(labels, np.ones(len(labels)), k) @ values
-    totals = sizes * inside
-    outside = (totals.sum(axis=0) - totals) / (len(labels) - sizes)
-    varies = np.ptp(values, axis=0) > 0
-    effects = np.abs(inside - outside) / np.where(varies, values.std(axis=0), np.inf)
-    return [
-        [
-            Trait(int(column), float(inside[cluster, column]), float(outside[cluster, column]))
-            for column in np.argsort(-effects[cluster], kind="stable")[:most]
-            if effects[cluster, column] >= _LEAST_EFFECT
-        ]
-        for cluster in range(k)
-    ]
+def compare_clusters(X: Matrix, labels: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return each cluster's column means, those of the other rows, and their difference in
+    standard deviations. Each has shape (n_clusters, n_columns).
+    """
+    sizes, ones = np.bincount(labels)[:, None], np.ones(len(labels))
+    inside = dense(mean_operator(labels, ones, len(sizes)) @ X)
+    mean, variance = column_moments(X, ones)
+    others = len(labels) - sizes
+    outside = np.where(others, (len(labels) * mean - sizes * inside) / np.maximum(others, 1), mean)
+    varies = variance > 1e-24 * mean**2
+    return inside, outside, (inside - outside) / np.where(varies, np.sqrt(variance), np.inf)

@@ -1,0 +1,49 @@
+"""`maxmargin evaluate`."""
+
+from typing import Annotated
+
+from maxmargin.cli import options
+from maxmargin.cli.options import option
+from maxmargin.cli.run import running
+
+
+def evaluate(
+    model: options.SavedModel,
+    table: options.Table,
+    confidence: Annotated[float, option(about="The certificate's confidence.", metavar="X")] = 0.95,
+    report: options.Report = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    skip_rows: options.SkipRows = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Measure a saved model on rows with known targets, and certify a classifier.
+
+    Example: maxmargin evaluate outcome.model held-out.csv
+    """
+    with running(locals(), summary_is_the_result=True) as run:
+        from maxmargin.report.page import prediction_page
+        from maxmargin.report.summaries import issue_certificate, score
+
+        run.check_paths([model, table], [report])
+        fitted = run.load(model)
+        if fitted.target is None:
+            raise ValueError(
+                f"{model} has no target column to be judged against. "
+                "To put rows in its clusters, use predict."
+            )
+        columns, classes = run.read(table), getattr(fitted, "classes_", None)
+        rows = fitted._with_targets(fitted.transform(columns), columns, classes)
+        truth, predicted = rows.y, fitted.estimator_.predict(rows.X)
+        assert truth is not None
+        if classes is not None:
+            run.summary |= issue_certificate(fitted, rows, confidence)
+        run.summary["scores"] = score(fitted, "this table", truth, predicted)
+        run.summary["n_unused"] = len(columns) - len(truth)
+        title = f"{model.name} on {table.name}"
+        run.add_report(lambda summary: prediction_page(title, summary, fitted, truth, predicted))

@@ -1,0 +1,86 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+
+def option(*names: str, about: str, metavar: str | None = None, **more: Any) -> Any:
+    """Declare an option."""
+    return typer.Option(*names, help=about, metavar=metavar, **more)
+
+
+Table = Annotated[
+    Path, typer.Argument(help="CSV, TSV, xlsx, Parquet, svmlight or npy. A - reads standard input.")
+]
+SavedModel = Annotated[Path, typer.Argument(help="A model file.")]
+
+Output = Annotated[
+    Path | None,
+    option(
+        "-o", "--output", about="Write the rows here: .csv, .tsv, .gz or .parquet.", metavar="FILE"
+    ),
+]
+OutputColumn = Annotated[str, option(about="The new column's name.", metavar="NAME")]
+Raw = Annotated[bool, option("--raw", about="Do not escape cells that a spreadsheet would run.")]
+Report = Annotated[Path | None, option(about="Write an HTML report here.", metavar="FILE")]
+Json = Annotated[bool, option("--json", about="Give the summary as JSON.")]
+Quiet = Annotated[bool, option("-q", "--quiet", about="Show only warnings and errors.")]
+Seed = Annotated[int, option(about="One seed gives one result.", metavar="N", min=0, max=2**32 - 1)]
+
+Ignore = Annotated[
+    list[str] | None, option(about="Leave a column out. Repeatable.", metavar="COLUMN")
+]
+Categorical = Annotated[
+    list[str] | None, option(about="Read a column as categories. Repeatable.", metavar="COLUMN")
+]
+Numeric = Annotated[
+    list[str] | None, option(about="Read a column as numbers. Repeatable.", metavar="COLUMN")
+]
+Scale = Annotated[
+    Literal["auto", "range", "standard", "none"], option(about="How to scale numbers.")
+]
+
+Kernel = Annotated[
+    list[str] | None,
+    option(
+        about="linear, rbf, poly or graph. Repeatable where a method takes several.", metavar="NAME"
+    ),
+]
+View = Annotated[
+    list[str] | None,
+    option(about="The columns that one kernel reads. Repeatable.", metavar="A,B,..."),
+]
+Gamma = Annotated[float | None, option(about="The kernel's sharpness.", metavar="X")]
+Landmarks = Annotated[
+    int | None, option(about="The number of points that the kernel is built on.", metavar="N")
+]
+Cost = Annotated[float | None, option("-C", "--cost", about="The cost of errors, C.", metavar="X")]
+Jobs = Annotated[
+    int | None, option(about="The number of threads. The default is every core.", metavar="N")
+]
+Set = Annotated[
+    list[str] | None,
+    option(
+        "--set", about="Any other parameter of the estimator. Repeatable.", metavar="NAME=VALUE"
+    ),
+]
+
+# Each of these is passed to `Run.read` by its name.
+Delimiter = Annotated[str | None, option(about="A character, or tab or space.", metavar="CHAR")]
+Decimal = Annotated[str | None, option(about="The decimal mark: point or comma.", metavar="MARK")]
+Encoding = Annotated[
+    str | None, option(about="The text's encoding, such as cp1250.", metavar="NAME")
+]
+Header = Annotated[
+    bool | None, option("--header/--no-header", about="Whether the first row has the names.")
+]
+SkipRows = Annotated[
+    int | None, option(about="The number of rows above the table.", metavar="N", min=0)
+]
+Sheet = Annotated[str | None, option(about="The workbook's sheet.", metavar="NAME")]
+Missing = Annotated[
+    list[str] | None,
+    option(about="Another spelling of a missing value. Repeatable.", metavar="TEXT"),
+]

@@ -1,0 +1,31 @@
+"""`maxmargin predict`."""
+
+from maxmargin.cli import options
+from maxmargin.cli.run import running
+
+
+def predict(
+    model: options.SavedModel,
+    table: options.Table,
+    output: options.Output = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    skip_rows: options.SkipRows = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    output_column: options.OutputColumn = "prediction",
+    raw: options.Raw = False,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Apply a saved model, and write the rows back with a prediction column.
+
+    Example: maxmargin predict outcome.model new-patients.csv -o predicted.csv
+    """
+    with running(locals()) as run:
+        run.check_paths([model, table], [output])
+        fitted, columns = run.load(model), run.read(table)
+        run.add_rows(columns, fitted.predict(columns))
+        run.summary["n_predicted"] = len(columns)

@@ -1,0 +1,85 @@
+"""Figures of clusters."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+from sklearn.decomposition import TruncatedSVD
+from sklearn.utils import check_array
+
+from maxmargin.core.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
+from maxmargin.plot.axes import Axes, get_axes, literal, thin
+from maxmargin.table.profiles import compare_clusters
+
+
+def cluster_map(X: Matrix, labels: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """Draw the rows in two dimensions, coloured by cluster.
+
+    Wider rows are projected onto the plane in which the clusters' centres spread most, so the
+    clusters look as distinct as a flat map can make them.
+    """
+    names, codes = np.unique(np.asarray(labels), return_inverse=True)
+    shown = thin(len(codes))
+    rows, codes = check_array(X, accept_sparse="csr")[shown], codes[shown]
+    points = dense(rows) if rows.shape[1] == 2 else _project(rows, codes, len(names))
+    ax = get_axes(ax)
+    ax.scatter(
+        *points.T,
+        c=[f"C{code % 10}" for code in codes],
+        s=9,
+        alpha=0.6,
+        linewidths=0,
+        rasterized=True,
+    )
+    for code in np.unique(codes):
+        box = {"boxstyle": "round", "facecolor": "white", "edgecolor": f"C{code % 10}"}
+        ax.text(
+            *np.median(points[codes == code], axis=0), literal(names[code]), ha="center", bbox=box
+        )
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def _project(rows: Matrix, codes: IntArray, k: int) -> FloatArray:
+    if rows.shape[1] == 1:
+        return np.column_stack([dense(rows), np.random.default_rng(0).random(len(codes))])
+    centres = dense(mean_operator(codes, np.ones(len(codes)), k) @ rows)[np.unique(codes)]
+    axes = linalg.svd(centres - centres.mean(axis=0), full_matrices=False)[2][
+        : min(len(centres) - 1, 2)
+    ]
+    points = rows @ axes.T
+    if len(axes) < 2:  # Fill up with the directions in which the rows themselves spread.
+        rest = TruncatedSVD(min(10, rows.shape[1] - 1), random_state=0).fit_transform(rows)
+        known = np.column_stack([points, np.ones(len(codes))])
+        rest -= known @ linalg.lstsq(known, rest)[0]
+        points = np.column_stack([points, linalg.svd(rest, full_matrices=False)[0]])
+    return np.asarray(points[:, :2])
+
+
+def cluster_sizes(labels: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """Draw the number of rows in each cluster."""
+    names, sizes = np.unique(np.asarray(labels), return_counts=True)
+    ax = get_axes(ax)
+    ax.bar(list(map(literal, names)), sizes, color=[f"C{code % 10}" for code in range(len(names))])
+    ax.set(xlabel="Cluster", ylabel="Rows")
+    return ax
+
+
+def cluster_traits(
+    X: Matrix, labels: ArrayLike, names: Any = None, *, most: int = 15, ax: Axes | None = None
+) -> Axes:
+    """Draw how far each cluster's mean lies from the other rows', in the most telling columns."""
+    clusters, codes = np.unique(np.asarray(labels), return_inverse=True)
+    names = getattr(X, "columns", []) if names is None else names
+    effects = compare_clusters(check_array(X, accept_sparse="csr"), codes)[2]
+    shown = np.argsort(-np.abs(effects).max(axis=0), kind="stable")[:most]
+    ax = get_axes(ax)
+    image = ax.imshow(effects[:, shown].T, cmap="RdBu_r", vmin=-3, vmax=3, aspect="auto")
+    ax.figure.colorbar(image, ax=ax, label="Standard deviations")
+    ax.set_xticks(range(len(clusters)), list(map(literal, clusters)))
+    ax.set_yticks(
+        range(len(shown)), [literal(names[i] if len(names) else i) for i in shown.tolist()]
+    )
+    ax.set_xlabel("Cluster")
+    return ax

@@ -1,0 +1,138 @@
+"""A summary in plain words."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+_SCALES = {"range": "scaled to [0, 1]", "standard": "scaled to unit variance", "none": "not scaled"}
+_LEFT_OUT = {
+    "ignored": "as asked",
+    "identifier": "as identifiers",
+    "date": "as dates",
+    "free text": "as free text",
+    "constant": "as constant",
+    "empty": "as empty",
+}
+
+
+def tell(summary: dict[str, Any]) -> Iterator[str]:
+    """Yield the lines for whichever parts a summary has."""
+    for part in (tell_model, tell_columns, tell_clusters, tell_scores, tell_bounds):
+        yield from part(summary)
+    if summary.get("n_escaped"):
+        yield (
+            f"Escaped {summary['n_escaped']:,} cell(s) with a leading ' so no spreadsheet runs "
+            "them as formulas (see --raw)."
+        )
+
+
+def tell_model(summary: dict[str, Any]) -> Iterator[str]:
+    """Say what was read and fitted."""
+    yield from summary.get("notes", [])
+    if "estimator" in summary:
+        settings = ", ".join(f"{name}={value!r}" for name, value in summary["parameters"].items())
+        rows = f"{summary['n_rows']:,} rows and " if "n_rows" in summary else ""
+        yield f"{summary['estimator']}({settings}) on {rows}{summary['n_features']:,} features."
+        if weights := summary["fitted"].get("kernel_weights"):
+            yield f"Kernel weights: {', '.join(f'{weight:.2f}' for weight in weights)}."
+    if "n_predicted" in summary:
+        yield f"Predicted {summary['n_predicted']:,} rows."
+    if summary.get("n_unused"):
+        yield f"Left out {summary['n_unused']:,} row(s) that lack the target or its lags."
+
+
+def tell_columns(summary: dict[str, Any]) -> Iterator[str]:
+    """Say what is done with each column."""
+    columns = summary.get("columns", [])
+
+    def of(kind: str) -> list[dict[str, Any]]:
+        return [column for column in columns if column["kind"] == kind]
+
+    if target := of("target"):
+        lags = f", also from its last {summary['lags']} values" if summary["lags"] else ""
+        yield f"Target: {target[0]['name']}{lags}."
+    if numbers := of("number"):
+        yield f"Numbers, {_SCALES[summary['scale']]}: {_some([c['name'] for c in numbers])}."
+    if filled := [f"{c['name']} ({c['n_missing']:,})" for c in numbers if c["n_missing"]]:
+        yield f"Filled empty cells with the column's median: {_some(filled)}."
+    if categories := [f"{c['name']} ({c['n_categories']})" for c in of("category")]:
+        yield f"Categories, with empty as one of them: {_some(categories)}."
+    if summary.get("sparse_features"):
+        how = "not scaled" if summary["scale"] == "none" else "each divided by its largest value"
+        yield f"Sparse features, {how}: {summary['sparse_features']:,}."
+    for kind, reason in _LEFT_OUT.items():
+        if names := [column["name"] for column in of(kind)]:
+            yield f"Left out {reason}: {_some(names)}."
+
+
+def tell_clusters(summary: dict[str, Any]) -> Iterator[str]:
+    """Tabulate the clusters."""
+    if "clusters" in summary:
+        yield "cluster       rows   share  what sets it apart (its mean vs the other rows')"
+    for cluster in summary.get("clusters", []):
+        sizes = f"{cluster['cluster']:7} {cluster['size']:10,} {cluster['share']:7.1%}"
+        yield f"{sizes}  {tell_traits(cluster)}"
+
+
+def tell_traits(cluster: dict[str, Any]) -> str:
+    """Say what sets one cluster apart."""
+    phrases = []
+    for trait in cluster["traits"]:
+        mine, others = trait["mean"], trait["mean_of_others"]
+        if " = " in trait["feature"] and 0 <= round(mine, 9) <= 1:
+            phrases.append(f"{trait['feature']} ({abs(mine):.0%} vs {abs(others):.0%})")
+        else:
+            places = min(max(0, 2 - math.floor(math.log10(abs(mine - others) or 1))), 12)
+            size = "high" if mine > others else "low"
+            phrases.append(
+                f"{size} {trait['feature']} ({mine:,.{places}f} vs {others:,.{places}f})"
+            )
+    return "; ".join(phrases) or "no single column"
+
+
+def tell_scores(summary: dict[str, Any]) -> Iterator[str]:
+    """Give the measured figures."""
+    if (scores := summary.get("scores")) is None:
+        return
+    where = f"{scores['method']}, {scores['n_rows']:,} rows"
+    if "accuracy" in scores:
+        yield (
+            f"Accuracy {scores['accuracy']:.1%} ({where}). Always choosing the largest class "
+            f"gives {scores['largest_class_share']:.1%}."
+        )
+        for entry in scores["classes"]:
+            yield f"  {entry['class']}: {entry['accuracy']:.1%} of {entry['n_rows']:,} rows"
+    else:
+        r2 = "" if scores["r2"] is None else f", R² {scores['r2']:.3f}"
+        yield (
+            f"Mean absolute error {scores['mean_absolute_error']:.4g}{r2} ({where}). Always "
+            f"predicting the median gives an error of {scores['error_of_the_median']:.4g}."
+        )
+
+
+def tell_bounds(summary: dict[str, Any]) -> Iterator[str]:
+    """Give the worst-case estimate and the certificate, each as what it is."""
+    if bounds := summary.get("fitted", {}).get("worst_case_accuracy"):
+        each = [
+            f"{name} {bound:.1%}" for name, bound in zip(summary["classes"], bounds, strict=True)
+        ]
+        yield (
+            "Worst-case accuracy, if new rows have the training rows' means and covariances: "
+            f"{_some(each)}. This is an estimate. For a guarantee, evaluate on new rows."
+        )
+    if certificate := summary.get("certificate"):
+        yield (
+            f"Certificate: with {certificate['confidence'] * 100:g}% confidence, on rows drawn as "
+            "these were, all of the following hold."
+        )
+        for entry in certificate["classes"]:
+            floor = math.floor(entry["lower_bound"] * 1000) / 10
+            yield f"  {entry['class']}: at least {floor}% correct"
+    if "certificate_withheld" in summary:
+        yield f"No certificate: {summary['certificate_withheld']}"
+
+
+def _some(names: list[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )

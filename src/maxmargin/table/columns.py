@@ -1,0 +1,178 @@
+"""A table's columns, from a file or a data frame, found by name and read as numbers or text."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from maxmargin.core.arrays import BoolArray, FloatArray, Matrix
+from maxmargin.table.numbers import (
+    MISSING,
+    Decimal,
+    as_floats,
+    cite,
+    clean_text,
+    matches,
+    parse_numbers,
+)
+
+MAX_COLUMNS = 20_000
+
+
+def fold(text: str) -> str:
+    """Return the form in which names and categories match, whatever their case or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
+def name_columns(count: int) -> list[str]:
+    """Return the names of columns that have none."""
+    return [f"column_{index + 1}" for index in range(count)]
+
+
+def check_width(count: int) -> None:
+    """Refuse a table past the limit on columns."""
+    if count > MAX_COLUMNS:
+        raise ValueError(
+            f"The table has {count:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "For wide, sparse data use an svmlight file."
+        )
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Cells as they were given. An svmlight file keeps its features apart, in `matrix`."""
+
+    cells: pa.Table
+    decimal: Decimal = None
+    missing: Sequence[str] = ()  # further spellings of a missing value
+    matrix: Matrix | None = None
+    has_header: bool = True
+    notes: list[str] = field(default_factory=list)  # what the reader did, for the summary
+
+    @classmethod
+    def of(cls, table: Any) -> "Columns":
+        """Take a pandas or polars frame, an Arrow table, a dict of columns or a matrix."""
+        if isinstance(table, Columns):
+            return table
+        if sparse.issparse(table):
+            rows = pa.table({"row": np.arange(table.shape[0])}).select([])
+            return cls(rows, matrix=sparse.csr_array(table))
+        if isinstance(table, pa.Table):
+            return cls(table)
+        if hasattr(table, "to_arrow"):
+            return cls(table.to_arrow())
+        if isinstance(table, Mapping) or hasattr(table, "items"):
+            pairs = list(table.items())
+            return cls(pa.table([to_array(v) for _, v in pairs], [str(name) for name, _ in pairs]))
+        matrix = np.asarray(table)
+        if matrix.ndim != 2:
+            raise ValueError(f"A table has rows and columns, but this has shape {matrix.shape}.")
+        check_width(matrix.shape[1])
+        return cls(
+            pa.table(list(map(to_array, matrix.T)), name_columns(matrix.shape[1])), has_header=False
+        )
+
+    def __len__(self) -> int:
+        return int(self.cells.num_rows)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name.strip() for name in self.cells.column_names]
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
+            positions.setdefault(fold(name), []).append(index)
+        return positions
+
+    def has(self, name: str) -> bool:
+        """Say whether some column has this name, in any case or spacing."""
+        return fold(name) in self._positions
+
+    def find(self, name: str) -> int:
+        """Return a column's position. An exact name wins over one in another case."""
+        found = self._positions.get(fold(name), [])
+        found = [index for index in found if self.names[index] == name.strip()] or found
+        if len(found) > 1:
+            raise ValueError(f"The table has {len(found)} columns named {name!r}. Rename them.")
+        if not found:
+            close = get_close_matches(fold(name), list(self._positions), n=1)
+            shown = ", ".join(map(repr, self.names[:8])) + (", ..." if len(self.names) > 8 else "")
+            hint = (
+                f"Is it {self.names[self._positions[close[0]][0]]!r}?"
+                if close
+                else f"It has {shown}."
+            )
+            raise ValueError(f"The table has no column {name!r}. {hint}")
+        return found[0]
+
+    def text(self, index: int, missing: Sequence[str] = MISSING) -> pa.Array:
+        """Return a column as trimmed text, null where missing."""
+        spellings = [*missing, *(word.strip().lower() for word in self.missing)]
+        return clean_text(as_text(self.cells.column(index)), spellings)
+
+    def try_numbers(self, index: int) -> tuple[FloatArray, BoolArray]:
+        """Return a column's values, NaN where there is none, and which cells are not numbers."""
+        column, none = self.cells.column(index), np.zeros(len(self), bool)
+        is_typed = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+        if is_typed and not self.missing:
+            return as_floats(column), none
+        if is_typed or (self.decimal in (".", None) and not self.missing and _is_text(column)):
+            try:  # A clean column costs no more than this cast.
+                return as_floats(self.text(index) if is_typed else column), none
+            except pa.ArrowInvalid:
+                pass
+        text = self.text(index)
+        values, is_other = parse_numbers(text, self.names[index], self.decimal)
+        is_infinite = (
+            is_other & matches(text, "(?i)^[-+]?(inf|infinity|∞)$") if is_other.any() else none
+        )
+        return np.where(is_infinite, np.inf, values), is_other & ~is_infinite
+
+    def numbers(self, index: int) -> FloatArray:
+        """Return a column that must be numbers, NaN where missing."""
+        return self.require_numbers(index, *self.try_numbers(index))
+
+    def require_numbers(self, index: int, values: FloatArray, is_other: BoolArray) -> FloatArray:
+        """Return the result of `try_numbers`, or name the first cell that is no finite number."""
+        if is_other.any():
+            raise ValueError(
+                f"Column {self.names[index]!r} must hold numbers, but has "
+                f"{cite(self.text(index), is_other)}. Correct it, or use --missing TEXT if that "
+                "means a missing value. When fitting, --categorical or --ignore also settles it."
+            )
+        if (is_huge := np.abs(values) > 1e100).any():
+            raise ValueError(
+                f"Column {self.names[index]!r} has {cite(self.text(index), is_huge)}, which is "
+                "infinity or too near it. Correct it, or empty that cell."
+            )
+        return values
+
+
+def to_array(values: Any) -> pa.Array:
+    """Return a column of any kind in Arrow's form. Mixed kinds become text."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([None if value is None else str(value) for value in values], pa.string())
+
+
+def _is_text(column: pa.Array) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Return any column as one array of text, with its nulls."""
+    try:
+        text = column.cast(pa.large_string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and raw bytes
+        cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
+        text = pa.array(cells, pa.large_string())
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text

@@ -1,0 +1,92 @@
+"""What kind of thing a column holds, and so whether it is a feature."""
+
+import re
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from maxmargin.core.arrays import FloatArray
+from maxmargin.core.errors import warn
+from maxmargin.table.columns import Columns
+from maxmargin.table.numbers import matches
+
+Kind: TypeAlias = Literal[
+    "number", "category", "identifier", "date", "free text", "constant", "empty"
+]
+
+_FEW = 12  # distinct values, up to which a mix of numbers and words is a set of categories
+_LOOK_AT = 1000  # rows
+_KEY_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|zip|zipcode|postcode)|^(no|nr|#|index|idx|row)\.?)$"
+    r"|[a-z](Id|ID)$|^(?i:id[\W_])|^Unnamed: \d+$|^__index_level_\d+__$"
+)
+_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)($|[\W_])|_at$")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
+_DATE = (
+    "(?i)^([a-z]{3,9},? )?("
+    "[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{4}-(0[1-9]|1[0-2])$|"
+    "[0-9]{1,2}[-/.][0-9]{1,2}[-/.]([0-9]{4}|[0-9]{2})($|[ ,T])|"
+    f"[0-9]{{1,2}}(st|nd|rd|th)?[-. ]+{_MONTH}([-, ]+[0-9]{{2,4}}|$)|{_MONTH}[- ][0-9]{{1,4}}|"
+    "[0-9]{1,2}:[0-9]{2}(:[0-9.]+)? ?([ap]m)?$)"
+)
+_COMPACT_DATE = "^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])$"
+
+
+def infer_kind(columns: Columns, index: int) -> tuple[Kind, FloatArray | None]:
+    """Return a column's kind, and its values if it is made of numbers."""
+    column, name = columns.cells.column(index), columns.names[index]
+    if pa.types.is_temporal(column.type):
+        return "date", None
+    if pa.types.is_nested(column.type):
+        return "free text", None
+    head = Columns(columns.cells.select([index]).slice(0, _LOOK_AT), missing=columns.missing)
+    first = head.text(0).drop_null()
+    if len(first) and max(matches(first, _DATE).mean(), matches(first, _COMPACT_DATE).all()) > 0.8:
+        return "date", None
+    is_padded = matches(first, "^0[0-9]+$").any() and matches(first, "^[0-9]+$").all()
+    if is_padded or pa.types.is_dictionary(column.type):  # 007 is a code, not a quantity.
+        return _kind_of_text(columns.text(index)), None
+
+    values, is_other = columns.try_numbers(index)
+    n_numbers, n_others = np.count_nonzero(~np.isnan(values)), np.count_nonzero(is_other)
+    if n_others:
+        text = columns.text(index)
+        words = pc.value_counts(text.filter(pa.array(is_other))).field("counts")
+        is_graded = len(pc.unique(text)) <= _FEW and pc.min(words).as_py() > 1  # 1, 2, 3, "more"
+        if n_others >= n_numbers or is_graded or _KEY_NAME.search(name):
+            return _kind_of_text(text), None
+    if n_numbers == 0:
+        return "empty", None
+    known = values[~np.isnan(values)]
+    if known.min() == known.max():
+        return "constant", None
+    if np.array_equal(known, np.round(known)) and np.isfinite(known).all():
+        if _KEY_NAME.search(name):
+            return _kind_of_text(columns.text(index)), None
+        # Spreadsheets count days from 1900, and programs count seconds from 1970.
+        if _DATE_NAME.search(name) and known.min() > 20_000:
+            return "date", None
+        if known.min() >= 36_526 and known.max() <= 47_482 and len(np.unique(known)) > _FEW:
+            warn(
+                f"Column {name!r} is read as numbers, but they could be a spreadsheet's dates. "
+                "Settle it with --ignore or --numeric."
+            )
+        is_count = len(known) >= 10 and np.ptp(known) == len(known) - 1
+        if (is_count or np.abs(known).min() >= 1e14) and len(np.unique(known)) == len(known):
+            return "identifier", values
+    return "number", columns.require_numbers(index, values, is_other)
+
+
+def _kind_of_text(text: pa.Array) -> Kind:
+    text = pc.utf8_lower(text.drop_null())
+    n_distinct = len(pc.unique(text))
+    if n_distinct == 0:
+        return "empty"
+    words = pc.mean(pc.count_substring(text, " ")).as_py() + 1
+    if words > 6 and n_distinct > _FEW:
+        return "free text"
+    if n_distinct > max(len(text) / 2, _FEW) or n_distinct == len(text) > 3:
+        return "free text" if words > 3 else "identifier"
+    return "category"

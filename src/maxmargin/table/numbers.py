@@ -1,0 +1,130 @@
+"""Numbers as people write them: decimal commas, grouping, signs, currency and percent."""
+
+import re
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from maxmargin.core.arrays import BoolArray, FloatArray
+
+# The decimal mark of a file: known, "?" if a point may well group thousands, or else None.
+Decimal: TypeAlias = Literal[".", ",", "?"] | None
+
+# These cannot be the name of a class. The others can, so they are missing only as features.
+SURELY_MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "?", "\\n", "<na>", "nat", "(blank)"]
+SURELY_MISSING += ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+MISSING = [*SURELY_MISSING, "none", "nil", "missing", "-", "--", "---", "–", "—", ".", "..", "..."]
+
+_SPACE = "[ \u00a0\u202f\u2009]"
+_GROUP = "[ \u00a0\u202f\u2009'’]"
+_MONEY = "(?:(?:US|[ACR])?[$€£¥₹₽₩₺₪₫]|USD|EUR|GBP|CHF|JPY|CAD|AUD|kr\\.?|zł)"
+# What may stand around the digits. A sign may be on either side of a currency sign.
+_BEFORE = f"^['\"]?\\(?[-+−]?{_SPACE}?(?:{_MONEY}{_SPACE}*)?\\(?[-+−]?"
+_AFTER = f'(?:{_SPACE}?(?:%|{_MONEY}))?[-)]?(?:{_SPACE}?{_MONEY})?"?$'
+
+
+def _digits(mark: str, other: str) -> str:
+    grouped = (
+        f"[1-9][0-9]{{0,2}}(?:(?:{other}[0-9]{{2}})*(?:{other}[0-9]{{3}})+|(?:{_GROUP}[0-9]{{3}})+)"
+    )
+    return f"(?:(?:{grouped}|[0-9]+)(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?"
+
+
+_FORMS = {".": _BEFORE + _digits("\\.", ",") + _AFTER, ",": _BEFORE + _digits(",", "\\.") + _AFTER}
+NUMBER = f"{_FORMS['.']}|{_FORMS[',']}"
+_MATCHERS = {mark: re.compile(form) for mark, form in _FORMS.items()}
+
+
+def marks_of(cell: str) -> str:
+    """Return the decimal marks under which a cell is a number: ".", ",", ".," or ""."""
+    return "".join(mark for mark, form in _MATCHERS.items() if form.match(cell.strip()))
+
+
+def is_missing(cell: str) -> bool:
+    """Say whether a cell is one of the spellings of a missing value."""
+    return cell.strip().lower() in MISSING
+
+
+def clean_text(column: pa.Array, missing: list[str]) -> pa.Array:
+    """Trim the cells, and make the missing ones null."""
+    text = pc.utf8_trim_whitespace(column)
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(missing)), None, text)
+
+
+def matches(text: pa.Array, pattern: str) -> BoolArray:
+    """Say which cells match. A null does not."""
+    found = pc.match_substring_regex(text, pattern).fill_null(False)
+    return np.asarray(found.to_numpy(zero_copy_only=False))
+
+
+def as_floats(column: pa.Array) -> FloatArray:
+    """Cast plain numbers, with NaN for null, or raise `pyarrow.ArrowInvalid`."""
+    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def parse_numbers(text: pa.Array, name: str, decimal: Decimal) -> tuple[FloatArray, BoolArray]:
+    """Return the values of cleaned cells, NaN where there is none, and which are not numbers.
+
+    A column's own cells settle its decimal mark if they can, and the file's does otherwise.
+    """
+    fits = {mark: matches(text, form) for mark, form in _FORMS.items()}
+    is_number = fits["."] | fits[","]
+    is_other = text.is_valid().to_numpy(zero_copy_only=False) & ~is_number
+    numbers = pc.if_else(pa.array(is_number), text, None)
+    is_mostly_numbers = is_number.sum() > is_other.sum()
+    mark = _settle_mark(numbers, fits, name, decimal) if is_mostly_numbers else "."
+    is_other |= is_number & ~fits[mark]
+    numbers = pc.if_else(pa.array(fits[mark]), numbers, None)
+
+    bare = pc.replace_substring_regex(numbers, f"{_BEFORE}|{_AFTER}", "")
+    bare = pc.replace_substring_regex(bare, f"{_GROUP}|{',' if mark == '.' else '[.]'}", "")
+    values = as_floats(pc.replace_substring(bare, ",", "."))
+    values = np.where(matches(numbers, "^[^0-9]*[-−(]|-[^0-9]*$"), -values, values)
+    is_percent = matches(numbers, "%")
+    if is_mostly_numbers:
+        _refuse_mixed_units(numbers, name, is_percent, ~is_percent & (np.abs(values) > 0))
+    return np.where(is_percent, values / 100, values), is_other
+
+
+def _settle_mark(numbers: pa.Array, fits: dict[str, BoolArray], name: str, decimal: Decimal) -> str:
+    only_point, only_comma = fits["."] & ~fits[","], fits[","] & ~fits["."]
+    if only_point.any() and only_comma.any():
+        raise ValueError(
+            f"Column {name!r} mixes decimal points ({cite(numbers, only_point)}) and commas "
+            f"({cite(numbers, only_comma)}). Make them agree, or leave it out with --ignore."
+        )
+    if only_point.any() or only_comma.any():
+        return "." if only_point.any() else ","
+    if decimal in (".", ","):
+        return decimal
+    is_unsure = matches(numbers, "[0-9][.,][0-9]" if decimal == "?" else "[0-9],[0-9]")
+    if is_unsure.any():
+        raise ValueError(
+            f"In column {name!r}, {cite(numbers, is_unsure)} may have a decimal mark or a "
+            "thousands separator. Name the decimal mark with --decimal point or --decimal comma."
+        )
+    return "."
+
+
+def _refuse_mixed_units(
+    numbers: pa.Array, name: str, is_percent: BoolArray, is_plain: BoolArray
+) -> None:
+    if is_percent.any() and is_plain.any():
+        raise ValueError(
+            f"Column {name!r} has numbers with a percent sign ({cite(numbers, is_percent)}) and "
+            f"without ({cite(numbers, is_plain)}). Make them agree, or leave it out with --ignore."
+        )
+    signs = pc.unique(pc.extract_regex(numbers, f"(?P<sign>{_MONEY})").drop_null().field("sign"))
+    if len(signs) > 1:
+        raise ValueError(
+            f"Column {name!r} mixes the currencies {', '.join(signs.to_pylist())}. "
+            "Convert them to one, or leave it out with --ignore."
+        )
+
+
+def cite(text: pa.Array, where: BoolArray) -> str:
+    """Name the first marked cell, for a message. Rows count from 1, below the header."""
+    row = int(where.argmax())
+    return f"{str(text[row].as_py())[:40]!r} in row {row + 1}"

@@ -1,0 +1,69 @@
+"""The target column: class labels, or numbers and their lagged copies."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maxmargin.core.arrays import BoolArray, FloatArray
+from maxmargin.table.columns import Columns, fold
+from maxmargin.table.encoding import find_levels, match_levels
+from maxmargin.table.numbers import SURELY_MISSING, matches
+
+MAX_CLASSES = 200
+
+
+def read_labels(
+    columns: Columns, index: int, classes: NDArray[Any] | None = None
+) -> tuple[NDArray[Any], BoolArray]:
+    """Return the labels of the rows that have one, and which rows those are.
+
+    Whole numbers become integers, so 1 and 1.0 are one class. Text ignores case and spacing, and
+    takes the spelling of any known `classes`.
+    """
+    text, name = columns.text(index, SURELY_MISSING), columns.names[index]
+    has_label = np.asarray(text.is_valid().to_numpy(zero_copy_only=False))
+    text = text.drop_null()
+    is_whole = matches(text, "^[-+]?(0|[1-9][0-9]{0,14})([.,]0{1,2}|[.]0{4,})?$").all()
+    if is_whole and (classes is None or classes.dtype.kind == "i"):
+        levels = find_levels(text)
+        labels = np.array(
+            [int(level.replace(",", ".").split(".")[0]) for level in levels], np.int64
+        )
+    else:
+        known = [] if classes is None else [str(label) for label in classes.tolist()]
+        levels = [*find_levels(text), *known]  # Of two spellings, the later one is matched.
+        labels = np.array(levels, dtype=str)
+    if classes is None and (len(levels) > MAX_CLASSES or len(levels) > max(20, len(text) / 2)):
+        raise ValueError(
+            f"Column {name!r} has {len(levels):,} different values in {len(text):,} rows, too many "
+            "to be classes. To predict a quantity, use a regressor (--method lsvr or sksvr)."
+        )
+    return labels[match_levels(text, levels)], has_label
+
+
+def lag(series: FloatArray, count: int) -> FloatArray:
+    """Return the values 1 to `count` rows earlier, as columns, with NaN before the start."""
+    padded = np.append(np.full(count, np.nan), series)
+    return np.column_stack(
+        [padded[count - step : len(padded) - step] for step in range(1, count + 1)]
+    )
+
+
+def runs_backwards(columns: Columns, index: int) -> bool:
+    """Say whether a column of dates that start with the year mostly falls."""
+    text = columns.text(index).drop_null()
+    dates = np.array(text.to_pylist())
+    is_sortable = len(dates) > 1 and matches(text, "^[0-9]{4}[-/.]?[0-9]{2}").all()
+    return bool(is_sortable and np.sum(dates[1:] < dates[:-1]) > np.sum(dates[1:] > dates[:-1]))
+
+
+def find_class(labels: NDArray[Any], wanted: Any) -> Any:
+    """Return the class that a user typed, or with none the last, as scikit-learn takes it."""
+    classes = np.unique(labels).tolist()
+    if wanted is None:
+        return classes[-1]
+    for label in classes:
+        if fold(str(label)) == fold(str(wanted)):
+            return label
+    raise ValueError(f"{wanted!r} is not one of the classes: {', '.join(map(repr, classes))}.")

@@ -66,6 +66,8 @@ def methods(
 
 
 def run_set(name: str, X: np.ndarray, y: np.ndarray, grid: list, log: Path) -> None:
+    order = np.random.default_rng(0).permutation(len(y))  # Several sets are sorted by class.
+    X, y = X[order], y[order]
     classes, y, sizes = np.unique(y, return_inverse=True, return_counts=True)
     records = []
     for method, run in methods(X, len(classes), grid[:2] if len(y) > 5000 else grid):

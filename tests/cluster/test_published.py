@@ -110,6 +110,21 @@ def test_without_inherited_history_a_new_labelling_can_raise_the_bound():
     assert np.diff(model.fit(blobs(0)[0]).history_["upper"]).max() > 0
 
 
+def test_the_order_of_the_rows_does_not_leak_into_the_labellings():
+    X, _ = blobs(0, (200, 200))
+    settings = Settings(1e-3, resolve_bounds(0.5, 0.5, 400, 2), 0.0, 1.0, 0.5, 1e-3, 3, True, False)
+    start = np.arange(400) % 4 == 0  # The next labelling must split the other, tied, rows.
+    loop = Relaxation(
+        [LinearBasis(X, np.ones(400))],
+        np.ones(1),
+        np.full(400, 1 / 400),
+        settings,
+        [start.astype(int)],
+    )
+    loop.run(0)
+    assert abs(np.corrcoef(loop.labellings[1], np.arange(400))[0, 1]) < 0.2
+
+
 def test_the_balance_holds():
     X, _ = blobs(0, (100, 20))
     assert (

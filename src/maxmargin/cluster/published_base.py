@@ -70,7 +70,7 @@ class RelaxedClusterer(ScoringClusterer):
             variance = float(np.mean(scales * [basis.variance for basis in bases])) or 1.0
             settings = self._settings(_AUTO_C * max(k - 1, 1) / variance, bounds)
             loop = Relaxation(bases, scales, weight / weight.sum(), settings, [start])
-            self._store(loop, loop.run(), views)
+            self._store(loop, loop.run(seed), views)
         return self
 
     def _basis(self, source: ArraySource, view: View, seed: int) -> Basis:

@@ -109,9 +109,9 @@ class Relaxation:
         self.answer: Candidate | None = None
         self._best = np.inf
 
-    def run(self) -> Convergence:
+    def run(self, seed: int) -> Convergence:
         """Alternate the level method and the most violated labelling. The gap is relative."""
-        settings = self.settings
+        settings, rng = self.settings, np.random.default_rng([seed, 1])
         status: Status = "max_iter"
         gap = np.inf
         with stage("Relaxing the labels"):
@@ -119,6 +119,8 @@ class Relaxation:
                 self.descend()
                 duals = self._duals[-1]
                 scores = np.hstack([duals, -duals]) if self.k == 2 else -duals
+                # Most rows tie. Breaking that by position would find any order that they are in.
+                scores += 1e-9 * np.abs(duals).max() * rng.random(scores.shape)
                 labels = assign_within_bounds(scores, settings.bounds).labels
                 violation = self._last_gain - float(np.vdot(duals, encode(labels, self.k)))
                 # No objective is negative, so the upper bound is a gap too.

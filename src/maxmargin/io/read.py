@@ -37,10 +37,8 @@ def read_table(path: Path, options: ReadOptions) -> Columns:
         check_width(len(columns.names))
         for name, column in zip(columns.names, columns.cells.columns, strict=True):
             is_long = pa.types.is_string(column.type) and column.nbytes > MAX_CELL
-            if is_long and (pc.max(pc.utf8_length(column)).as_py() or 0) > MAX_CELL:
-                raise ValueError(
-                    f"a cell of {name!r} is past the limit of {MAX_CELL:,} characters."
-                )
+            if is_long and (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL:
+                raise ValueError(f"a cell of {name!r} is past the limit of {MAX_CELL:,} bytes.")
     except (ValueError, pa.ArrowException, OSError, EOFError, zlib.error) as error:
         raise ValueError(f"{'The input' if is_piped else path} cannot be read: {error}") from None
     return replace(columns, missing=options.missing, decimal=options.decimal or columns.decimal)
@@ -57,7 +55,7 @@ def _parse(data: bytes, options: ReadOptions) -> Columns:
         return Columns.of(array[:, None] if array.ndim == 1 else array)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return trim(read_workbook(data, options))
-    if _SVMLIGHT.match(data[: 2**20].replace(b"\t", b" ")):
+    if _SVMLIGHT.match(data[: 2**18].replace(b"\t", b" ")):
         return _read_svmlight(data)
     return trim(read_text(data, options))
 

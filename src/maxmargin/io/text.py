@@ -15,7 +15,7 @@ from maxmargin.io.layout import Layout, ReadOptions, find_layout, rows_to_table
 from maxmargin.table.columns import Columns, check_width
 from maxmargin.table.numbers import Decimal, marks_of
 
-MAX_CELL = 1_000_000  # characters
+MAX_CELL = 1_000_000  # bytes
 _DELIMITERS = "\t;|,"  # Of two that fit, the comma is likelier to be inside the cells.
 _HEAD_ROWS, _HEAD_BYTES = 200, 2**22
 _MARKS = [
@@ -33,7 +33,12 @@ def read_text(data: bytes, options: ReadOptions) -> Columns:
     delimiter = options.delimiter
     if hint := re.match(rb'"?sep=([^\w\r\n])"?[,;]*(\r\n?|\n)', data):  # Excel's own first line
         data, delimiter = data[hint.end() :], delimiter or hint[1].decode()
-    head = data[:_HEAD_BYTES].decode(errors="ignore")
+    size = 2**16
+    while size < _HEAD_BYTES and data.count(b"\n", 0, size) < 2 * _HEAD_ROWS + (
+        options.skip_rows or 0
+    ):
+        size *= 4
+    head = data[:size].decode(errors="ignore")
     try:
         delimiter = delimiter or _find_delimiter(head, options)
         reader = _reader(head, delimiter)
@@ -41,7 +46,7 @@ def read_text(data: bytes, options: ReadOptions) -> Columns:
         for row in islice(reader, _HEAD_ROWS + (options.skip_rows or 0)):
             rows.append(row)
             lines.append(reader.line_num)
-        rows = rows[:-1] if len(data) > _HEAD_BYTES and len(rows) > 2 else rows  # It may be cut.
+        rows = rows[:-1] if len(data) > size and len(rows) > 2 else rows  # It may be cut.
         layout = find_layout(rows, options)
         cells = _parse_regular(data, head, delimiter, layout, lines[layout.start])
         if cells is None:
@@ -49,7 +54,7 @@ def read_text(data: bytes, options: ReadOptions) -> Columns:
             cells = rows_to_table(body, layout, notes)
     except csv.Error as error:
         if "field limit" in str(error):
-            raise ValueError(f"a cell is past the limit of {MAX_CELL:,} characters.") from None
+            raise ValueError(f"a cell is past the limit of {MAX_CELL:,} bytes.") from None
         raise ValueError(f"a quotation mark is not closed, or not doubled ({error}).") from None
     decimal = options.decimal or _find_decimal(rows[layout.start :], delimiter)
     return Columns(cells, decimal, has_header=layout.has_header, notes=notes + layout.notes)
@@ -143,14 +148,19 @@ def _parse_regular(
 ) -> pa.Table | None:
     """Parse at Arrow's speed, or return None if the rows are ragged or the quoting is odd."""
     check_width(len(layout.names))
-    if delimiter == " " or _has_spaced_quotes(head, delimiter) or data.count(b'"') % 2:
+    has_quotes = b'"' in data
+    if (
+        delimiter == " "
+        or _has_spaced_quotes(head, delimiter)
+        or (has_quotes and data.count(b'"') % 2)
+    ):
         return None
     names = [str(index) for index in range(len(layout.names))]
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, block_size=2**22),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in data),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from maxmargin.core.arrays import BoolArray, FloatArray
+from maxmargin.core.threads import count_threads, ordered_map
 
 # The decimal mark of a file: known, "?" if a point may well group thousands, or else None.
 Decimal: TypeAlias = Literal[".", ",", "?"] | None
@@ -61,7 +62,10 @@ def matches(text: pa.Array, pattern: str) -> BoolArray:
 
 def as_floats(column: pa.Array) -> FloatArray:
     """Cast plain numbers, with NaN for null, or raise `pyarrow.ArrowInvalid`."""
-    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    chunks = getattr(column, "chunks", None) or [column]
+    n_threads = count_threads(None) if len(chunks) > 4 else 1
+    parts = ordered_map(lambda chunk: chunk.cast(pa.float64(), safe=False), chunks, n_threads)
+    return np.concatenate([part.to_numpy(zero_copy_only=False) for part in parts])
 
 
 def parse_numbers(text: pa.Array, name: str, decimal: Decimal) -> tuple[FloatArray, BoolArray]:

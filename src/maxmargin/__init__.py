@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from maxmargin.classify.certificate import Certificate, certify
     from maxmargin.classify.m4 import MaxiMinMarginClassifier
     from maxmargin.classify.mpm import MinimumErrorMPMClassifier, MPMClassifier
-    from maxmargin.cluster.max_margin import MaxMarginClustering
+    from maxmargin.cluster.max_margin import MaxMarginClustering, MultipleKernelClustering
     from maxmargin.cluster.published import SVRM3C, SVRMKC, SVRMMC
     from maxmargin.core.errors import MaxMarginWarning
     from maxmargin.io.models import load, save
@@ -30,6 +30,7 @@ __all__ = [
     "MaxMarginWarning",
     "MaxiMinMarginClassifier",
     "MinimumErrorMPMClassifier",
+    "MultipleKernelClustering",
     "SparseKernelSVR",
     "TableModel",
     "certify",
@@ -46,6 +47,7 @@ _HOMES = {
     "MPMClassifier": "classify.mpm",
     "MinimumErrorMPMClassifier": "classify.mpm",
     "MaxMarginClustering": "cluster.max_margin",
+    "MultipleKernelClustering": "cluster.max_margin",
     "MaxMarginWarning": "core.errors",
     "SVRM3C": "cluster.published",
     "SVRMKC": "cluster.published",

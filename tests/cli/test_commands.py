@@ -95,6 +95,22 @@ def test_a_saved_clustering_predicts_its_own_rows(method):
     assert rows.groupby("sick").cluster.nunique().tolist() == [1, 1]
 
 
+def test_known_rows_name_their_clusters_and_are_no_feature(tables):
+    tables.assign(tag=["well", "ILL"] + [""] * 158).to_csv("tagged.csv", index=False)
+    result = run("cluster tagged.csv -k 2 --known Tag --ignore sick")
+    assert pd.read_csv(io.StringIO(result.stdout)).cluster.tolist() == [1, 0] * 80
+    assert "[ILL] high" in result.stderr
+    assert "Left out as asked: sick, tag." in result.stderr
+
+
+def test_the_count_and_the_views_weights_are_found_and_saved():
+    run("cluster train.csv -k auto --view x,y --view z --model m -o out.csv")
+    summary = json.loads(run("inspect m --json").stdout)
+    assert [cluster["size"] for cluster in summary["clusters"]] == [50, 50]
+    assert summary["fitted"]["kernel_weights"][0] > 0.95
+    assert max(summary["evidence"], key=lambda entry: entry["evidence"])["n_clusters"] == 2
+
+
 def test_svmlight_files_of_different_widths(tables):
     dump_svmlight_file(tables[["x", "z"]], tables.sick == "yes", "train.svm", zero_based=False)
     run("fit train.svm --target label --model m")
@@ -154,6 +170,9 @@ def test_formulas_are_escaped_and_counted_unless_raw(tables):
         ("fit train.csv --target sick --model nowhere/new", "folder that exists"),
         ("cluster train.csv -k 2 -o new.xlsx", "Cannot write .xlsx"),
         ("cluster train.csv -k 3 --method svrmmc", "two clusters"),
+        ("cluster train.csv -k some", "whole number or auto"),
+        ("cluster train.csv -k 2 --known id", "names 100 clusters"),
+        ("cluster train.csv -k 2 --view x,nope", "no column 'nope'"),
         ("predict train.csv test.csv", "not a maxmargin model"),
         ("predict m test.csv -o m", "is an input"),
         ("evaluate m test.csv", "no target"),

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxmargin import MaxMarginClustering, MaxMarginWarning
 
-KERNELS = ["auto", "rbf", "poly", "linear"]
+KERNELS = ["auto", "graph", "rbf", "poly", "linear"]
 BLOBS, TRUTH = datasets.make_blobs([60, 120, 240], centers=8 * np.eye(3), random_state=0)
 
 

@@ -30,8 +30,15 @@ FRAME = pd.DataFrame(
 )
 FEW = {"n_landmarks": 6, "random_state": 0}
 CASES = {
-    "graph": (mm.MaxMarginClustering(min_size=[0.3, 10], **FEW), X, None),
-    "graph_sparse": (mm.MaxMarginClustering(**FEW), sparse.csr_array(X), None),
+    "auto": (mm.MaxMarginClustering("auto", random_state=0), X, None),
+    "known": (mm.MaxMarginClustering(**FEW), X, None),
+    "views": (
+        mm.MultipleKernelClustering(views=[[0], [1, 2]], kernels=["auto", "rbf"], **FEW),
+        X,
+        None,
+    ),
+    "graph": (mm.MaxMarginClustering(kernel="graph", min_size=[0.3, 10], **FEW), X, None),
+    "graph_sparse": (mm.MaxMarginClustering(kernel="graph", **FEW), sparse.csr_array(X), None),
     "cluster_linear": (mm.MaxMarginClustering(kernel="linear", random_state=0), X, None),
     "svrmmc": (mm.SVRMMC(max_iter=2, **FEW), X, None),
     "svrmkc": (mm.SVRMKC(views=[[0], slice(1, 3)], max_iter=2, **FEW), X, None),
@@ -54,7 +61,7 @@ CASES = {
 @cache
 def fitted(name):
     model, rows, y = CASES[name]
-    return model.fit(rows, y)
+    return model.fit(rows, y, **({"known_labels": [1, 0] + [-1] * 38} if name == "known" else {}))
 
 
 def outputs(model, rows):

@@ -10,7 +10,6 @@ import numpy as np
 from maxmargin.core.arrays import FloatArray, IntArray, stack
 from maxmargin.core.features import FeatureMap, KernelValues, NystroemMap
 from maxmargin.core.landmarks import choose_landmarks
-from maxmargin.core.sampling import Sample
 from maxmargin.core.tuning import Tuner
 
 
@@ -32,8 +31,7 @@ class PairFeatures:
         for c in range(len(sizes)):
             mine = np.flatnonzero(sample.y == c)
             share = max((count + 1) // 2, count - int(np.delete(sizes, c).max()))
-            rows = Sample(sample.X[mine], sample.weight[mine], sample.counts[mine])
-            parts.append(choose_landmarks(rows, share, seed, n_jobs))
+            parts.append(choose_landmarks(sample.select(mine), share, seed, n_jobs))
         owners = np.repeat(np.arange(len(sizes)), [part.shape[0] for part in parts])
         return cls(KernelValues(tuner.kernel, stack(parts)), owners)
 

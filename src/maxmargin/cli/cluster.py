@@ -14,13 +14,14 @@ _METHODS = {
     "svrmkc": "SVRMKC",
     "svrm3c": "SVRM3C",
 }
+_BINARY = ("svrmmc", "svrmkc")
 _SIZE = "a count (50), a share (0.1 or 10%), or one for each cluster (50,100,100)."
 
 
 def cluster(
     table: options.Table,
     k: Annotated[
-        int, option("-k", "--clusters", about="The number of clusters.", metavar="N", min=1)
+        str, option("-k", "--clusters", about="The number of clusters, or auto.", metavar="N")
     ],
     output: options.Output = None,
     model: Annotated[Path | None, option(about="Save the model here.", metavar="FILE")] = None,
@@ -29,6 +30,9 @@ def cluster(
         str | None, option(about=f"The fewest rows: {_SIZE}", metavar="SIZE")
     ] = None,
     max_size: Annotated[str | None, option(about=f"The most rows: {_SIZE}", metavar="SIZE")] = None,
+    known: Annotated[
+        str | None, option(about="A column that names the cluster of a few rows.", metavar="COLUMN")
+    ] = None,
     method: Annotated[
         Literal["maxmargin", "svrmmc", "svrmkc", "svrm3c"],
         option(about="The svr methods are Zhang and Wu's, for research."),
@@ -64,22 +68,37 @@ def cluster(
     with running(locals()) as run:
         from maxmargin.report.page import cluster_page
         from maxmargin.report.summaries import describe_clusters, describe_model
+        from maxmargin.table.targets import read_known
 
         run.check_paths([table], [output, model, report])
-        is_binary = method in ("svrmmc", "svrmkc")
-        if is_binary and k != 2:
+        if k != "auto" and not k.isdecimal():
+            raise ValueError(f"-k must be a whole number or auto, not {k!r}.")
+        if method != "maxmargin" and (known or k == "auto"):
+            raise ValueError(f"--known and -k auto do not apply to --method {method}.")
+        if method in _BINARY and k != "2":
             raise ValueError(f"--method {method} finds two clusters. For more, use svrm3c.")
+        count = None if method in _BINARY else k if k == "auto" else int(k)
         own = {
-            "n_clusters": None if is_binary else k,
+            "n_clusters": count,
             "min_size": _parse_sizes(min_size),
             "max_size": _parse_sizes(max_size),
         }
-        fitted = build_model(_METHODS[method], run.arguments, own)
-        columns = run.read(table)
+        has_views = method == "maxmargin" and (view or len(kernel or []) > 1)
+        fitted = build_model(
+            "MultipleKernelClustering" if has_views else _METHODS[method], run.arguments, own
+        )
+        columns, guidance, names = run.read(table), {}, dict[int, str]()
+        if known:
+            most = int(fitted.estimator.max_clusters if k == "auto" else k)
+            guidance["known_labels"], names = read_known(columns, columns.find(known), most)
+            fitted.set_params(ignore=[*fitted.ignore, known])
         rows = fitted._plan(columns)
-        labels = fitted._fit_encoded(rows).labels_
+        labels = fitted._fit_encoded(rows, **guidance).labels_
         run.summary |= describe_model(fitted)
-        run.summary |= {"n_rows": len(labels), "clusters": describe_clusters(fitted, rows, labels)}
+        run.summary |= {
+            "n_rows": len(labels),
+            "clusters": describe_clusters(fitted, rows, labels, names),
+        }
         run.add_model(model, fitted)
         run.add_report(
             lambda summary: cluster_page(

@@ -1,6 +1,6 @@
 """The margin step: regress the clusters on the kernel's components, and score rows by the fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from maxmargin.cluster.embedding import Embedding
 from maxmargin.core.arrays import (
@@ -9,6 +9,7 @@ from maxmargin.core.arrays import (
     Matrix,
     column_moments,
     dense,
+    find_origin,
     mean_operator,
     shift,
     squared_norms,
@@ -35,15 +36,6 @@ class Scorer:
         scores += self.intercept
         return scores
 
-    def reorder(self, clusters: IntArray) -> "Scorer":
-        """Return the scorer whose cluster i is this one's `clusters[i]`."""
-        return replace(
-            self,
-            coef=self.coef[:, clusters],
-            slope=self.slope[:, clusters],
-            intercept=self.intercept[clusters],
-        )
-
 
 class MarginStep:
     """Fits a scorer to labels of one sample.
@@ -55,9 +47,10 @@ class MarginStep:
     random. A thousandth of the k-means score is added, so that the nearest rows move.
     """
 
-    def __init__(self, sample: Sample, origin: FloatArray, embedding: Embedding, k: int) -> None:
-        self.sample, self.origin, self.embedding, self.k = sample, origin, embedding, k
-        self.rows = shift(sample.X, origin)
+    def __init__(self, sample: Sample, embedding: Embedding, k: int) -> None:
+        self.sample, self.embedding, self.k = sample, embedding, k
+        self.origin = find_origin(sample.X[:: 1 + len(sample) // 1000])
+        self.rows = shift(sample.X, self.origin)
         self._variance = float(column_moments(self.rows, sample.weight)[1].sum()) or 1.0
 
     def fit(self, labels: IntArray) -> tuple[Scorer, FloatArray]:

@@ -1,21 +1,28 @@
-"""The `MaxMarginClustering` estimator."""
+"""`MaxMarginClustering`, and its form for several kernels or views."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from maxmargin.cluster.base import ScoringClusterer
-from maxmargin.cluster.solve import cluster_rows
-from maxmargin.core.arrays import Matrix
+from maxmargin.cluster.evidence import best_count, chance_level, weigh_counts
+from maxmargin.cluster.known import check_known, check_room
+from maxmargin.cluster.solve import cluster_rows, find_coordinates, require_distinct, sample_rows
+from maxmargin.cluster.view_weights import join_views, share_out, weigh_views
+from maxmargin.core.arrays import FloatArray, IntArray, Matrix
 from maxmargin.core.bounds import Sizes, resolve_bounds
+from maxmargin.core.errors import warn
+from maxmargin.core.features import FeatureMap
 from maxmargin.core.kernel_spec import KernelSpec
 from maxmargin.core.kernels import Kernel
-from maxmargin.core.progress import show_progress
+from maxmargin.core.progress import show_progress, stage
+from maxmargin.core.sampling import Sample
 from maxmargin.core.threads import serial_libraries
-from maxmargin.core.validation import (
-    check_number,
-    draw_seed,
-)
+from maxmargin.core.validation import check_number, draw_seed
+from maxmargin.core.views import View, resolve_views
 
 
 class MaxMarginClustering(ScoringClusterer):
@@ -26,10 +33,14 @@ class MaxMarginClustering(ScoringClusterer):
 
     Parameters
     ----------
-    n_clusters : int, default=2
-        The number of clusters. None of them is left empty.
+    n_clusters : int or "auto", default=2
+        The number of clusters. None of them is left empty. "auto" takes the count with the best
+        evidence, or 1, with a warning, if the rows show no clusters.
+    max_clusters : int, default=12
+        The most clusters that "auto" considers.
     kernel : {"auto", "graph", "rbf", "poly", "linear"} or callable, default="auto"
-        "auto" is the graph kernel, which follows the shape of the data and has no width.
+        "auto" chooses between the graph kernel, which follows any shape, and quadratic or flat
+        boundaries in the leading principal components.
         A callable takes two matrices of rows and returns the matrix of their similarities.
     min_size, max_size : int, float or sequence of them, default=None
         Hard bounds on the sizes in `labels_`: a count of rows (int) or a share of them (float),
@@ -56,6 +67,11 @@ class MaxMarginClustering(ScoringClusterer):
     ----------
     labels_ : ndarray of shape (n_rows,)
         The cluster of each training row.
+    n_clusters_ : int
+        The number of clusters.
+    evidence_ : dict of int to float
+        With `n_clusters="auto"`, for each count, the log of how many times more cleanly the rows
+        cut than rows without clusters do. Below about 0.5 it may be chance.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -74,13 +90,16 @@ class MaxMarginClustering(ScoringClusterer):
     True
     """
 
+    evidence_: dict[int, float]
+
     def __init__(
         self,
-        n_clusters: int = 2,
+        n_clusters: int | str = 2,
         *,
         kernel: str | Kernel = "auto",
         min_size: Sizes = None,
         max_size: Sizes = None,
+        max_clusters: int = 12,
         gamma: float | str = "auto",
         degree: int = 3,
         coef0: float = 1.0,
@@ -93,6 +112,7 @@ class MaxMarginClustering(ScoringClusterer):
         self.kernel = kernel
         self.min_size = min_size
         self.max_size = max_size
+        self.max_clusters = max_clusters
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
@@ -101,17 +121,174 @@ class MaxMarginClustering(ScoringClusterer):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Matrix, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Matrix,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        known_labels: ArrayLike | None = None,
+    ) -> Self:
         """Cluster the rows of an array, a sparse matrix or a data frame. `y` is ignored.
 
         A row of weight 0 gets a label and counts towards the sizes, but shapes no cluster.
+        `known_labels` has a cluster's number for each row that must be in it, and -1 for the rest.
+        Those rows steer the others, and clusters without any are still found.
         """
-        k = check_number("n_clusters", self.n_clusters, least=1, whole=True)
-        spec = KernelSpec.of(self, auto="graph")
-        source = self._check_source(X, sample_weight, k)
-        bounds = resolve_bounds(self.min_size, self.max_size, source.n_rows, k)
+        k = check_number("n_clusters", self.n_clusters, least=1, whole=True, auto=True)
+        most = k or check_number("max_clusters", self.max_clusters, least=2, whole=True)
+        source, seed = self._check_source(X, sample_weight, k or 1), draw_seed(self.random_state)
+        spec, pins = self._kernel_spec(), check_known(known_labels, source.n_rows, most)
+        counts = self._possible_counts(k, most, source.n_rows, pins)
+        if hasattr(self, "evidence_"):
+            del self.evidence_
         with serial_libraries(), show_progress(self.verbose):
-            result = cluster_rows(source, spec, bounds, draw_seed(self.random_state))
-        self._scorer = result.scorer
+            sample = sample_rows(source, spec, counts[-1], seed, pins)
+            require_distinct(sample, counts[0])
+            counts = [count for count in counts if count <= len(sample)]
+            k, space = self._find_space(sample, spec, counts, seed)
+            bounds = resolve_bounds(self.min_size, self.max_size, source.n_rows, k)
+            result = cluster_rows(source, sample, spec, space, bounds, seed, pins)
+        self._scorer, self.n_clusters_ = result.scorer, k
         self._store_labels(result.assignment)
         return self
+
+    def _kernel_spec(self) -> KernelSpec:
+        return KernelSpec.of(self, auto=True)
+
+    def _possible_counts(
+        self, k: int | None, most: int, n_rows: int, pins: IntArray | None
+    ) -> list[int]:
+        """Return the counts that the bounds and the known labels allow, or say why none does."""
+        if k is None and (np.ndim(self.min_size) or np.ndim(self.max_size)):  # type: ignore[arg-type]
+            raise ValueError('With n_clusters="auto", min_size and max_size must be single values.')
+        counts, errors = [], []
+        for count in range(k or (1 if pins is None else pins.max() + 1), most + 1):
+            try:
+                check_room(pins, resolve_bounds(self.min_size, self.max_size, n_rows, count))
+                counts.append(count)
+            except ValueError as error:
+                errors.append(error)
+        if not counts:
+            raise errors[-1]
+        return counts
+
+    def _find_space(
+        self, sample: Sample, spec: KernelSpec, counts: list[int], seed: int
+    ) -> tuple[int, tuple[FeatureMap, bool]]:
+        """Return the count of clusters, and the coordinates in which to find them."""
+        k = counts[0]
+        if self.n_clusters == "auto":
+            with stage("Weighing each count"):
+                judged = [count for count in counts if count > 1]
+                # Only the graph's cut answers to gaps, whatever kernel then draws the boundaries.
+                graph = KernelSpec("auto", n_landmarks=spec.n_landmarks)
+                evidence = weigh_counts(sample, graph, judged, seed, self.n_jobs)
+            k = self._settle_count(counts, evidence, chance_level(sample))
+        return k, find_coordinates(sample, spec, k, seed)
+
+    def _settle_count(self, counts: list[int], evidence: FloatArray, chance: float) -> int:
+        judged = [count for count in counts if count > 1]
+        self.evidence_ = dict(zip(judged, evidence.tolist(), strict=True))
+        if evidence.max(initial=0.0) > chance:
+            return best_count(judged, evidence)
+        warn(
+            "The data shows no clusters: it cuts no more cleanly than data without any. The least "
+            f"allowed, {counts[0]}, were made. To divide the rows anyway, name a number."
+        )
+        return counts[0]
+
+
+class MultipleKernelClustering(MaxMarginClustering):
+    """`MaxMarginClustering` of several views of the same rows, or several kernels, weighted.
+
+    Each is scaled to one size and weighted by its own evidence of clusters, so that a view of
+    noise gets no weight however large it is. The other parameters, and the attributes, are those
+    of `MaxMarginClustering`.
+
+    Parameters
+    ----------
+    views : list, default=None
+        For each view, its columns: positions, names or a slice. None is all the columns.
+    kernels : list of kernels, default=None
+        One for each view, or several for one view. None is `kernel` for every view.
+        `gamma` may be a list too.
+
+    Attributes
+    ----------
+    kernel_weights_ : ndarray of shape (n_kernels,)
+        Each view's share of the variance in which the clusters are found. They sum to 1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import make_moons
+    >>> from maxmargin import MultipleKernelClustering
+    >>> moons, _ = make_moons(400, noise=0.05, random_state=0)
+    >>> X = np.c_[moons, 10 * np.random.default_rng(0).normal(size=(400, 3))]
+    >>> model = MultipleKernelClustering(views=[[0, 1], [2, 3, 4]], random_state=0).fit(X)
+    >>> model.kernel_weights_.tolist()
+    [1.0, 0.0]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = 2,
+        *,
+        views: Sequence[Any] | None = None,
+        kernels: Sequence[str | Kernel] | None = None,
+        kernel: str | Kernel = "auto",
+        min_size: Sizes = None,
+        max_size: Sizes = None,
+        max_clusters: int = 12,
+        gamma: Any = "auto",
+        degree: int = 3,
+        coef0: float = 1.0,
+        n_landmarks: int | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            n_clusters,
+            kernel=kernel,
+            min_size=min_size,
+            max_size=max_size,
+            max_clusters=max_clusters,
+            gamma=gamma,
+            degree=degree,
+            coef0=coef0,
+            n_landmarks=n_landmarks,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.views = views
+        self.kernels = kernels
+
+    def _resolve_views(self) -> list[View]:
+        return resolve_views(
+            self, self.kernel if self.kernels is None else self.kernels, self.views, auto=True
+        )
+
+    def _kernel_spec(self) -> KernelSpec:
+        return KernelSpec("auto", n_landmarks=self._resolve_views()[0].spec.n_landmarks)
+
+    def _find_space(
+        self, sample: Sample, spec: KernelSpec, counts: list[int], seed: int
+    ) -> tuple[int, tuple[FeatureMap, bool]]:
+        views, k = self._resolve_views(), counts[0]
+        # A view may tell only some of the clusters apart, so fewer count as evidence too.
+        judged = list(range(2, counts[-1] + 1))
+        with stage("Weighing each view"):
+            evidence = weigh_views(sample, views, judged, seed, self.n_jobs).max(
+                axis=1, initial=0.0
+            )
+            self.kernel_weights_ = share_out(evidence, chance_level(sample))
+            space = join_views(sample, views, self.kernel_weights_, counts[-1], seed, self.n_jobs)
+        if self.n_clusters == "auto":
+            k, _ = super()._find_space(
+                replace(sample, X=space[0].transform(sample.X)), spec, counts, seed
+            )
+        elif k > 1 and len(views) > 1 and evidence.max() <= chance_level(sample):
+            warn("No view shows clusters more clearly than chance, so kernel_weights_ says little.")
+        return k, space

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.relaxation import Relaxation, Settings, Step, decode
-from maxmargin.cluster.solve import cluster_rows, require_distinct
+from maxmargin.cluster.solve import cluster_rows, find_coordinates, require_distinct, sample_rows
 from maxmargin.core.arrays import FloatArray, IntArray, Matrix
 from maxmargin.core.basis import Basis
 from maxmargin.core.bounds import SizeBounds, resolve_bounds
@@ -112,7 +112,10 @@ class RelaxedClusterer(ScoringClusterer):
             labels = np.random.default_rng(seed).permutation(n_rows) % k
         else:
             check_choice("init", self.init, ("auto", "random"), other="an array of labels")
-            labels = cluster_rows(source, KernelSpec("graph"), bounds, seed).assignment.labels
+            spec = KernelSpec("auto")
+            sample = sample_rows(source, spec, k, seed)
+            space = find_coordinates(sample, spec, k, seed)
+            labels = cluster_rows(source, sample, spec, space, bounds, seed).assignment.labels
         if balance is None:
             # A lopsided labelling is cheap to fit with a constant, so none may be more so.
             sizes = np.bincount(labels) * k / n_rows

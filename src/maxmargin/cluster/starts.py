@@ -1,49 +1,17 @@
-"""First labellings of a sample, and the choice between them."""
-
-import warnings
+"""First labellings of a sample."""
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from maxmargin.cluster.embedding import Embedding
-from maxmargin.core.arrays import FloatArray, IntArray, Matrix
-from maxmargin.core.threads import count_threads, ordered_map
+from maxmargin.core.arrays import FloatArray, IntArray, Matrix, dense, mean_operator, squared_norms
 
 _RESTART_ROWS = 2000
-_SLIVER = 0.1  # of an equal share
+_MERGE_FROM = 4  # clusters; with fewer, merging more often cuts a long cluster in two
 
 
-def choose_start(
-    rows: Matrix, shares: FloatArray, embedding: Embedding, k: int, seed: int, n_jobs: int | None
-) -> IntArray:
-    """Return k-means of the rows, or of their leading components, whichever costs less.
-
-    A start with a sliver of a cluster comes last, since cutting off outliers always looks cheap.
-    """
-    directions = np.column_stack([embedding.spectrum.components[:, : k - 1], np.ones(len(shares))])
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    with warnings.catch_warnings():
-        # Too few distinct directions leave a cluster empty, and that start then loses.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        starts = list(
-            ordered_map(
-                lambda points: _k_means(points, shares, k, seed),
-                [rows, directions],
-                count_threads(n_jobs) if len(shares) > _RESTART_ROWS else 1,
-            )
-        )
-
-    def rank(labels: IntArray) -> tuple[bool, bool, float]:
-        least = np.bincount(labels, shares, k).min()
-        # Rounded, so that two numberings of one partition tie.
-        return least == 0, least < _SLIVER / k, round(embedding.cost(labels), 12)
-
-    return min(starts, key=rank)
-
-
-def _k_means(points: Matrix, shares: FloatArray, k: int, seed: int) -> IntArray:
+def k_means(points: Matrix, shares: FloatArray, k: int, seed: int) -> IntArray:
     """Restart ten times on some of the points, and finish the best on all of them."""
     if sparse.issparse(points):  # KMeans refuses 64-bit indices.
         indices, starts = points.indices.astype(np.int32), points.indptr.astype(np.int32)
@@ -56,3 +24,82 @@ def _k_means(points: Matrix, shares: FloatArray, k: int, seed: int) -> IntArray:
         model.fit(points[drawn], sample_weight=np.maximum(shares[drawn], 1.0 / n_tried))
         model = KMeans(k, init=model.cluster_centers_, n_init=1, random_state=seed)
     return np.asarray(model.fit(points, sample_weight=shares).labels_)
+
+
+def farthest_first(points: Matrix, shares: FloatArray, k: int) -> IntArray:
+    """Start each cluster at the row farthest from those before. K-means can miss a small one."""
+    centres = [np.asarray(shares @ points)]
+    norms, nearest = squared_norms(points), np.full(len(shares), np.inf)
+    for _ in range(k - 1):
+        nearest = np.minimum(
+            nearest, norms - 2 * (points @ centres[-1]) + centres[-1] @ centres[-1]
+        )
+        centres.append(dense(points[[int(nearest.argmax())]])[0])
+    return _lloyd(points, shares, _nearest(points, np.array(centres)), k, rounds=4)
+
+
+def _nearest(points: Matrix, centres: FloatArray) -> IntArray:
+    return np.asarray((points @ centres.T - squared_norms(centres) / 2).argmax(axis=1))
+
+
+def _lloyd(points: Matrix, shares: FloatArray, labels: IntArray, k: int, rounds: int) -> IntArray:
+    """Take a few k-means steps, at far less overhead than a `KMeans` fit."""
+    for _ in range(rounds):
+        last, labels = labels, _nearest(points, dense(mean_operator(labels, shares, k) @ points))
+        if shares @ (last != labels) < 1e-3:
+            break
+    return labels
+
+
+def spectral_starts(embedding: Embedding, k: int) -> list[IntArray]:
+    """Return the labellings that a kernel's leading components suggest."""
+    components, shares = embedding.spectrum.components, embedding.shares
+    starts = [split_directions(components, shares, k)]
+    if embedding.is_graph:
+        # The wider graph's leading components, found within the span of the nearer one's.
+        spread = embedding.scales[1].T @ (components * shares[:, None])
+        rotation = np.linalg.eigh(spread.T @ spread)[1][:, ::-1]
+        starts.append(split_directions(components @ rotation[:, : k - 1], shares, k))
+        if k >= _MERGE_FROM:
+            starts.append(_merge(embedding, split_directions(components, shares, 2 * k + 1), k))
+    return starts
+
+
+def split_directions(components: FloatArray, shares: FloatArray, k: int) -> IntArray:
+    """Group the rows by their direction in the first k - 1 components and a constant.
+
+    Clean clusters are orthogonal there, so a pivoted QR finds a row of each, with no restarts.
+    """
+    points = np.column_stack([components[:, : k - 1], np.ones(len(shares))])
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    first = points @ np.linalg.eigh((points.T * shares) @ points)[1][:, -1]
+    # The tilt makes the first pivot a typical row, where rounding would otherwise choose it.
+    pivots = linalg.qr(points.T * (1 + 0.01 * np.abs(first)), mode="r", pivoting=True)[1][
+        : points.shape[1]
+    ]
+    left, _, right = np.linalg.svd(points[pivots].T, full_matrices=False)
+    return _lloyd(points, shares, (points @ left @ right).argmax(axis=1), len(pivots), rounds=20)
+
+
+def _merge(embedding: Embedding, labels: IntArray, k: int) -> IntArray:
+    """Join the pair of clusters that lowers the normalised cut most, until k are left."""
+    labels = np.unique(labels, return_inverse=True)[1]
+    count = int(labels.max()) + 1
+    sizes = np.bincount(labels, embedding.shares)
+    sums = (
+        dense(mean_operator(labels, embedding.shares, count) @ embedding.scales[0]) * sizes[:, None]
+    )
+    links, groups = sums @ sums.T, np.arange(count)
+    for left in range(count, k, -1):
+        member = np.eye(left)[groups]
+        joint, size = member.T @ links @ member, sizes @ member
+        own = joint.diagonal()
+        gains = (
+            (own + own[:, None] + 2 * joint) / (size + size[:, None])
+            - own / size
+            - (own / size)[:, None]
+        )
+        np.fill_diagonal(gains, -np.inf)
+        kept, gone = np.unravel_index(gains.argmax(), gains.shape)
+        groups = np.unique(np.where(groups == gone, kept, groups), return_inverse=True)[1]
+    return np.asarray(groups[labels])

@@ -41,6 +41,7 @@ def assign_rows(
     bounds: SizeBounds,
     *,
     keep_ties_whole: bool = False,
+    pins: IntArray | None = None,
     description: str | None = None,
 ) -> Assignment:
     """Assign a source's rows by `score`, which maps rows to an (n_rows, n_clusters) array.
@@ -48,18 +49,22 @@ def assign_rows(
     It holds two numbers for each row, and the scores of the rows near a boundary. With
     `keep_ties_whole`, a cluster may go past what its bound needs so that tied rows stay
     together. The labels are then the best for their sizes, at a cost that the gap reports.
+    `pins` fixes the cluster of each row for which it is not -1, and must leave the bounds feasible.
     """
     if not bounds.feasible(source.n_rows):
         raise ValueError(f"No cluster sizes that sum to {source.n_rows} meet {bounds}.")
     start = _sample_prices(source, score, bounds)
     labels, leads, noise = _scan(source, score, start, description)
+    if pins is not None:
+        labels[pins >= 0], leads[pins >= 0] = pins[pins >= 0], np.inf
+    n_free = source.n_rows if pins is None else np.count_nonzero(pins < 0)
     sizes = np.bincount(labels, minlength=len(start))
-    if not start.any() and bounds.admit(sizes):
+    if n_free == 0 or (not start.any() and bounds.admit(sizes)):
         return Assignment(labels, start, 0, Convergence("converged", 0, 0.0))
 
     n_near = 256 + 4 * count_misplaced(sizes, quotas_at(start, sizes, bounds))
-    while True:  # It ends, at the latest, when every row is near.
-        n_near = min(n_near, source.n_rows)
+    while True:  # It ends, at the latest, when every free row is near.
+        n_near = min(n_near, int(n_free))
         near = np.flatnonzero(leads <= np.partition(leads, n_near - 1)[n_near - 1] + 4 * noise)
         far_lead = float(np.delete(leads, near).min(initial=np.inf))
         far_sizes = sizes - np.bincount(labels[near], minlength=len(sizes))

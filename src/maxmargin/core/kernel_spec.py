@@ -25,13 +25,13 @@ class KernelSpec:
     n_landmarks: int | None = None
 
     @classmethod
-    def of(cls, estimator: Any, auto: str | None = None) -> "KernelSpec":
-        """Check an estimator's kernel parameters. `auto` is what `kernel="auto"` means, if any."""
+    def of(cls, estimator: Any, auto: bool = False) -> "KernelSpec":
+        """Check an estimator's kernel parameters. `auto` allows `kernel="auto"`."""
         kernel = estimator.kernel
         if not callable(kernel):
             names = ("auto", *KERNEL_NAMES) if auto else KERNEL_NAMES
             check_choice("kernel", kernel, names, other="a function kernel(A, B)")
-            kernel = {"auto": auto, "polynomial": "poly"}.get(kernel, kernel)
+            kernel = "poly" if kernel == "polynomial" else kernel
         return cls(
             kernel,
             check_number("gamma", estimator.gamma, above=0, auto=True),
@@ -70,7 +70,7 @@ def total_variance(sample: Sample) -> float:
     return float(variances.sum())
 
 
-def count_neighbors(n_landmarks: int, n_groups: int = 1) -> int:
+def count_neighbors(n_landmarks: int, n_groups: int = 1, thinning: float = 1.0) -> int:
     """Return how many landmarks a row reaches: enough to connect a group, too few to leave it."""
-    count = min(round(float(np.sqrt(n_landmarks)) / 2), n_landmarks // n_groups)
+    count = min(round(float(np.sqrt(n_landmarks)) / 2 / thinning), n_landmarks // n_groups)
     return min(max(3, count), n_landmarks)

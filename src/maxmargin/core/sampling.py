@@ -23,6 +23,15 @@ class Sample:
     def __len__(self) -> int:
         return len(self.weight)
 
+    def select(self, rows: slice | IntArray) -> "Sample":
+        """Return some of the rows."""
+        return Sample(
+            self.X[rows],
+            self.weight[rows],
+            self.counts[rows],
+            None if self.y is None else self.y[rows],
+        )
+
     @property
     def shares(self) -> FloatArray:
         """The weights, scaled to sum to 1."""
@@ -68,14 +77,17 @@ def draw_sample(
     if len(sample) >= min_distinct or floor == 0.0:
         return sample
 
+    head = slice(min_distinct)
+
     def first_distinct(block: Block) -> Sample:
         block = block.select(block.weights() > 0)
-        return _head(_merge_identical(block.X, block.weights()), min_distinct)
+        return _merge_identical(block.X, block.weights(), block.y).select(head)
 
     def join(a: Sample, b: Sample) -> Sample:
-        return _merge_identical(stack([a.X, b.X]), stack([a.weight, b.weight]))
+        y = None if a.y is None else stack([a.y, b.y])
+        return _merge_identical(stack([a.X, b.X]), stack([a.weight, b.weight]), y)
 
-    rare = source.map_reduce(first_distinct, lambda a, b: _head(join(a, b), min_distinct))
+    rare = source.map_reduce(first_distinct, lambda a, b: join(a, b).select(head))
     return join(sample, rare)
 
 
@@ -106,10 +118,6 @@ def _top_priorities(
             parts, n_held = [prune(parts)], size
             floor = float(parts[0][1].min())
     return prune(parts)
-
-
-def _head(sample: Sample, size: int) -> Sample:
-    return Sample(sample.X[:size], sample.weight[:size], sample.counts[:size])
 
 
 def _merge_identical(X: Matrix, weight: FloatArray, y: NDArray[Any] | None = None) -> Sample:

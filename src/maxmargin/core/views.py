@@ -54,7 +54,7 @@ class JoinedMap(FeatureMap):
         return np.asarray(sum(part.apply(X, piece) for part, piece in pieces))
 
 
-def resolve_views(estimator: Any, kernels: Any, views: Any, auto: str | None = None) -> list[View]:
+def resolve_views(estimator: Any, kernels: Any, views: Any, auto: bool = False) -> list[View]:
     """Pair kernels with views and widths. A single one of any of the three serves for all."""
     if views is not None and (not isinstance(views, list | tuple) or len(views) == 0):
         raise ValueError(f"views must be a list with the columns of each view, not {views!r}.")

@@ -11,10 +11,15 @@ from maxmargin.classify.m4 import MaxiMinMarginClassifier
 from maxmargin.classify.minimax import Frontier
 from maxmargin.classify.mpm import MinimumErrorMPMClassifier, MPMClassifier
 from maxmargin.classify.pairwise import PairRules
+from maxmargin.cluster.gaussian import GaussianScorer
 from maxmargin.cluster.margin import Scorer
-from maxmargin.cluster.max_margin import MaxMarginClustering
+from maxmargin.cluster.max_margin import MaxMarginClustering, MultipleKernelClustering
+from maxmargin.cluster.projection import Projection
 from maxmargin.cluster.published import SVRM3C, SVRMKC, SVRMMC
 from maxmargin.cluster.published_base import RegressionScorer
+from maxmargin.cluster.seeded import SeededScorer
+from maxmargin.cluster.solve import ClusterScorer
+from maxmargin.cluster.view_weights import MixedMap
 from maxmargin.core.features import GraphMap, IdentityMap, KernelValues, LinearMap, NystroemMap
 from maxmargin.core.kernels import PolynomialKernel, RBFKernel
 from maxmargin.core.moments import Moments
@@ -27,22 +32,27 @@ from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.model import TableModel
 
 _RECORDS = {
+    "cluster_scorer": ClusterScorer,
     "column": ColumnPlan,
     "fingerprint": Fingerprint,
     "frontier": Frontier,
+    "gaussian_scorer": GaussianScorer,
     "graph_map": GraphMap,
     "identity_map": IdentityMap,
     "joined_map": JoinedMap,
     "kernel_values": KernelValues,
     "linear_map": LinearMap,
     "margin_scorer": Scorer,
+    "mixed_map": MixedMap,
     "moments": Moments,
     "nystroem_map": NystroemMap,
     "pair_rules": PairRules,
     "polynomial_kernel": PolynomialKernel,
+    "projection": Projection,
     "rbf_kernel": RBFKernel,
     "regression_scorer": RegressionScorer,
     "scaling": Scaling,
+    "seeded_scorer": SeededScorer,
     "view_map": ViewMap,
 }
 # Each part is rebuilt by calling its class with these fields.
@@ -61,7 +71,8 @@ _REGRESSION = f"{_INPUT} _feature_map _coef intercept_ objective_ n_iter_"
 ESTIMATORS: dict[str, tuple[type, list[str]]] = {
     kind.__name__: (kind, state.split())
     for kind, state in [
-        (MaxMarginClustering, _CLUSTERS),
+        (MaxMarginClustering, f"{_CLUSTERS} n_clusters_ evidence_"),
+        (MultipleKernelClustering, f"{_CLUSTERS} n_clusters_ evidence_ kernel_weights_"),
         (SVRMMC, _RELAXED),
         (SVRMKC, f"{_RELAXED} kernel_weights_"),
         (SVRM3C, _RELAXED),

@@ -121,7 +121,8 @@ def prediction_page(
 def _page(title: str, summary: dict[str, Any], sections: dict[str, str]) -> str:
     if summary.get("warnings"):
         sections = {"Warnings": _lines(summary["warnings"])} | sections
-    sections["Data and model"] = _lines([*text.tell_model(summary), *text.tell_columns(summary)])
+    told = (text.tell_model, text.tell_columns, text.tell_evidence)
+    sections["Data and model"] = _lines(line for tell in told for line in tell(summary))
     body = "".join(f"<h2>{heading}</h2>\n{content}\n" for heading, content in sections.items())
     return (
         f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'

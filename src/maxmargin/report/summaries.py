@@ -43,6 +43,10 @@ def describe_model(model: Any) -> Summary:
             if hasattr(estimator, name)
         },
     }
+    if hasattr(estimator, "evidence_"):
+        summary["evidence"] = [
+            {"n_clusters": k, "evidence": e} for k, e in estimator.evidence_.items()
+        ]
     if is_classifier(estimator):
         summary["classes"] = plain(estimator.classes_)
     if isinstance(model, TableModel):
@@ -69,7 +73,9 @@ def plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def describe_clusters(model: TableModel, rows: Encoded, labels: IntArray) -> list[Summary]:
+def describe_clusters(
+    model: TableModel, rows: Encoded, labels: IntArray, known_as: dict[int, str]
+) -> list[Summary]:
     """Give each cluster's size, and the features in which it differs most, in the table's units."""
     inside, outside, effects = compare_clusters(rows.X, labels)
     inside, outside = (
@@ -79,6 +85,7 @@ def describe_clusters(model: TableModel, rows: Encoded, labels: IntArray) -> lis
     return [
         {
             "cluster": cluster,
+            "known_as": known_as.get(cluster),
             "size": int(size),
             "share": float(size / len(labels)),
             "traits": [

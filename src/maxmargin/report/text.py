@@ -17,7 +17,7 @@ _LEFT_OUT = {
 
 def tell(summary: dict[str, Any]) -> Iterator[str]:
     """Yield the lines for whichever parts a summary has."""
-    for part in (tell_model, tell_columns, tell_clusters, tell_scores, tell_bounds):
+    for part in (tell_model, tell_columns, tell_evidence, tell_clusters, tell_scores, tell_bounds):
         yield from part(summary)
     if summary.get("n_escaped"):
         yield (
@@ -65,6 +65,13 @@ def tell_columns(summary: dict[str, Any]) -> Iterator[str]:
             yield f"Left out {reason}: {_some(names)}."
 
 
+def tell_evidence(summary: dict[str, Any]) -> Iterator[str]:
+    """Say why this number of clusters was chosen."""
+    if evidence := summary.get("evidence"):
+        each = ", ".join(f"{entry['n_clusters']}: {entry['evidence']:.2f}" for entry in evidence)
+        yield f"Evidence for each number of clusters, where 0 is none: {each}."
+
+
 def tell_clusters(summary: dict[str, Any]) -> Iterator[str]:
     """Tabulate the clusters."""
     if "clusters" in summary:
@@ -87,7 +94,8 @@ def tell_traits(cluster: dict[str, Any]) -> str:
             phrases.append(
                 f"{size} {trait['feature']} ({mine:,.{places}f} vs {others:,.{places}f})"
             )
-    return "; ".join(phrases) or "no single column"
+    name = f"[{cluster['known_as']}] " if cluster["known_as"] else ""
+    return name + ("; ".join(phrases) or "no single column")
 
 
 def tell_scores(summary: dict[str, Any]) -> Iterator[str]:

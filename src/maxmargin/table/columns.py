@@ -148,7 +148,8 @@ class Columns:
                 f"{cite(self.text(index), is_other)}. Correct it, or use --missing TEXT if that "
                 "means a missing value. When fitting, --categorical or --ignore also settles it."
             )
-        if (is_huge := np.abs(values) > 1e100).any():
+        if np.fmax.reduce(values, initial=0) > 1e100 or np.fmin.reduce(values, initial=0) < -1e100:
+            is_huge = np.abs(values) > 1e100
             raise ValueError(
                 f"Column {self.names[index]!r} has {cite(self.text(index), is_huge)}, which is "
                 "infinity or too near it. Correct it, or empty that cell."

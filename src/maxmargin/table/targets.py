@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maxmargin.core.arrays import BoolArray, FloatArray
+from maxmargin.core.arrays import BoolArray, FloatArray, IntArray
 from maxmargin.table.columns import Columns, fold
 from maxmargin.table.encoding import find_levels, match_levels
 from maxmargin.table.numbers import SURELY_MISSING, matches
@@ -67,3 +67,24 @@ def find_class(labels: NDArray[Any], wanted: Any) -> Any:
         if fold(str(label)) == fold(str(wanted)):
             return label
     raise ValueError(f"{wanted!r} is not one of the classes: {', '.join(map(repr, classes))}.")
+
+
+def read_known(columns: Columns, index: int, k: int) -> tuple[IntArray, dict[int, str]]:
+    """Return each row's cluster or -1, and the clusters' names, from a mostly empty column.
+
+    Numbers from 0 to k - 1 are the clusters themselves, with -1 for unknown.
+    """
+    labels, has_label = read_labels(columns, index, np.empty(0, np.int64))
+    if labels.dtype.kind == "i":
+        has_label[has_label.copy()] = labels != -1
+        labels = labels[labels != -1]
+    names, codes = np.unique(labels, return_inverse=True)
+    if not 0 < len(names) <= k:
+        raise ValueError(
+            f"Column {columns.names[index]!r} names {len(names)} clusters, but must name from 1 to "
+            f"{k}. Leave its cell empty for an unknown row."
+        )
+    is_numbered = labels.dtype.kind == "i" and names[0] >= 0 and names[-1] < k
+    pins = np.full(len(columns), -1)
+    pins[has_label] = labels if is_numbered else codes
+    return pins, {} if is_numbered else dict(enumerate(map(str, names)))

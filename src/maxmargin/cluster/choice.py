@@ -1,0 +1,114 @@
+"""The choice, without labels, of a start and of the model that sharpens it."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from maxmargin.cluster.embedding import Embedding, embed
+from maxmargin.cluster.gaussian import GaussianStep
+from maxmargin.cluster.margin import MarginStep
+from maxmargin.cluster.starts import farthest_first, k_means, spectral_starts
+from maxmargin.core.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
+from maxmargin.core.kernel_spec import KernelSpec
+from maxmargin.core.sampling import Sample
+from maxmargin.core.threads import count_threads, ordered_map
+
+_SLIVER = 0.2  # of an equal share
+_APART = 4.0  # standard deviations on each side, at which even a sliver is a cluster
+_LEAD = 0.9  # Another start must cost less than this times k-means' to replace it.
+_DECISIVE = 1.6  # The graph scores the rows if Gaussians would cost this many times as much.
+
+
+class Step(Protocol):
+    """Fits a scorer to labels of one sample."""
+
+    def fit(self, labels: IntArray) -> tuple[Callable[[Matrix], FloatArray], FloatArray]:
+        """Return the scorer, and its scores for the sample."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Labels for a sample, and the step that turns them into a scorer."""
+
+    step: Step
+    labels: IntArray
+    embedding: Embedding | None
+
+
+def choose(
+    sample: Sample,
+    spec: KernelSpec,
+    k: int,
+    seed: int,
+    n_jobs: int | None,
+    is_categorical: bool = False,
+) -> Choice:
+    """Cluster a sample. For the "auto" kernel its rows are those of a projection."""
+    shares = sample.shares
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # A start with an empty cluster loses.
+        if spec.kernel == "auto" and (is_categorical or k == 1):
+            # Categories break a graph into islands, between which any cut looks perfect. They
+            # also let a Gaussian shrink onto one value.
+            step = GaussianStep(sample.X, shares, k, is_round=True)
+            return Choice(step, k_means(sample.X, shares, k, seed), None)
+        embedding = embed(sample, spec, k, seed, n_jobs)
+        margin = MarginStep(sample, embedding, k)
+        jobs: list[Callable[[], list[IntArray]]] = [
+            lambda: [k_means(margin.rows, shares, k, seed)],
+            lambda: [*spectral_starts(embedding, k), farthest_first(margin.rows, shares, k)],
+        ]
+        n_threads = count_threads(n_jobs) if len(sample) > 2000 else 1
+        starts = [
+            start for found in ordered_map(lambda job: job(), jobs, n_threads) for start in found
+        ]
+
+    # The last start is there to find remote groups. It counts only if they all stand apart.
+    if find_flaw(margin.rows, sample, starts[-1], k) >= 0:
+        starts.pop()
+    smoothed = [margin.fit(start)[1].argmax(axis=1) for start in starts]
+    costs = [embedding.cost(labels, k) for labels in smoothed]
+    ranks = [
+        (find_flaw(margin.rows, sample, labels, k), round(cost * (1.0 if place else _LEAD), 12))
+        for place, (labels, cost) in enumerate(zip(smoothed, costs, strict=True))
+    ]
+    best = min(range(len(starts)), key=ranks.__getitem__)
+    if spec.kernel != "auto":
+        return Choice(margin, starts[best], embedding)
+
+    gaussian = GaussianStep(sample.X, shares, k)
+    start = smoothed[best] if best else starts[0]
+    improved = gaussian.improve(start)
+    if best and embedding.cost(improved, k) > _DECISIVE * costs[best]:
+        return Choice(margin, starts[best], embedding)
+    if find_flaw(sample.X, sample, improved, k) > max(find_flaw(sample.X, sample, start, k), 0):
+        if best:
+            return Choice(margin, starts[best], embedding)
+        return Choice(GaussianStep(sample.X, shares, k, is_round=True), start, embedding)
+    return Choice(gaussian, improved, embedding)
+
+
+def find_flaw(rows: Matrix, sample: Sample, labels: IntArray, k: int) -> int:
+    """Grade labels from -1, the best, to 2.
+
+    -1 is for clusters that all stand well apart, 1 for a sliver that does not, since cutting off
+    a few outliers always looks cheap, and 2 for an empty cluster.
+    """
+    sizes = np.bincount(labels, sample.shares, k)
+    if sizes.min() == 0:
+        return 2
+    average = mean_operator(labels, sample.shares, k)
+    centres = dense(average @ rows)
+    for p in np.argsort(sizes):
+        along = rows @ (centres - centres[p]).T  # on the line to each other centre
+        means = average @ along
+        spreads = np.sqrt(average @ (along - means[labels]) ** 2)
+        is_apart = means.diagonal() - means[p] >= _APART * (spreads.diagonal() + spreads[p])
+        is_stray = sizes[p] < _SLIVER / k and (sizes[p] < 0.002 or np.sum(labels == p) < 4)
+        if is_stray or not is_apart.all():
+            return int(sizes[p] < _SLIVER / k)
+    return -1

@@ -1,7 +1,8 @@
 """The sets on which clustering is judged. Columns are scaled to [0, 1], as the command does.
 
-The defaults were chosen on DESIGN and GENERATED. CHECKING shares no rows with them, was fixed
-before that search, and is only for checking.
+The defaults were chosen on DESIGN, GENERATED and SHAPES. CHECKING shares no rows with them, and
+was fixed before that search. Its breast cancer set exposed a drift that a rule now guards against,
+so that one set is not an independent check.
 """
 
 from collections.abc import Callable

@@ -57,6 +57,11 @@ def test_the_margin_step_improves_on_the_graph_alone():
     assert ari(y, auto) > max(0.88, ari(y, graph) + 0.1)
 
 
+def test_gaussians_that_drift_to_core_against_tails_are_not_kept():
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    assert ari(y, MaxMarginClustering(random_state=0).fit_predict(X / np.ptp(X, axis=0))) > 0.7
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("sizes", [[1980, 20], [990, 990, 20]])
 def test_a_distant_cluster_of_one_percent_is_found(sizes, seed):
@@ -116,6 +121,11 @@ def test_the_planted_count_has_the_best_evidence(k):
     assert model.n_clusters_ == k
     assert list(model.evidence_) == list(range(2, 13))
     assert ari(y, model.labels_) == 1
+
+
+def test_clusters_along_one_line_are_counted():
+    x = np.random.default_rng(0).normal(size=240) + 9 * (np.arange(240) % 3)
+    assert MaxMarginClustering("auto", random_state=0).fit(x[:, None]).n_clusters_ == 3
 
 
 def test_the_count_respects_bounds_and_known_labels():

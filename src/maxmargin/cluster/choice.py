@@ -17,6 +17,7 @@ from maxmargin.core.kernel_spec import KernelSpec
 from maxmargin.core.sampling import Sample
 from maxmargin.core.threads import count_threads, ordered_map
 
+LEAST_ROWS = 4  # distinct ones, for a cluster's spread to mean something
 _SLIVER = 0.2  # of an equal share
 _APART = 4.0  # standard deviations on each side, at which even a sliver is a cluster
 _LEAD = 0.9  # Another start must cost less than this times k-means' to replace it.
@@ -83,12 +84,10 @@ def choose(
     gaussian = GaussianStep(sample.X, shares, k)
     start = smoothed[best] if best else starts[0]
     improved = gaussian.improve(start)
-    if best and embedding.cost(improved, k) > _DECISIVE * costs[best]:
+    # Gaussians can drift from the gaps to a split of the core from the tails, or to a sliver.
+    has_drifted = embedding.cost(improved, k) > _DECISIVE * costs[best]
+    if has_drifted or find_flaw(sample.X, sample, improved, k) > max(ranks[best][0], 0):
         return Choice(margin, starts[best], embedding)
-    if find_flaw(sample.X, sample, improved, k) > max(find_flaw(sample.X, sample, start, k), 0):
-        if best:
-            return Choice(margin, starts[best], embedding)
-        return Choice(GaussianStep(sample.X, shares, k, is_round=True), start, embedding)
     return Choice(gaussian, improved, embedding)
 
 
@@ -101,14 +100,20 @@ def find_flaw(rows: Matrix, sample: Sample, labels: IntArray, k: int) -> int:
     sizes = np.bincount(labels, sample.shares, k)
     if sizes.min() == 0:
         return 2
+    for p in np.argsort(sizes):
+        is_sliver = sizes[p] < _SLIVER / k
+        is_stray = is_sliver and (sizes[p] < 0.002 or np.sum(labels == p) < LEAST_ROWS)
+        if is_stray or separation(rows, sample, labels, k, p) < _APART:
+            return int(is_sliver)
+    return -1
+
+
+def separation(rows: Matrix, sample: Sample, labels: IntArray, k: int, p: int) -> float:
+    """Return the least distance from cluster p to another, over the sum of their spreads."""
     average = mean_operator(labels, sample.shares, k)
     centres = dense(average @ rows)
-    for p in np.argsort(sizes):
-        along = rows @ (centres - centres[p]).T  # on the line to each other centre
-        means = average @ along
-        spreads = np.sqrt(average @ (along - means[labels]) ** 2)
-        is_apart = means.diagonal() - means[p] >= _APART * (spreads.diagonal() + spreads[p])
-        is_stray = sizes[p] < _SLIVER / k and (sizes[p] < 0.002 or np.sum(labels == p) < 4)
-        if is_stray or not is_apart.all():
-            return int(sizes[p] < _SLIVER / k)
-    return -1
+    along = rows @ (centres - centres[p]).T  # on the line to each other centre
+    means = average @ along
+    spreads = np.sqrt(average @ (along - means[labels]) ** 2)
+    ratios = (means.diagonal() - means[p]) / (spreads.diagonal() + spreads[p] + 1e-150)
+    return float(np.delete(ratios, p).min(initial=np.inf))

@@ -8,6 +8,7 @@ import sys
 import warnings
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import genieclust
 import numpy as np
@@ -24,6 +25,13 @@ from sklearn.mixture import GaussianMixture
 from maxmargin import MaxMarginClustering
 
 SEEDS = range(3)
+ABLATIONS = {
+    "the Gaussian step": ("choice._DECISIVE", 0.0),
+    "the graph as a scorer": ("choice._DECISIVE", np.inf),
+    "the graph's starts": ("choice._LEAD", 0.0),
+    "merging from more clusters": ("starts._MERGE_FROM", np.inf),
+    "the rule for categories": ("projection._FLAG_SHARE", np.inf),
+}
 
 
 def peers(X: np.ndarray, y: np.ndarray) -> dict[str, float]:
@@ -60,6 +68,22 @@ def measure(method: object, sets: dict) -> dict[str, dict[str, float]]:
     return dict(
         zip(sets, Parallel(-1)(delayed(method)(*load()) for load in sets.values()), strict=True)
     )
+
+
+def without(part: str, X: np.ndarray, y: np.ndarray) -> dict[str, float]:
+    name, value = ABLATIONS[part]
+    with mock.patch(f"maxmargin.cluster.{name}", value):
+        return ours(X, y)
+
+
+def ablations() -> None:
+    groups = ["design", "generated", "shapes"]
+    header("Mean ARI with one part taken out", ["Without", *groups])
+    for part in ABLATIONS:
+        scores = [
+            pd.DataFrame(measure(partial(without, part), GROUPS[g])).mean(axis=None) for g in groups
+        ]
+        row(part, *(f"{100 * score:.1f}" for score in scores))
 
 
 def full_mnist() -> None:
@@ -103,3 +127,4 @@ if __name__ == "__main__":
     main(sys.argv[1:] or list(GROUPS))
     if not sys.argv[1:]:
         full_mnist()
+        ablations()

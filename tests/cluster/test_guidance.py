@@ -51,6 +51,7 @@ def test_the_gaussian_scores_are_log_densities_of_the_shrunk_covariances():
 
 def test_the_margin_step_improves_on_the_graph_alone():
     X, y = datasets.load_iris(return_X_y=True)
+    X = X / np.ptp(X, axis=0)
     auto, graph = (
         MaxMarginClustering(3, kernel=k, random_state=0).fit_predict(X) for k in ("auto", "graph")
     )

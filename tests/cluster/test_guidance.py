@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse, stats
 from sklearn import datasets
+from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -49,13 +50,16 @@ def test_the_gaussian_scores_are_log_densities_of_the_shrunk_covariances():
     )
 
 
-def test_the_margin_step_improves_on_the_graph_alone():
-    X, y = datasets.load_iris(return_X_y=True)
-    X = X / np.ptp(X, axis=0)
-    auto, graph = (
-        MaxMarginClustering(3, kernel=k, random_state=0).fit_predict(X) for k in ("auto", "graph")
-    )
-    assert ari(y, auto) > max(0.88, ari(y, graph) + 0.1)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_margin_step_closes_half_the_gap_from_k_means_to_the_best_rule(seed):
+    """A tight cluster overlaps a wide one, so the best boundary is not midway or in a gap."""
+    centres, spreads = 4 * np.eye(2, 6, -1), [0.7, 2.0]
+    X, y = datasets.make_blobs([600, 600], centers=centres, cluster_std=spreads, random_state=seed)
+    laws = [stats.multivariate_normal(c, s**2) for c, s in zip(centres, spreads, strict=True)]
+    best = ari(y, laws[1].logpdf(X) > laws[0].logpdf(X))
+    found = ari(y, MaxMarginClustering(random_state=seed).fit_predict(X))
+    start = ari(y, KMeans(2, n_init=10, random_state=seed).fit_predict(X))
+    assert found > (start + best) / 2 > start + 0.1
 
 
 def test_gaussians_that_drift_to_core_against_tails_are_not_kept():

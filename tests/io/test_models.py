@@ -83,7 +83,8 @@ def load(tmp_path_factory):
 
 def test_every_estimator_has_a_saved_example():
     public = {name for name in mm.__all__ if hasattr(getattr(mm, name), "fit")}
-    assert {type(model).__name__ for model, _, _ in CASES.values()} == public == set(ESTIMATORS)
+    assert {type(model).__name__ for model, _, _ in CASES.values()} == public
+    assert set(ESTIMATORS) == {*public, "SpeechDetector"}  # whose example is beside its tests
     assert {path.stem for path in SAVED.glob("*/*.model")} == set(CASES)
 
 

@@ -10,6 +10,7 @@ from maxmargin.cli.evaluate import evaluate
 from maxmargin.cli.fit import fit
 from maxmargin.cli.inspect import inspect
 from maxmargin.cli.predict import predict
+from maxmargin.cli.speech import speech
 
 app = typer.Typer(
     add_completion=False,
@@ -18,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (cluster, fit, predict, evaluate, inspect):
+for command in (cluster, fit, predict, evaluate, inspect, speech):
     app.command(no_args_is_help=True)(command)
 
 
@@ -34,7 +35,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Learn from tables, with nothing to tune.
+    """Learn from tables and recordings, with nothing to tune.
 
     Example: maxmargin cluster customers.csv -k 4 -o groups.csv --report groups.html
     """

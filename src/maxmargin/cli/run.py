@@ -51,7 +51,8 @@ class Run:
             if any(_is_same(path, other) for other in taken):
                 raise ValueError(f"{path} is an input, or another output. Name a different file.")
             taken.append(path)
-        check_format(self.arguments.get("output"))
+        if "output_column" in self.arguments:
+            check_format(self.arguments["output"])
         if self.arguments.get("report"):
             require("matplotlib", extra="plot")
 
@@ -90,6 +91,8 @@ class Run:
 
         model = load(path)
         if not isinstance(model, TableModel):
+            if not hasattr(model, "n_features_in_"):
+                raise ValueError(f"{path} holds a speech detector. Use it with speech --detector.")
             raise ValueError(
                 f"{path} holds a bare {type(model).__name__}, which does not know how to read a "
                 "table's columns. Use it from Python, or save it inside a TableModel."
@@ -107,16 +110,22 @@ class Run:
         def write(stream: BinaryIO) -> None:
             self.summary["n_escaped"] = write_table(table, stream, str(path), escape=escape)
 
+        self.add_output(write)
+
+    def add_output(self, write: Callable[[BinaryIO], object]) -> None:
+        """Write the main result where -o says, or on standard output."""
+        path = self.arguments["output"]
         if path is None or str(path) == "-":
             self._print_rows = write
         else:
             self._files.append((path, write))
 
-    def add_model(self, path: Path | None, model: "TableModel") -> None:
+    def add_model(self, path: Path | None, model: Any) -> None:
         """Save the model, with the summary so far."""
         from maxmargin.io.models import write_model
 
-        model.summary_ = {**self.summary, "warnings": list(self.warnings)}
+        if hasattr(model, "summary_"):
+            model.summary_ = {**self.summary, "warnings": list(self.warnings)}
         if path is not None:
             self._files.append((path, lambda stream: write_model(model, stream)))
 

@@ -9,12 +9,17 @@ import numpy as np
 
 from maxmargin.cluster.embedding import count_components, embed
 from maxmargin.cluster.evidence import weigh_counts
+from maxmargin.cluster.margin import MarginStep
 from maxmargin.cluster.projection import fit_projection
-from maxmargin.core.arrays import FloatArray, Matrix
+from maxmargin.cluster.solve import ClusterScorer
+from maxmargin.core.arrays import FloatArray, IntArray, Matrix
 from maxmargin.core.features import FeatureMap
+from maxmargin.core.kernel_spec import KernelSpec
 from maxmargin.core.rows import ArraySource
 from maxmargin.core.sampling import Sample, draw_sample
 from maxmargin.core.views import JoinedMap, View, ViewMap
+
+_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -84,3 +89,19 @@ def join_views(
         parts.append(part if view.columns is None else ViewMap(part, view.columns))
     widths = np.array([part.transform(sample.X[:1]).shape[1] for part in parts])
     return JoinedMap(tuple(parts), widths), categorical > 0.5
+
+
+def cluster_views_from(X: Matrix, views: list[View], start: IntArray, seed: int) -> ClusterScorer:
+    """Take margin steps from given labels until they settle, with the views weighted equally."""
+    k = int(start.max()) + 1
+    sample = draw_sample(ArraySource(X, y=start, n_jobs=1), X.shape[0], seed)
+    coordinates, _ = join_views(sample, views, np.full(len(views), 1 / len(views)), k, seed, 1)
+    sample = replace(sample, X=coordinates.transform(sample.X))
+    step = MarginStep(sample, embed(sample, KernelSpec("linear"), k, seed, 1), k)
+    labels = np.asarray(sample.y)
+    for _ in range(_ROUNDS):
+        scorer, scores = step.fit(labels)
+        last, labels = labels, scores.argmax(axis=1)
+        if np.array_equal(last, labels):
+            break
+    return ClusterScorer(coordinates, scorer, np.arange(k), np.zeros(k))

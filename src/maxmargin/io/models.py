@@ -14,6 +14,7 @@ from maxmargin import __version__
 from maxmargin.io.atomic import replace_file
 from maxmargin.io.codec import decode, encode
 from maxmargin.io.registry import ESTIMATORS
+from maxmargin.speech import SpeechDetector
 from maxmargin.table.model import TableModel
 
 FORMAT_VERSION = 1
@@ -95,6 +96,9 @@ def _read(archive: zipfile.ZipFile) -> Any:
 
 def _try_out(model: Any) -> None:
     """Predict one row, so that parts which do not fit together fail here and not later."""
+    if isinstance(model, SpeechDetector):
+        model.predict([0.0] * 800, 8000)
+        return
     estimator = model.estimator_ if isinstance(model, TableModel) else model
     if isinstance(model, TableModel):
         width = (

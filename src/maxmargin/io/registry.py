@@ -27,6 +27,8 @@ from maxmargin.core.neighbors import LandmarkSearch
 from maxmargin.core.views import JoinedMap, ViewMap
 from maxmargin.regress.lsvr import LocalSVR
 from maxmargin.regress.sksvr import SparseKernelSVR
+from maxmargin.speech import SpeechDetector
+from maxmargin.speech.learning import Boundary, Lesson
 from maxmargin.table.encoding import ColumnPlan, Scaling
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.model import TableModel
@@ -53,6 +55,8 @@ _RECORDS = {
     "regression_scorer": RegressionScorer,
     "scaling": Scaling,
     "seeded_scorer": SeededScorer,
+    "speech_boundary": Boundary,
+    "speech_lesson": Lesson,
     "view_map": ViewMap,
 }
 # Each part is rebuilt by calling its class with these fields.
@@ -82,6 +86,7 @@ ESTIMATORS: dict[str, tuple[type, list[str]]] = {
         (MaxiMinMarginClassifier, f"{_PAIRS} margin_ support_ objective_ C_ shrinkage_ n_iter_"),
         (LocalSVR, f"{_REGRESSION} tube_width_ alpha_"),
         (SparseKernelSVR, f"{_REGRESSION} C_"),
+        (SpeechDetector, "scores_ _spans _lesson"),
         (
             TableModel,
             "estimator_ feature_names_ summary_ _plans _matrix_width _scale _scaling _fingerprint",

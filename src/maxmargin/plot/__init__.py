@@ -3,6 +3,7 @@
 from maxmargin.plot.classifiers import confusion_matrix, tradeoff_curve, weights
 from maxmargin.plot.clusters import cluster_map, cluster_sizes, cluster_traits
 from maxmargin.plot.regression import regression_fit, residuals
+from maxmargin.plot.speech import spectrogram, speech_scores
 
 __all__ = [
     "cluster_map",
@@ -11,6 +12,8 @@ __all__ = [
     "confusion_matrix",
     "regression_fit",
     "residuals",
+    "spectrogram",
+    "speech_scores",
     "tradeoff_curve",
     "weights",
 ]

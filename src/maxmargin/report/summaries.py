@@ -36,7 +36,7 @@ def describe_model(model: Any) -> Summary:
     summary = {
         "estimator": type(estimator).__name__,
         "parameters": {k: plain(v) for k, v in parameters.items() if repr(v) != repr(defaults[k])},
-        "n_features": estimator.n_features_in_,
+        "n_features": getattr(estimator, "n_features_in_", None),
         "fitted": {
             name[:-1]: plain(getattr(estimator, name))
             for name in _FITTED

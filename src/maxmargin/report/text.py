@@ -19,6 +19,7 @@ def tell(summary: dict[str, Any]) -> Iterator[str]:
     """Yield the lines for whichever parts a summary has."""
     for part in (tell_model, tell_columns, tell_evidence, tell_clusters, tell_scores, tell_bounds):
         yield from part(summary)
+    yield from (f"{r['file']}: {tell_recording(r)}" for r in summary.get("recordings", []))
     if summary.get("n_escaped"):
         yield (
             f"Escaped {summary['n_escaped']:,} cell(s) with a leading ' so no spreadsheet runs "
@@ -32,7 +33,8 @@ def tell_model(summary: dict[str, Any]) -> Iterator[str]:
     if "estimator" in summary:
         settings = ", ".join(f"{name}={value!r}" for name, value in summary["parameters"].items())
         rows = f"{summary['n_rows']:,} rows and " if "n_rows" in summary else ""
-        yield f"{summary['estimator']}({settings}) on {rows}{summary['n_features']:,} features."
+        data = f" on {rows}{summary['n_features']:,} features" if summary["n_features"] else ""
+        yield f"{summary['estimator']}({settings}){data}."
         if weights := summary["fitted"].get("kernel_weights"):
             yield f"Kernel weights: {', '.join(f'{weight:.2f}' for weight in weights)}."
     if "n_predicted" in summary:
@@ -138,6 +140,15 @@ def tell_bounds(summary: dict[str, Any]) -> Iterator[str]:
             yield f"  {entry['class']}: at least {floor}% correct"
     if "certificate_withheld" in summary:
         yield f"No certificate: {summary['certificate_withheld']}"
+
+
+def tell_recording(recording: dict[str, Any]) -> str:
+    """Say how much of a recording is speech."""
+    speech, whole = recording["speech_seconds"], recording["seconds"]
+    return (
+        f"{recording['n_segments']:,} segment(s), with {speech:,.1f} s of speech in {whole:,.1f} s "
+        f"({speech / (whole or 1):.0%})."
+    )
 
 
 def _some(names: list[str], most: int = 10) -> str:

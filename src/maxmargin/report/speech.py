@@ -1,0 +1,77 @@
+"""The report on some recordings."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from maxmargin import plot
+from maxmargin.core.arrays import FloatArray
+from maxmargin.io.audio import AudioFile
+from maxmargin.report import html
+from maxmargin.report.text import tell_recording
+from maxmargin.speech import Segment
+from maxmargin.speech.spectra import FRAME_RATE
+
+_CLOSE_UP = 60  # seconds
+_MOST_LISTED = 500
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The speech in one file."""
+
+    audio: AudioFile
+    scores: FloatArray
+    segments: list[Segment]
+
+    def describe(self) -> dict[str, Any]:
+        """Summarise it as plain data."""
+        return {
+            "file": str(self.audio.path),
+            "seconds": len(self.scores) / FRAME_RATE,
+            "speech_seconds": round(sum(end - start for start, end in self.segments), 2),
+            "n_segments": len(self.segments),
+        }
+
+
+def speech_page(summary: dict[str, Any], findings: list[Finding]) -> str:
+    """Show each recording's spectrogram, scores and segments."""
+    sections = {"Files that failed": html.lines(summary["errors"])} if summary["errors"] else {}
+    for finding in findings:
+        figures = html.figure(
+            partial(_draw, finding, None),
+            "The spectrogram, and the scores. Speech is above 0, and the segments are green.",
+            is_wide=True,
+        )
+        if len(finding.scores) > 2 * _CLOSE_UP * FRAME_RATE:
+            figures += html.figure(
+                partial(_draw, finding, _CLOSE_UP), "The first minute.", is_wide=True
+            )
+        listed = [
+            [number, f"{start:.2f}", f"{end:.2f}", f"{end - start:.2f}"]
+            for number, (start, end) in enumerate(finding.segments[:_MOST_LISTED], 1)
+        ]
+        table = html.table(["Segment", "Start, s", "End, s", "Length, s"], listed)
+        which = (
+            "The segments"
+            if len(listed) == len(finding.segments)
+            else f"The first {len(listed)} segments"
+        )
+        sections[str(finding.audio.path)] = (
+            html.lines([tell_recording(finding.describe())])
+            + figures
+            + (f"<details><summary>{which}</summary>{table}</details>" if listed else "")
+        )
+    return html.page("Speech", summary["warnings"], sections)
+
+
+def _draw(finding: Finding, seconds: int | None, ax: Any) -> None:
+    ax.set_axis_off()
+    above, below = ax.figure.subplots(2, sharex=True, height_ratios=[3, 2])
+    audio = finding.audio
+    n_chunks = seconds and 1 + seconds * audio.sample_rate // len(next(audio.chunks()))
+    plot.spectrogram(islice(audio.chunks(), n_chunks), audio.sample_rate, ax=above).set_xlabel("")
+    plot.speech_scores(
+        finding.scores[: seconds and seconds * FRAME_RATE], finding.segments, ax=below
+    )

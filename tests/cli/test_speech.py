@@ -1,0 +1,122 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from typer.testing import CliRunner
+
+from maxmargin.cli import app
+
+
+def run(line, *more, status=0):
+    result = CliRunner().invoke(app, [*line.split(), *more])
+    assert result.exit_code == status, (result.stderr, result.exception)
+    return result
+
+
+def times(labels):
+    return np.loadtxt(labels.splitlines(), usecols=(0, 1), delimiter="\t")
+
+
+@pytest.fixture(autouse=True)
+def spans(talk, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    samples, spans = talk(12, 16_000)
+    soundfile.write("a.wav", np.c_[samples, samples / 2], 16_000)
+    return spans
+
+
+@pytest.mark.parametrize("suffix", ["wav", "flac", "ogg", "mp3"])
+def test_each_kind_of_audio_gives_audacity_labels(spans, suffix):
+    soundfile.write(f"b.{suffix}", *soundfile.read("a.wav"))
+    result = run(f"speech b.{suffix}")
+    np.testing.assert_allclose(times(result.stdout), spans, atol=0.16)
+    assert result.stdout.endswith("\tspeech\n")
+    assert f"{len(spans)} segment(s)" in result.stderr
+
+
+def test_every_text_format_has_the_same_times():
+    expected = times(run("speech a.wav").stdout)
+    for suffix in ("csv", "json", "rttm"):
+        run(f"speech a.wav -o out.{suffix}")
+    np.testing.assert_array_equal(pd.read_csv("out.csv")[["start", "end"]], expected)
+    (entry,) = json.loads(Path("out.json").read_text())
+    assert [[s["start"], s["end"]] for s in entry["segments"]] == expected.tolist()
+    rttm = np.loadtxt("out.rttm", str)
+    assert rttm.shape[1] == 10
+    np.testing.assert_allclose(rttm[:, 3:5].astype(float).cumsum(axis=1), expected)
+
+
+def test_cut_audio_has_the_very_samples_of_the_segments():
+    samples = soundfile.read("a.wav", dtype="int16")[0]
+    edges = (16_000 * times(run("speech a.wav --max-length 1").stdout)).round().astype(int)
+    pieces = [samples[start:end] for start, end in edges]
+    run("speech a.wav --max-length 1 -o joined.flac")
+    run("speech a.wav --max-length 1 --format audio -o pieces")
+    np.testing.assert_array_equal(
+        soundfile.read("joined.flac", dtype="int16")[0], np.vstack(pieces)
+    )
+    for path, piece in zip(sorted(Path("pieces").iterdir()), pieces, strict=True):
+        assert len(piece) <= 16_000
+        np.testing.assert_array_equal(soundfile.read(path, dtype="int16")[0], piece)
+
+
+def test_bad_files_do_not_stop_a_batch():
+    Path("text.wav").write_text("not audio")
+    Path("empty.wav").touch()
+    soundfile.write("nan.wav", [0.0, np.nan], 8000, "FLOAT")
+    soundfile.write("a.flac", *soundfile.read("a.wav"))
+    Path("cut.flac").write_bytes(Path("a.flac").read_bytes()[:99_999])
+    names = "text.wav absent.wav nan.wav cut.flac empty.wav a.wav a.flac"
+    errors = run(f"speech {names} -o out", status=2).stderr
+    for cause in (
+        "text.wav: it is damaged",
+        "absent.wav: No such",
+        "NaN",
+        "cut.flac: it is damaged",
+    ):
+        assert cause in errors
+    written = {path.name: path.read_text() for path in Path("out").iterdir()}
+    labels = run("speech a.wav").stdout
+    assert written == {"empty.txt": "", "a.6.txt": labels, "a.7.txt": labels}
+
+
+def test_a_truncated_wav_is_used_with_a_warning():
+    Path("cut.wav").write_bytes(Path("a.wav").read_bytes()[:400_000])
+    assert "shorter than its header" in run("speech cut.wav").stderr
+
+
+def test_a_saved_detector_repeats_its_fit_and_takes_new_options():
+    labels = run("speech a.wav --model m").stdout
+    assert run("speech a.wav --detector m").stdout == labels
+    assert len(run("speech a.wav --detector m --min-pause 3").stdout.splitlines()) == 1
+    assert "SpeechDetector" in run("inspect m").stdout
+    assert "speech --detector" in run("predict m a.wav", status=2).stderr
+
+
+def test_the_report_shows_each_recording_with_its_name_escaped():
+    Path("<b>.wav").write_bytes(Path("a.wav").read_bytes())
+    Path("empty.wav").touch()
+    run("speech a.wav <b>.wav empty.wav --report r.html")
+    page = Path("r.html").read_text()
+    assert page.count("<figure") == 3
+    assert "<b>" not in page
+    assert "&lt;b&gt;.wav" in page
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("-o a.wav", "is an input"),
+        ("--format audio", "needs -o"),
+        ("--format csv -o x.wav", "cannot be written"),
+        ("b.wav -o x.wav", "FOLDER"),
+        ("b.wav --model m", "one recording"),
+        ("--sensitivity 3", "sensitivity"),
+    ],
+)
+def test_bad_usage_is_refused_before_any_work(options, cause):
+    assert cause in run(f"speech a.wav {options}", status=2).stderr
+    assert [path.name for path in Path().iterdir()] == ["a.wav"]

@@ -2,13 +2,15 @@
 
 import os
 import statistics
+import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -86,6 +88,26 @@ def peak_growth(run: Callable[[], Any]) -> float:
         done.set()
         watcher.join()
     return (max(sizes) - sizes[0]) / 1e6
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu: float
+    megabytes: int
+
+
+def run_measured(*arguments: object) -> Usage:
+    """Run the command in a process of its own, and return its times and its peak memory."""
+    # The kernel's own peak would count this process's memory, from before the exec.
+    line, start = [sys.executable, "-m", "maxmargin", *map(str, arguments)], time.perf_counter()
+    process, peak, cpu = psutil.Popen(line, stdout=subprocess.DEVNULL), 0, 0.0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
+        time.sleep(0.005)
+    if process.returncode:
+        sys.exit(f"{line} failed.")
+    return Usage(time.perf_counter() - start, cpu, round(peak / 1e6))
 
 
 def row(*cells: object) -> None:

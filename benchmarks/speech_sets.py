@@ -101,7 +101,7 @@ def clips(recording: Recording) -> Iterator[Recording]:
 
 
 def groups(seed: int) -> dict[str, list[Recording]]:
-    """Return every group. The detector was designed with seed 0."""
+    """Return every group."""
     plain = list(mixtures(5, seed))
     orders = [np.random.default_rng(seed + i).permutation(NOISES).tolist() for i in range(8)]
     return {

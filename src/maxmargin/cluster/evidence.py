@@ -74,9 +74,14 @@ def chance_level(sample: Sample) -> float:
     return 0.35 + 5.0 / float(np.sqrt(_size(sample)))
 
 
-def best_count(counts: list[int], evidence: FloatArray) -> int:
-    """Return the largest count with about the best evidence. Unions of clean clusters are clean."""
-    return counts[int(np.flatnonzero(evidence >= evidence.max() - _AS_GOOD)[-1])]
+def best_count(counts: list[int], evidence: FloatArray, chance: float) -> int:
+    """Return the largest count with about the best evidence, or with much that then collapses.
+
+    Unions of clean clusters are clean, and stand further apart than the clusters themselves.
+    """
+    is_last = np.append(evidence[1:] < evidence[:-1] / 2, False)
+    is_last &= evidence > max(chance, evidence.max() / 2)
+    return counts[int(np.flatnonzero(is_last | (evidence >= evidence.max() - _AS_GOOD))[-1])]
 
 
 def _measure_cuts(

@@ -190,7 +190,7 @@ class MaxMarginClustering(ScoringClusterer):
         judged = [count for count in counts if count > 1]
         self.evidence_ = dict(zip(judged, evidence.tolist(), strict=True))
         if evidence.max(initial=0.0) > chance:
-            return best_count(judged, evidence)
+            return best_count(judged, evidence, chance)
         warn(
             "The data shows no clusters: it cuts no more cleanly than data without any. The least "
             f"allowed, {counts[0]}, were made. To divide the rows anyway, name a number."

@@ -12,7 +12,7 @@ from maxmargin.core.errors import require, warn
 from maxmargin.speech import Segment
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
-_CHUNK = 2**16  # samples
+_CHUNK = 2**18  # samples
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from maxmargin.speech.windows import Window, average
 _BLOCK = 10  # frames that share a floor
 _PAST, _FUTURE = 60, 20  # blocks
 DELAY = (_FUTURE + 1) * _BLOCK  # frames
-_PAST_SHARE, _FUTURE_SHARE = 0.3, 0.1  # Two seconds may well hold no pause.
-_ABOVE_LEAST = 5.0  # Further above the least level, a percentile is in dense speech, not noise.
+_PAST_SHARE, _FUTURE_SHARE, _END_SHARE = 0.3, 0.1, 0.2  # Two seconds may well hold no pause.
+_ABOVE_LEAST = 10.0  # Further above the least level, a percentile is in dense speech, not noise.
 _ENOUGH = 15  # blocks of sound, for one side to judge alone
 _DEEPEST = 1e-4  # of the level nearby; below this, a floor would only magnify rounding
 _SILENT = 1e-11  # a frame's power, at less than the last bit of 24
@@ -64,7 +64,7 @@ def _find_floors(levels: FloatArray) -> FloatArray:
     future, is_future_enough = _percentile(windows[..., _PAST:], _FUTURE_SHARE)
     floors = np.maximum(past, future)
     at_an_end = ~(is_past_enough & is_future_enough)
-    floors[at_an_end] = _percentile(windows[at_an_end], _PAST_SHARE)[0]
+    floors[at_an_end] = _percentile(windows[at_an_end], _END_SHARE)[0]
     floors[~np.isfinite(floors)] = 0.0  # There is next to no sound at all.
     nearby = average(np.where(np.isfinite(levels), levels, 0), _FUTURE)[_PAST:-_FUTURE]
     lowest = _DEEPEST * (nearby + _DEEPEST * nearby.max(axis=1, keepdims=True))

@@ -11,7 +11,7 @@ demo: $(VENV)/.extra-plot
 	@echo 'Open build/digits.html in a browser.'
 
 test: $(VENV)/.extra-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff check .

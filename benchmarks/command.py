@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from common import header, row, timed
 
+from maxmargin.core.parts import Threads
+from maxmargin.io.large import open_table
 from maxmargin.io.layout import ReadOptions
-from maxmargin.io.read import read_table
 
 
 def compare(task: str, ours: partial, peer: str, theirs: partial) -> None:
@@ -24,7 +25,7 @@ def python(*arguments: str) -> partial:
 
 
 def read_to_numbers(path: Path) -> list[np.ndarray]:
-    columns = read_table(path, ReadOptions())
+    columns = open_table(path, ReadOptions(), Threads(), path.parent, stream=False).head
     return [columns.numbers(index) for index in range(10)]
 
 

@@ -24,3 +24,13 @@ def _talk(seconds=20, rate=8000, snr=10.0, seed=0, pauses=(0.7, 1.4)):
 @pytest.fixture(scope="session")
 def talk():
     return _talk
+
+
+@pytest.fixture(scope="session")
+def scheduler():
+    """The address of a cluster of two worker processes, on loopback."""
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, processes=True, **options) as cluster:
+        yield cluster.scheduler_address

@@ -155,10 +155,10 @@ def test_discarding_far_rows_does_not_change_the_answer(C, distance, container, 
         "solve_hinge",
         lambda rows, *rest: (sizes.append(len(rows.signs)), solve(rows, *rest))[1],
     )
-    screened = M4(C=C, shrinkage=0.1).fit(X, y)
+    screened = M4(C=C, shrinkage=0.1, tol=1e-10).fit(X, y)
     assert max(sizes) < 4500
     monkeypatch.setattr(screening, "_ALL_UP_TO", np.inf)
-    whole = M4(C=C, shrinkage=0.1).fit(X, y)
+    whole = M4(C=C, shrinkage=0.1, tol=1e-10).fit(X, y)
     assert screened.objective_ == pytest.approx(whole.objective_, rel=1e-6)
     np.testing.assert_allclose(screened.decision_function(X), whole.decision_function(X), atol=1e-3)
     assert len(np.setxor1d(screened.support_, whole.support_)) <= 1

@@ -195,7 +195,7 @@ def test_a_failure_in_the_last_file_leaves_the_earlier_ones_whole(
         raise error
 
     (tmp_path / "m").write_text("old")
-    monkeypatch.setattr("maxmargin.io.write.write_table", fail)
+    monkeypatch.setattr("maxmargin.cli.rows.write_packed", fail)
     run("cluster train.csv -k 2 --model m -o out.csv", status=status)
     assert (tmp_path / "m").read_text() == "old"
     assert {path.name for path in tmp_path.iterdir()} == {"m", "train.csv", "test.csv"}

@@ -3,23 +3,21 @@ import pytest
 from scipy import sparse
 from threadpoolctl import threadpool_info
 
-from maxmargin.core.rows import ArraySource, RowSource
+from maxmargin.core.parts import PartSource, Threads, line_up
+from maxmargin.core.rows import ArraySource
 from maxmargin.core.sampling import draw_sample
 from maxmargin.core.threads import count_threads, serial_libraries
 
 X = np.random.default_rng(0).normal(size=(20_000, 3))
 
 
-class UnevenSource(RowSource):
-    """A source with other block edges, and only the one method that a source must have."""
-
-    def __init__(self, X, weight=None):
-        self.rows = ArraySource(X, weight).rows
-        self.n_rows, self.n_columns, self.n_jobs = *X.shape, 1
-
-    def map(self, function, description=None):
-        for start, stop in [(0, 7), (7, 7), (7, 15_000), (15_000, self.n_rows)]:
-            yield function(self.rows.select(slice(start, stop), start))
+def uneven(X, weight=None):
+    """Return a source with other block edges."""
+    rows, lengths = ArraySource(X, weight).rows, [7, 0, 14_993, len(X) - 15_000]
+    readers = [lambda start, n=n: [rows.select(slice(start, start + n), start)] for n in lengths]
+    return PartSource(
+        line_up(readers, lengths), Threads(2), X.shape[1], is_weighted=weight is not None
+    )
 
 
 def test_sums_do_not_depend_on_the_threads():
@@ -43,7 +41,7 @@ def test_an_error_in_a_block_reaches_the_caller():
 
 def test_a_sample_does_not_depend_on_the_blocks():
     weight = np.arange(len(X)) % 3 * 1.0
-    a, b = (draw_sample(kind(X, weight), 500, seed=4) for kind in (ArraySource, UnevenSource))
+    a, b = (draw_sample(kind(X, weight), 500, seed=4) for kind in (ArraySource, uneven))
     assert len(a) == 500
     assert np.array_equal(a.X, b.X)
     assert np.array_equal(a.weight, b.weight)

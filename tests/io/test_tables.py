@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from maxmargin.core.parts import Threads
+from maxmargin.io.large import open_table
 from maxmargin.io.layout import ReadOptions
-from maxmargin.io.read import read_table
 from maxmargin.io.write import write_table
 
 CLEAN = "name,price,share\nZoë,1234.5,0.25\nAnn,-3,\nBob,0.125,0.5\n"
@@ -24,7 +25,7 @@ def read(tmp_path_factory):
 
     def read(content, **options):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, ReadOptions(**options))
+        return open_table(path, ReadOptions(**options), Threads(), path.parent).head
 
     return read
 

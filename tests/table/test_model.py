@@ -119,10 +119,15 @@ def test_many_categories_stay_sparse_and_too_many_are_refused():
 def test_training_rows_are_recognised_and_natural_repeats_are_not():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(60_000, 3))
-    known = Fingerprint.of(rows[:40_000])
-    assert known.overlap(rng.permutation(rows[:40_000])) == known.overlap(rows[:50]) == 1
-    assert known.overlap(rows[30_000:50_000]) == pytest.approx(0.5, abs=0.03)
-    assert known.overlap(rows[40_000:]) == 0
+
+    def overlap(trained, new):
+        known = Fingerprint.of(trained)
+        return known.overlap(known.compare(new[:20]) + known.compare(sparse.csr_array(new[20:])))
+
+    known = rows[:40_000]
+    assert overlap(known, rng.permutation(known)) == overlap(known, rows[:50]) == 1
+    assert overlap(known, rows[30_000:50_000]) == pytest.approx(0.5, abs=0.03)
+    assert overlap(known, rows[40_000:]) == 0
     answers = rng.integers(3, size=(1500, 6)).astype(float)
-    assert Fingerprint.of(answers[:1000]).overlap(answers[1000:]) == 0
-    assert Fingerprint.of(answers[:1000]).overlap(answers[:500]) == 1
+    assert overlap(answers[:1000], answers[1000:]) == 0
+    assert overlap(answers[:1000], answers[:500]) == 1

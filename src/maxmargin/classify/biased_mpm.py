@@ -12,7 +12,7 @@ from maxmargin.classify.pairwise import class_totals
 from maxmargin.classify.thresholds import confident_threshold, count_needed, empirical_threshold
 from maxmargin.core.arrays import FloatArray
 from maxmargin.core.kernels import Kernel
-from maxmargin.core.rows import ArraySource
+from maxmargin.core.rows import ArraySource, RowSource
 from maxmargin.core.sampling import draw_sample
 from maxmargin.core.validation import check_choice, check_number
 
@@ -122,11 +122,11 @@ class BiasedMPMClassifier(MinimaxClassifier):
         """The factor that makes scores rise towards the positive class."""
         return 2.0 * self._positive - 1.0
 
-    def _hold_out(self, source: ArraySource, seed: int) -> tuple[ArraySource, ArraySource | None]:
+    def _hold_out(self, source: RowSource, seed: int) -> tuple[RowSource, RowSource | None]:
         if self.confidence is None:
             return source, None
-        weight = source.rows.weights()
-        negatives = np.flatnonzero((source.rows.y != self._positive) & (weight > 0))
+        weight = source.targets.weights()
+        negatives = np.flatnonzero((source.targets.y != self._positive) & (weight > 0))
         if np.ptp(weight[negatives]) > 0:
             raise ValueError(
                 "confidence counts held-out negative rows, so they cannot have different weights. "
@@ -143,7 +143,7 @@ class BiasedMPMClassifier(MinimaxClassifier):
             )
         count = max(needed, len(negatives) // 2)
         held = np.sort(np.random.default_rng([seed, 1]).choice(negatives, count, replace=False))
-        return source.without(held), ArraySource(source.take(held).X, n_jobs=source.n_jobs)
+        return source.without(held), source.subset(held)
 
     def _choose(self, path: Path, pair: tuple[int, int], training: Training) -> Rule:
         if self.bound == "worst_case":
@@ -183,17 +183,17 @@ class BiasedMPMClassifier(MinimaxClassifier):
         return rules[int(np.argmax([round(sensitivity, 12) for _, sensitivity in found]))]
 
     def _thresholds(
-        self, rules: list[Rule], training: Training, source: ArraySource
+        self, rules: list[Rule], training: Training, source: RowSource
     ) -> list[tuple[float, float]]:
-        weight = source.rows.weights()
+        weight = source.targets.weights()
         used = weight > 0
-        is_positive = np.asarray(source.rows.y == self._positive)[used]
+        is_positive = np.asarray(source.targets.y == self._positive)[used]
         return [
             empirical_threshold(scores[used], is_positive, weight[used], self.min_specificity)
             for scores in self._scores(rules, training, source).T
         ]
 
-    def _scores(self, rules: list[Rule], training: Training, source: ArraySource) -> FloatArray:
+    def _scores(self, rules: list[Rule], training: Training, source: RowSource) -> FloatArray:
         return np.asarray(self._sign * source.map_rows(training.join(rules)))
 
     def __sklearn_tags__(self) -> Any:

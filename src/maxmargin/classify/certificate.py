@@ -67,18 +67,29 @@ def certify(classifier: Any, X: Matrix, y: ArrayLike, *, confidence: float = 0.9
       class a: at least 96.3% correct (100 of 100 held out)
       class b: at least 0.0% correct (0 of 1 held out)
     """
-    confidence = check_number("confidence", confidence, above=0, below=1)
     predicted = column_or_1d(classifier.predict(X))
     truth = check_target(classifier, y, len(predicted))
     known = np.asarray(getattr(classifier, "classes_", predicted))
+    return certify_counts(truth, predicted, np.ones(len(truth)), known, confidence)
+
+
+def certify_counts(
+    truth: NDArray[Any],
+    predicted: NDArray[Any],
+    counts: NDArray[Any],
+    known: NDArray[Any],
+    confidence: float,
+) -> Certificate:
+    """Certify from the count of rows with each true and predicted class."""
+    confidence = check_number("confidence", confidence, above=0, below=1)
     classes = unique_labels(truth, known)  # It refuses real numbers, and text mixed with numbers.
     if not np.isin(known, np.unique(truth)).any():
         raise ValueError(
             f"None of the labels in y is among the classifier's: {np.unique(known).tolist()}."
         )
     codes = np.searchsorted(classes, truth)
-    n_rows = np.bincount(codes, minlength=len(classes))
-    n_correct = np.bincount(codes[predicted == truth], minlength=len(classes))
+    n_rows = np.bincount(codes, counts, len(classes)).astype(int)
+    n_correct = np.bincount(codes, counts * (predicted == truth), len(classes)).astype(int)
     risk = 1.0 - confidence ** (1.0 / np.count_nonzero(n_rows))
     bounds = special.betaincinv(np.maximum(n_correct, 1), n_rows - n_correct + 1, risk)
     return Certificate(classes, n_rows, n_correct, np.where(n_correct, bounds, 0.0), confidence)

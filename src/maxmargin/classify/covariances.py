@@ -34,12 +34,13 @@ class PairCovariances:
     def multiply(self, V: FloatArray, blend: FloatArray) -> FloatArray:
         """Multiply column j of V by blend[0, j] S₀ + blend[1, j] S₁."""
         factors, offsets = blend / self._totals, self._means @ V
+        (first, second), origin = self._pair, self._origin
 
         def product(block: Block) -> FloatArray:
             assert block.y is not None
-            rows = block.where((block.y == self._pair[0]) | (block.y == self._pair[1]))
-            side = np.asarray(rows.y == self._pair[1], dtype=np.intp)
-            X = shift(rows.X, self._origin) if self._origin.any() else rows.X
+            rows = block.where((block.y == first) | (block.y == second))
+            side = np.asarray(rows.y == second, dtype=np.intp)
+            X = shift(rows.X, origin) if origin.any() else rows.X
             scores = (X @ V - offsets[side]) * factors[side] * rows.weights()[:, None]
             return np.asarray(X.T @ scores)
 

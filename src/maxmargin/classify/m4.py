@@ -25,7 +25,7 @@ from maxmargin.core.features import IdentityMap
 from maxmargin.core.kernel_spec import KernelSpec
 from maxmargin.core.kernels import Kernel
 from maxmargin.core.progress import show_progress
-from maxmargin.core.rows import ArraySource
+from maxmargin.core.rows import ArraySource, RowSource
 from maxmargin.core.threads import serial_libraries
 from maxmargin.core.tuning import Tuner
 from maxmargin.core.validation import check_choice, check_number, draw_seed
@@ -124,7 +124,7 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
         self.verbose = verbose
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to the rows of an array, a sparse matrix or a data frame."""
+        """Fit to the rows of an array, a sparse matrix or a data frame, Dask's too."""
         source = self._weigh_classes(self._check_labelled(X, y, sample_weight))
         spec, seed, k = KernelSpec.of(self), draw_seed(self.random_state), len(self.classes_)
         totals = class_totals(source)
@@ -138,16 +138,20 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
                 many = int(_MANY_LANDMARKS / len(list_pairs(k)) ** 0.25)
                 count = tuner.count_landmarks(min(_FEW_LANDMARKS, many), many)
                 features = PairFeatures.on_landmarks(tuner, count, seed, source.n_jobs)
+            # The threads go to the pairs, unless each pair must read the rows for itself.
+            by_pair = isinstance(source, ArraySource) and k > 2
             rules = map_pairs(
-                lambda p, q: self._fit_pair(source, features, (p, q), options), k, source.n_jobs
+                lambda p, q: self._fit_pair(source, features, (p, q), options, by_pair),
+                k,
+                source.n_jobs if by_pair else 1,
             )
         self._store(features, rules)
         return self
 
-    def _weigh_classes(self, source: ArraySource) -> ArraySource:
+    def _weigh_classes(self, source: RowSource) -> RowSource:
         if self.class_weight is None:
             return source
-        totals, rows = class_totals(source), source.rows
+        totals = class_totals(source)
         if isinstance(self.class_weight, dict):
             factors = compute_class_weight(
                 self.class_weight, classes=self.classes_, y=self.classes_
@@ -157,10 +161,12 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
             factors = totals.mean() / totals
         if not np.all((factors > 0) & np.isfinite(factors)):
             raise ValueError(f"class_weight must be positive, not {self.class_weight!r}.")
-        return ArraySource(rows.X, rows.weights() * factors[rows.y], rows.y, n_jobs=source.n_jobs)
+        return source.recode(
+            lambda rows: replace(rows, weight=rows.weights() * factors[rows.y]), True
+        )
 
     def _check_options(
-        self, spec: KernelSpec, source: ArraySource, tuner: Tuner, total: float
+        self, spec: KernelSpec, source: RowSource, tuner: Tuner, total: float
     ) -> Options:
         C = check_number("C", self.C, above=0, most=np.inf, auto=True)
         check_choice("covariance", self.covariance, ("class", "pooled", "identity"))
@@ -173,23 +179,24 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
         return Options(C, self.covariance, shrinkage, ridge, has_matrices, tol, max_iter)
 
     def _fit_pair(
-        self, source: ArraySource, features: PairFeatures, pair: tuple[int, int], options: Options
+        self,
+        source: RowSource,
+        features: PairFeatures,
+        pair: tuple[int, int],
+        options: Options,
+        is_serial: bool,
     ) -> MarginRule:
-        is_mine = np.isin(np.asarray(source.rows.y), pair) & (source.rows.weights() > 0)
-        rows, own = source.rows.where(is_mine), features.of(pair)
-        y = np.asarray(rows.y == pair[1], dtype=np.intp)
-        n_jobs = (
-            source.n_jobs if len(self.classes_) == 2 else 1
-        )  # Otherwise pairs have the threads.
-        X = rows.X
+        targets, own = source.targets, features.of(pair)
+        mine = np.flatnonzero(np.isin(np.asarray(targets.y), pair) & (targets.weights() > 0))
+        y = np.asarray(np.asarray(targets.y)[mine] == pair[1], dtype=np.intp)
+        rows = source.subset(mine).attach(y=y)
+        rows.n_jobs = 1 if is_serial else source.n_jobs
         if not isinstance(own, IdentityMap):
-            X = ArraySource(X, n_jobs=n_jobs).map_rows(own.transform)
-        if X.size < _THREADS_FROM_CELLS:
-            n_jobs = 1
+            rows = rows.transform(own.transform)
+        if isinstance(rows, ArraySource) and rows.rows.X.size < _THREADS_FROM_CELLS:
+            rows.n_jobs = 1
         try:
-            rule = fit_pair(
-                ArraySource(X, rows.weight, y, n_jobs=n_jobs), y, rows.weights(), options
-            )
+            rule = fit_pair(rows, y, targets.weights()[mine], options)
         except InseparableError:
             raise ValueError(
                 f"The hard margin cannot be met: {name_pairs(self.classes_, [pair])} are not "
@@ -198,7 +205,7 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
         return replace(
             rule,
             coef=features.spread_out(pair, own, rule.coef),
-            support=np.flatnonzero(is_mine)[rule.support],
+            support=mine[rule.support],
         )
 
     def _store(self, features: PairFeatures, rules: list[MarginRule]) -> None:

@@ -31,7 +31,7 @@ from maxmargin.core.kernel_spec import KernelSpec
 from maxmargin.core.kernels import Kernel
 from maxmargin.core.moments import ClassMoments, class_moments, merge_classes
 from maxmargin.core.progress import show_progress
-from maxmargin.core.rows import ArraySource
+from maxmargin.core.rows import ArraySource, RowSource
 from maxmargin.core.threads import serial_libraries
 from maxmargin.core.tuning import Tuner
 from maxmargin.core.validation import (
@@ -57,8 +57,8 @@ class Training:
 
     feature_map: FeatureMap
     moments: ClassMoments
-    source: ArraySource | None = None
-    held_out: ArraySource | None = None
+    source: RowSource | None = None
+    held_out: RowSource | None = None
     seed: int = 0
 
     def join(self, rules: list[Rule]) -> PairRules:
@@ -98,9 +98,7 @@ class MinimaxClassifier(PairwiseClassifier):
         self.verbose = verbose
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to the rows of an array, a sparse matrix or a data frame."""
-        source = self._check_labelled(X, y, sample_weight)
-        self._check_settings()
+        """Fit to the rows of an array, a sparse matrix or a data frame, Dask's too."""
         n_folds = (
             None
             if self.n_folds is None
@@ -108,6 +106,8 @@ class MinimaxClassifier(PairwiseClassifier):
         )
         seed = draw_seed(self.random_state)
         with serial_libraries(), show_progress(self.verbose):
+            source = self._check_labelled(X, y, sample_weight)
+            self._check_settings()
             if n_folds:
                 self.cross_fitted_worst_case_accuracy_ = self._cross_fit(source, n_folds, seed)
             self._fit_source(source, seed)
@@ -228,7 +228,7 @@ class MinimaxClassifier(PairwiseClassifier):
         """Return the rule for a pair of classes. By default it is the balanced one."""
         return path.rule(path.frontier.balanced())
 
-    def _hold_out(self, source: ArraySource, seed: int) -> tuple[ArraySource, ArraySource | None]:
+    def _hold_out(self, source: RowSource, seed: int) -> tuple[RowSource, RowSource | None]:
         """Return the rows to train on, and any that `_choose` needs to have played no part."""
         return source, None
 
@@ -242,7 +242,7 @@ class MinimaxClassifier(PairwiseClassifier):
         ridge: float | None = check_number("ridge", self.ridge, least=0, auto=True)
         return ridge
 
-    def _fit_source(self, source: ArraySource, seed: int) -> None:
+    def _fit_source(self, source: RowSource, seed: int) -> None:
         spec, share = KernelSpec.of(self), self._check_ridge()
         source, held_out = self._hold_out(source, seed)
         is_linear = spec.kernel == "linear"
@@ -308,9 +308,9 @@ class MinimaxClassifier(PairwiseClassifier):
         else:
             self._review(rules, training)
 
-    def _cross_fit(self, source: ArraySource, n_folds: int, seed: int) -> FloatArray:
+    def _cross_fit(self, source: RowSource, n_folds: int, seed: int) -> FloatArray:
         """Return Cantelli's bound on scores from models that did not see the rows."""
-        rows, k = source.rows, len(self.classes_)
+        rows, k = source.targets, len(self.classes_)
         assert rows.y is not None
         rng = np.random.default_rng(seed)
         members = [
@@ -331,9 +331,8 @@ class MinimaxClassifier(PairwiseClassifier):
                     model._fit_source(source.without(held), seed)
                 except ValueError as error:
                     raise ValueError(f"In a fold of n_folds={n_folds}: {error}") from None
-            test = source.take(held)
-            scored = ArraySource(test.X, test.weight, test.y, n_jobs=source.n_jobs)
-            moments = merge_classes(moments, class_moments(scored, model._rules, full=False))
+            scored = class_moments(source.subset(held), model._rules, full=False)
+            moments = merge_classes(moments, scored)
         kappas = [
             m.mean / np.sqrt(m.diagonal().covariance + 1e-24) for _, m in sorted(moments.items())
         ]

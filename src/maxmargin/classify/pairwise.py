@@ -1,9 +1,10 @@
 """Classifiers made of one linear rule on kernel features for each pair of classes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.core.arrays import FloatArray, Matrix
 from maxmargin.core.features import FeatureMap, IdentityMap
+from maxmargin.core.inputs import is_lazy, map_new_rows, open_rows
 from maxmargin.core.progress import stage
-from maxmargin.core.rows import ArraySource
+from maxmargin.core.rows import Block, RowSource
 from maxmargin.core.threads import count_threads, ordered_map
-from maxmargin.core.validation import (
-    check_jobs,
-    check_rows,
-    check_target,
-    check_weights,
-    map_new_rows,
-)
+from maxmargin.core.validation import check_target
 
 R = TypeVar("R")
 
@@ -84,27 +80,15 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A class's score is its worst against any other, so it is positive if it beats them all.
         """
         check_is_fitted(self)
-        return np.asarray(map_new_rows(self, X, self._decide))
+        decide = partial(_decide, self._rules, len(self.classes_))
+        return cast(FloatArray, map_new_rows(self, X, decide))
 
     def predict(self, X: Matrix) -> NDArray[Any]:
         """Return the class of each row."""
         check_is_fitted(self)
-
-        def choose(rows: Matrix) -> NDArray[np.intp]:
-            scores = self._decide(rows)
-            return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
-
-        return np.asarray(self.classes_[map_new_rows(self, X, choose)])
-
-    def _decide(self, X: Matrix) -> FloatArray:
-        duels = self._rules(X)
-        if len(self.classes_) == 2:
-            return duels[:, 0]
-        scores = np.full((len(self.classes_), len(duels)), np.inf)
-        for (p, q), duel in zip(list_pairs(len(self.classes_)), duels.T, strict=True):
-            np.minimum(scores[p], -duel, out=scores[p])
-            np.minimum(scores[q], duel, out=scores[q])
-        return scores.T
+        return cast(
+            NDArray[Any], map_new_rows(self, X, partial(_choose, self._rules, self.classes_))
+        )
 
     def _linear_rules(self) -> PairRules:
         check_is_fitted(self)
@@ -112,28 +96,34 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise AttributeError('coef_ and intercept_ exist only with kernel="linear".')
         return self._rules
 
-    def _check_labelled(self, X: Matrix, y: Any, sample_weight: Any) -> ArraySource:
+    def _check_labelled(self, X: Matrix, y: Any, sample_weight: Any) -> RowSource:
         """Start a fit: set `classes_` to those with weight, and return rows with class numbers."""
         self._forget()
-        X = check_rows(self, X, reset=True)
-        y = check_target(self, y, X.shape[0])
-        weight = check_weights(sample_weight, len(y))
+        source = open_rows(self, X, sample_weight, y if is_lazy(X) else None)
+        if not source.has_y:
+            source = source.attach(y=(y := check_target(self, y, source.n_rows)))
         try:
-            classes = np.unique(y if weight is None else y[weight > 0])
+            classes, totals = source.totals
         except TypeError:
             raise ValueError(
                 "y mixes labels of different types, or has missing ones. Give every row a label, "
                 "all text or all numbers."
             ) from None
-        check_classification_targets(classes if len(classes) <= 20 else y)
+        check_classification_targets(classes if len(classes) <= 20 else np.repeat(classes, 2))
         if len(classes) < 2:
+            found = f"only one class, {classes.tolist()[0]!r}," if len(classes) else "no class"
             raise ValueError(
-                f"y has only one class, {classes.tolist()[0]!r}, among the rows with weight. "
+                f"y has {found} among the rows with weight. "
                 "A classifier needs rows of two classes or more."
             )
-        self.classes_ = classes
-        codes = np.minimum(np.searchsorted(classes, y), len(classes) - 1)
-        return ArraySource(X, weight, codes, n_jobs=check_jobs(self.n_jobs))
+
+        def number(block: Block) -> Block:
+            codes = np.searchsorted(classes, np.asarray(block.y))
+            return replace(block, y=np.minimum(codes, len(classes) - 1))
+
+        self.classes_, numbered = classes, source.recode(number)
+        numbered.totals = np.arange(len(classes)), totals
+        return numbered
 
     def _forget(self) -> None:
         """Drop the last fit, so that a failed one cannot leave a mix of the two."""
@@ -149,7 +139,24 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def class_totals(source: ArraySource) -> FloatArray:
+def _decide(rules: PairRules, n_classes: int, X: Matrix) -> FloatArray:
+    duels = rules(X)
+    if n_classes == 2:
+        return duels[:, 0]
+    scores = np.full((n_classes, len(duels)), np.inf)
+    for (p, q), duel in zip(list_pairs(n_classes), duels.T, strict=True):
+        np.minimum(scores[p], -duel, out=scores[p])
+        np.minimum(scores[q], duel, out=scores[q])
+    return scores.T
+
+
+def _choose(rules: PairRules, classes: NDArray[Any], X: Matrix) -> NDArray[Any]:
+    scores = _decide(rules, len(classes), X)
+    return np.asarray(
+        classes[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+    )
+
+
+def class_totals(source: RowSource) -> FloatArray:
     """Return each class's total weight."""
-    assert source.rows.y is not None
-    return np.bincount(source.rows.y, source.rows.weight).astype(np.float64)
+    return source.totals[1]

@@ -33,8 +33,8 @@ class MarginProblem:
 
     def lacks(self, rule: Iterate) -> FloatArray:
         """Return how far each row falls short of the margin."""
-        b = rule.b - self.origin @ rule.w
-        return np.asarray(1.0 - self.signs * (self.source.map_rows(lambda X: X @ rule.w) + b))
+        w, b = rule.w, rule.b - self.origin @ rule.w
+        return np.asarray(1.0 - self.signs * (self.source.map_rows(lambda X: X @ w) + b))
 
     def gather(self, positions: IntArray) -> HingeRows:
         X = shift(self.source.take(positions).X, self.origin)
@@ -104,17 +104,17 @@ def _reduce(
     problem: MarginProblem, near: BoolArray, is_short: BoolArray
 ) -> tuple[HingeRows, FloatArray]:
     """Return the near rows followed by the far groups' means, and those groups' pulls."""
-    groups = 2 * (problem.signs > 0) + is_short
+    groups, origin = (2 * (problem.signs > 0) + is_short).astype(np.int8), problem.origin
     far_costs = np.where(near, 0.0, problem.costs)
 
     def add_up(block: Block) -> Matrix:
-        span = slice(block.start, block.start + len(block))
-        members = np.where(groups[span] == np.arange(4)[:, None], far_costs[span], 0.0)
-        return members @ (shift(block.X, problem.origin) if problem.origin.any() else block.X)
+        members = np.where(block.y == np.arange(4)[:, None], block.weights(), 0.0)
+        return members @ (shift(block.X, origin) if origin.any() else block.X)
 
     totals = np.bincount(groups, far_costs, 4)
     used = np.flatnonzero(totals)
-    means = problem.source.map_reduce(add_up, operator.add)[used] / totals[used, None]
+    sums = problem.source.attach(far_costs, groups).map_reduce(add_up, operator.add)
+    means = sums[used] / totals[used, None]
     rows = problem.gather(np.flatnonzero(near))
     reduced = HingeRows(
         stack([rows.X, like(means, rows.X)]),

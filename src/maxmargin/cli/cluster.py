@@ -56,6 +56,8 @@ def cluster(
     skip_rows: options.SkipRows = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
+    stream: options.Stream = None,
+    scheduler: options.Scheduler = None,
     output_column: options.OutputColumn = "cluster",
     raw: options.Raw = False,
     as_json: options.Json = False,
@@ -66,9 +68,12 @@ def cluster(
     Example: maxmargin cluster customers.csv -k 4 -o groups.csv --report groups.html
     """
     with running(locals()) as run:
+        import numpy as np
+
+        from maxmargin.cli.rows import add_clusters
         from maxmargin.report.page import cluster_page
         from maxmargin.report.summaries import describe_clusters, describe_model
-        from maxmargin.table.targets import read_known
+        from maxmargin.table.fitting import fit_table
 
         run.check_paths([table], [output, model, report])
         if k != "auto" and not k.isdecimal():
@@ -87,25 +92,19 @@ def cluster(
         fitted = build_model(
             "MultipleKernelClustering" if has_views else _METHODS[method], run.arguments, own
         )
-        columns, guidance, names = run.read(table), {}, dict[int, str]()
-        if known:
-            most = int(fitted.estimator.max_clusters if k == "auto" else k)
-            guidance["known_labels"], names = read_known(columns, columns.find(known), most)
-            fitted.set_params(ignore=[*fitted.ignore, known])
-        rows = fitted._plan(columns)
-        labels = fitted._fit_encoded(rows, **guidance).labels_
-        run.summary |= describe_model(fitted)
-        run.summary |= {
-            "n_rows": len(labels),
-            "clusters": describe_clusters(fitted, rows, labels, names),
-        }
+        source = run.read(table, None if method == "maxmargin" else f"--method {method}")
+        found = fit_table(fitted, source, known)
+        rows, labels = found.rows, fitted.estimator_.labels_
+        shown = labels if source.is_whole else fitted.estimator_.predict(rows.X)
+        sizes = np.bincount(labels) if source.is_whole else labels.sizes
+        run.summary |= describe_model(fitted) | {"n_rows": len(source)}
+        run.summary["clusters"] = describe_clusters(fitted, rows, shown, sizes, found.known_as)
         run.add_model(model, fitted)
+        title = f"Clusters of {table.name}"
         run.add_report(
-            lambda summary: cluster_page(
-                f"Clusters of {table.name}", summary, fitted, rows, columns
-            )
+            lambda summary: cluster_page(title, summary, fitted, rows, shown, source.sample)
         )
-        run.add_rows(columns, labels)
+        add_clusters(run, source, labels, found.encode)
 
 
 def _parse_sizes(text: str | None) -> float | list[float] | None:

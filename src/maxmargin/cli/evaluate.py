@@ -19,6 +19,8 @@ def evaluate(
     skip_rows: options.SkipRows = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
+    stream: options.Stream = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -28,7 +30,7 @@ def evaluate(
     """
     with running(locals(), summary_is_the_result=True) as run:
         from maxmargin.report.page import prediction_page
-        from maxmargin.report.summaries import issue_certificate, score
+        from maxmargin.report.scores import evaluate_table
 
         run.check_paths([model, table], [report])
         fitted = run.load(model)
@@ -37,13 +39,8 @@ def evaluate(
                 f"{model} has no target column to be judged against. "
                 "To put rows in its clusters, use predict."
             )
-        columns, classes = run.read(table), getattr(fitted, "classes_", None)
-        rows = fitted._with_targets(fitted.transform(columns), columns, classes)
-        truth, predicted = rows.y, fitted.estimator_.predict(rows.X)
-        assert truth is not None
-        if classes is not None:
-            run.summary |= issue_certificate(fitted, rows, confidence)
-        run.summary["scores"] = score(fitted, "this table", truth, predicted)
-        run.summary["n_unused"] = len(columns) - len(truth)
+        source = run.read(table, "A model with lags" if fitted.lags else None)
+        figures, outcomes = evaluate_table(fitted, source, confidence)
+        run.summary |= figures
         title = f"{model.name} on {table.name}"
-        run.add_report(lambda summary: prediction_page(title, summary, fitted, truth, predicted))
+        run.add_report(lambda summary: prediction_page(title, summary, fitted, outcomes))

@@ -1,7 +1,7 @@
 """`maxmargin fit`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from maxmargin.cli import options
 from maxmargin.cli.models import build_model
@@ -77,6 +77,8 @@ def fit(
     skip_rows: options.SkipRows = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
+    stream: options.Stream = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -87,7 +89,9 @@ def fit(
     with running(locals()) as run:
         from maxmargin.core.errors import warn
         from maxmargin.report.page import prediction_page
-        from maxmargin.report.summaries import cross_validate, describe_model, score
+        from maxmargin.report.scores import cross_validate
+        from maxmargin.report.summaries import describe_model
+        from maxmargin.table.fitting import fit_table
         from maxmargin.table.targets import find_class
 
         run.check_paths([table], [model, report])
@@ -95,21 +99,24 @@ def fit(
         own = {name: run.arguments[name] for name in names} | {"pos_label": positive}
         own["neighborhood"] = neighborhood or ("causal" if lags and method == "lsvr" else None)
         fitted = build_model(_METHODS[method], run.arguments, own, target=target, lags=lags)
-        columns = run.read(table)
-        rows = fitted._plan(columns)
-        assert rows.y is not None
-        if method == "bmpm":
+        source = run.read(table, f"--method {method}" if method in ("lsvr", "sksvr") else None)
+
+        def name_positive(rows: Any) -> None:
             label = find_class(rows.y, positive or fitted.estimator.pos_label)
             fitted.estimator.set_params(pos_label=label)
-        run.summary |= describe_model(fitted._fit_encoded(rows))
-        run.summary |= {"n_rows": len(rows.y), "n_unused": len(columns) - len(rows.y)}
-        truth = predicted = None
+
+        found = fit_table(fitted, source, prepare=name_positive if method == "bmpm" else None)
+        run.summary |= describe_model(fitted)
+        run.summary |= {"n_rows": found.n_used, "n_unused": len(source) - found.n_used}
+        outcomes = None
         if folds:
             try:
-                how, truth, predicted = cross_validate(fitted, rows, folds, seed)
-                run.summary["scores"] = score(fitted, how, truth, predicted)
+                is_sample = len(source.sample) < len(source)
+                run.summary["scores"], outcomes = cross_validate(
+                    fitted, found.rows, folds, seed, is_sample
+                )
             except ValueError as error:
                 warn(f"The model is fitted, but cannot be cross-validated. {error}")
         run.add_model(model, fitted)
         title = f"Predicting {target} from {table.name}"
-        run.add_report(lambda summary: prediction_page(title, summary, fitted, truth, predicted))
+        run.add_report(lambda summary: prediction_page(title, summary, fitted, outcomes))

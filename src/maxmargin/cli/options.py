@@ -12,14 +12,20 @@ def option(*names: str, about: str, metavar: str | None = None, **more: Any) -> 
 
 
 Table = Annotated[
-    Path, typer.Argument(help="CSV, TSV, xlsx, Parquet, svmlight or npy. A - reads standard input.")
+    Path,
+    typer.Argument(
+        help="CSV, TSV, xlsx, Parquet, svmlight, npy, a folder, or - for standard input."
+    ),
 ]
 SavedModel = Annotated[Path, typer.Argument(help="A model file.")]
 
 Output = Annotated[
     Path | None,
     option(
-        "-o", "--output", about="Write the rows here: .csv, .tsv, .gz or .parquet.", metavar="FILE"
+        "-o",
+        "--output",
+        about="Write the rows here: .csv, .tsv, .gz, .parquet or an empty folder.",
+        metavar="PATH",
     ),
 ]
 OutputColumn = Annotated[str, option(about="The new column's name.", metavar="NAME")]
@@ -83,4 +89,12 @@ Sheet = Annotated[str | None, option(about="The workbook's sheet.", metavar="NAM
 Missing = Annotated[
     list[str] | None,
     option(about="Another spelling of a missing value. Repeatable.", metavar="TEXT"),
+]
+Stream = Annotated[
+    bool | None,
+    option("--stream/--no-stream", about="Read the table in pieces. The default goes by its size."),
+]
+Scheduler = Annotated[
+    str | None,
+    option(about="Run on this Dask cluster, which must see the files.", metavar="ADDRESS"),
 ]

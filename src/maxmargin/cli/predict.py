@@ -15,6 +15,8 @@ def predict(
     skip_rows: options.SkipRows = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
+    stream: options.Stream = None,
+    scheduler: options.Scheduler = None,
     output_column: options.OutputColumn = "prediction",
     raw: options.Raw = False,
     as_json: options.Json = False,
@@ -25,7 +27,10 @@ def predict(
     Example: maxmargin predict outcome.model new-patients.csv -o predicted.csv
     """
     with running(locals()) as run:
+        from maxmargin.cli.rows import add_predictions
+
         run.check_paths([model, table], [output])
-        fitted, columns = run.load(model), run.read(table)
-        run.add_rows(columns, fitted.predict(columns))
-        run.summary["n_predicted"] = len(columns)
+        fitted = run.load(model)
+        source = run.read(table, "A model with lags" if fitted.lags else None)
+        add_predictions(run, source, fitted)
+        run.summary["n_predicted"] = len(source)

@@ -6,15 +6,20 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
 import typer
 
 if TYPE_CHECKING:
-    from maxmargin.table.columns import Columns
+    from maxmargin.core.parts import Runner
+    from maxmargin.io.layout import ReadOptions
     from maxmargin.table.model import TableModel
+    from maxmargin.table.pieces import PiecedTable
 
+_PATIENCE = 15  # seconds
 _MARKS: dict[str, Any] = {"point": ".", ".": ".", "comma": ",", ",": ","}
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -35,7 +40,18 @@ class Run:
         self.summary: dict[str, Any] = {}
         self.warnings: list[str] = []
         self._files: list[tuple[Path, Callable[[BinaryIO], object]]] = []
+        self.held = ExitStack()  # what must last until the outputs are written
+        self._write_folder: Callable[[Path], object] | None = None
         self._print_rows: Callable[[BinaryIO], object] | None = None
+
+    @cached_property
+    def writes_folder(self) -> bool:
+        """Whether -o names a folder for the rows, with a Parquet file for each piece."""
+        given = self.arguments
+        if "output_column" not in given or (path := given["output"]) is None or str(path) == "-":
+            return False
+        is_parted = given["table"].is_dir() or given["scheduler"] is not None
+        return bool(path.is_dir() or (is_parted and not path.suffix and not path.exists()))
 
     def check_paths(self, inputs: list[Path], outputs: list[Path | None]) -> None:
         """Refuse, before any work, an output that would replace an input or cannot be written."""
@@ -44,23 +60,70 @@ class Run:
 
         taken = list(inputs)
         for path in filter(None, outputs):
-            if path.is_dir() or not path.resolve().parent.is_dir():
+            is_rows = self.writes_folder and path == self.arguments["output"]
+            if (path.is_dir() and not is_rows) or not path.resolve().parent.is_dir():
                 raise ValueError(f"Cannot write {path}: name a file in a folder that exists.")
+            if path.is_dir() and any(path.iterdir()):
+                raise ValueError(f"Cannot write {path}: name a file, or a new or empty folder.")
             if path.is_char_device():
                 continue
             if any(_is_same(path, other) for other in taken):
                 raise ValueError(f"{path} is an input, or another output. Name a different file.")
+            if any(other.resolve() in path.resolve().parents for other in taken):
+                raise ValueError(f"{path} is inside an input or output folder. Put it elsewhere.")
             taken.append(path)
         if "output_column" in self.arguments:
             check_format(self.arguments["output"])
         if self.arguments.get("report"):
             require("matplotlib", extra="plot")
 
-    def read(self, path: Path) -> "Columns":
-        """Read a table as the options say."""
+    def read(self, path: Path, needs_whole: str | None = None) -> "PiecedTable":
+        """Open a table as the options say. `needs_whole` names what cannot work in pieces."""
+        from maxmargin.core.errors import warn
         from maxmargin.core.progress import stage
+        from maxmargin.io.large import open_table
+
+        given = self.arguments
+        stream = True if given["scheduler"] else given["stream"]
+        if given["scheduler"] and given["stream"] is False:
+            raise ValueError("--scheduler needs the table in pieces. Leave out --no-stream.")
+        if stream and needs_whole:
+            raise ValueError(f"{needs_whole} needs the whole table in memory, so it cannot stream.")
+        scratch = Path(self.held.enter_context(TemporaryDirectory(prefix="maxmargin-")))
+        with stage("Reading the table"):
+            table = open_table(path, self._read_options(), self._find_runner(), scratch, stream)
+            if needs_whole and not table.is_whole:
+                warn(f"{needs_whole} reads all {len(table):,} rows into memory.")
+                table = table.gather()
+        if "output_column" in given and table.head.has(given["output_column"]):
+            raise ValueError(
+                f"The table has a column {given['output_column']!r} already. "
+                "Name the new one with --output-column."
+            )
+        self.summary["notes"] = list(table.head.notes)
+        return table
+
+    def _find_runner(self) -> "Runner":
+        from maxmargin.core.errors import require
+        from maxmargin.core.parts import Threads
+        from maxmargin.core.validation import check_jobs
+
+        if (address := self.arguments["scheduler"]) is None:
+            return Threads(check_jobs(self.arguments.get("jobs")))
+        distributed = require("distributed", extra="dask")
+        from maxmargin.core.dask_rows import Workers
+
+        try:
+            client = self.held.enter_context(distributed.Client(address, timeout=_PATIENCE))
+            client.wait_for_workers(1, _PATIENCE)
+        except (OSError, ValueError) as error:
+            raise ValueError(
+                f"No Dask scheduler with a worker answers at {address}. {error}"
+            ) from None
+        return Workers(window=2 * sum(client.nthreads().values()))
+
+    def _read_options(self) -> "ReadOptions":
         from maxmargin.io.layout import ReadOptions
-        from maxmargin.io.read import read_table
 
         given = self.arguments
         delimiter = _DELIMITERS.get(given["delimiter"], given["delimiter"])
@@ -71,18 +134,9 @@ class Run:
         if given["decimal"] not in (None, *_MARKS):
             raise ValueError(f"--decimal must be point or comma, not {given['decimal']!r}.")
         others = {name: given[name] for name in ("encoding", "header", "skip_rows", "sheet")}
-        options = ReadOptions(
+        return ReadOptions(
             delimiter, _MARKS.get(given["decimal"]), missing=given["missing"] or (), **others
         )
-        with stage("Reading the table"):
-            columns = read_table(path, options)
-        if "output_column" in given and columns.has(given["output_column"]):
-            raise ValueError(
-                f"The table has a column {given['output_column']!r} already. "
-                "Name the new one with --output-column."
-            )
-        self.summary["notes"] = list(columns.notes)
-        return columns
 
     def load(self, path: Path) -> "TableModel":
         """Load a model that takes tables."""
@@ -99,18 +153,9 @@ class Run:
             )
         return model
 
-    def add_rows(self, columns: "Columns", values: Any) -> None:
-        """Write the input rows with one more column."""
-        from maxmargin.io.write import write_table
-        from maxmargin.table.columns import to_array
-
-        path, escape = self.arguments["output"], not self.arguments["raw"]
-        table = columns.cells.append_column(self.arguments["output_column"], to_array(values))
-
-        def write(stream: BinaryIO) -> None:
-            self.summary["n_escaped"] = write_table(table, stream, str(path), escape=escape)
-
-        self.add_output(write)
+    def add_folder(self, write: Callable[[Path], object]) -> None:
+        """Write the main result into the folder that -o names."""
+        self._write_folder = write
 
     def add_output(self, write: Callable[[BinaryIO], object]) -> None:
         """Write the main result where -o says, or on standard output."""
@@ -135,19 +180,28 @@ class Run:
             page = render({**self.summary, "warnings": self.warnings})
             self._files.append((path, lambda stream: stream.write(page.encode(errors="replace"))))
 
-    def finish(self, is_the_result: bool) -> None:
-        """Write every file or none, then the rows and the summary."""
-        from maxmargin.io.atomic import replace_file
-        from maxmargin.report.text import tell
+    def write(self) -> None:
+        """Write every file or none, and then any rows on standard output."""
+        from maxmargin.core.progress import stop_progress
+        from maxmargin.io.atomic import create_folder, replace_file
 
         with ExitStack() as drafts:
             for path, write in self._files:
                 stream = drafts.enter_context(replace_file(path))
                 write(stream)
                 stream.flush()
+            if self._write_folder:
+                self._write_folder(drafts.enter_context(create_folder(self.arguments["output"])))
         if self._print_rows:
+            if sys.stdout.isatty():
+                stop_progress()  # The bars would draw over the rows.
             self._print_rows(sys.stdout.buffer)
             sys.stdout.buffer.flush()
+
+    def tell(self, is_the_result: bool) -> None:
+        """Print the summary."""
+        from maxmargin.report.text import tell
+
         if self.arguments["as_json"]:
             summary = {**self.summary, "warnings": self.summary.get("warnings", self.warnings)}
             print(
@@ -188,9 +242,10 @@ def running(arguments: dict[str, Any], *, summary_is_the_result: bool = False) -
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = show_warning
-            with show_progress(not (arguments["quiet"] or arguments["as_json"])):
+            with run.held, show_progress(not (arguments["quiet"] or arguments["as_json"])):
                 yield run
-            run.finish(summary_is_the_result)
+                run.write()
+            run.tell(summary_is_the_result)
     except OSError as error:
         if error.filename is None:  # Standard output failed, and would again at Python's exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -1,7 +1,7 @@
 """What the clusterers share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -10,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from maxmargin.core.arrays import FloatArray, IntArray, Matrix
 from maxmargin.core.assignment import Assignment
 from maxmargin.core.errors import warn
-from maxmargin.core.rows import ArraySource
-from maxmargin.core.validation import check_jobs, check_rows, check_weights, map_new_rows
+from maxmargin.core.inputs import map_new_rows
 
 
 class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -21,25 +20,22 @@ class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def decision_function(self, X: Matrix) -> FloatArray:
         """Return a score for each row and cluster. The highest wins; its lead is the margin."""
-        check_is_fitted(self, "labels_")
-        return np.asarray(map_new_rows(self, X, self._scorer))
+        check_is_fitted(self, "_scorer")
+        return cast(FloatArray, map_new_rows(self, X, self._scorer))
 
     def predict(self, X: Matrix) -> IntArray:
         """Return the cluster of each row, judged on its own. Size bounds do not bind new rows."""
-        check_is_fitted(self, "labels_")
-        return np.asarray(
-            map_new_rows(self, X, lambda rows: self._scorer(rows).argmax(axis=1).astype(np.int32))
-        )
+        check_is_fitted(self, "_scorer")
+        scorer = self._scorer  # Without the model, whose labels may be large or lazy.
+        labels = map_new_rows(self, X, lambda rows: scorer(rows).argmax(axis=1).astype(np.int32))
+        return cast(IntArray, labels)
 
-    def _check_source(self, X: Matrix, sample_weight: Any, k: int) -> ArraySource:
-        X = check_rows(self, X, reset=True)
-        n_rows = X.shape[0]
+    def _require_rows(self, n_rows: int, k: int) -> None:
         if n_rows < k:
             raise ValueError(
                 f"Cannot make {k} clusters of {n_rows} row{'s' if n_rows > 1 else ''} "
                 f"(n_samples={n_rows}). Ask for fewer clusters."
             )
-        return ArraySource(X, check_weights(sample_weight, n_rows), n_jobs=check_jobs(self.n_jobs))
 
     def _store_labels(self, assignment: Assignment) -> None:
         self.labels_ = assignment.labels

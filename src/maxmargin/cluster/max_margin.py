@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.evidence import best_count, chance_level, weigh_counts
-from maxmargin.cluster.known import check_known, check_room
+from maxmargin.cluster.known import Known, check_known, check_room
 from maxmargin.cluster.solve import cluster_rows, find_coordinates, require_distinct, sample_rows
 from maxmargin.cluster.view_weights import join_views, share_out, weigh_views
-from maxmargin.core.arrays import FloatArray, IntArray, Matrix
+from maxmargin.core.arrays import FloatArray, Matrix
 from maxmargin.core.bounds import Sizes, resolve_bounds
 from maxmargin.core.errors import warn
 from maxmargin.core.features import FeatureMap
+from maxmargin.core.inputs import open_rows
 from maxmargin.core.kernel_spec import KernelSpec
 from maxmargin.core.kernels import Kernel
 from maxmargin.core.progress import show_progress, stage
@@ -66,7 +67,7 @@ class MaxMarginClustering(ScoringClusterer):
     Attributes
     ----------
     labels_ : ndarray of shape (n_rows,)
-        The cluster of each training row.
+        The cluster of each training row. For Dask rows it is a Dask array, and is not saved.
     n_clusters_ : int
         The number of clusters.
     evidence_ : dict of int to float
@@ -128,7 +129,7 @@ class MaxMarginClustering(ScoringClusterer):
         sample_weight: ArrayLike | None = None,
         known_labels: ArrayLike | None = None,
     ) -> Self:
-        """Cluster the rows of an array, a sparse matrix or a data frame. `y` is ignored.
+        """Cluster an array, a sparse matrix or a data frame, Dask's too. `y` is ignored.
 
         A row of weight 0 gets a label and counts towards the sizes, but shapes no cluster.
         `known_labels` has a cluster's number for each row that must be in it, and -1 for the rest.
@@ -136,18 +137,20 @@ class MaxMarginClustering(ScoringClusterer):
         """
         k = check_number("n_clusters", self.n_clusters, least=1, whole=True, auto=True)
         most = k or check_number("max_clusters", self.max_clusters, least=2, whole=True)
-        source, seed = self._check_source(X, sample_weight, k or 1), draw_seed(self.random_state)
-        spec, pins = self._kernel_spec(), check_known(known_labels, source.n_rows, most)
-        counts = self._possible_counts(k, most, source.n_rows, pins)
         if hasattr(self, "evidence_"):
             del self.evidence_
         with serial_libraries(), show_progress(self.verbose):
-            sample = sample_rows(source, spec, counts[-1], seed, pins)
+            source = open_rows(self, X, sample_weight, known_labels, "known_labels")
+            self._require_rows(source.n_rows, k or 1)
+            spec, seed = self._kernel_spec(), draw_seed(self.random_state)
+            source, known = check_known(source, most)
+            counts = self._possible_counts(k, most, source.n_rows, known)
+            sample = sample_rows(source, spec, counts[-1], seed, known)
             require_distinct(sample, counts[0])
             counts = [count for count in counts if count <= len(sample)]
             k, space = self._find_space(sample, spec, counts, seed)
             bounds = resolve_bounds(self.min_size, self.max_size, source.n_rows, k)
-            result = cluster_rows(source, sample, spec, space, bounds, seed, pins)
+            result = cluster_rows(source, sample, spec, space, bounds, seed)
         self._scorer, self.n_clusters_ = result.scorer, k
         self._store_labels(result.assignment)
         return self
@@ -156,15 +159,17 @@ class MaxMarginClustering(ScoringClusterer):
         return KernelSpec.of(self, auto=True)
 
     def _possible_counts(
-        self, k: int | None, most: int, n_rows: int, pins: IntArray | None
+        self, k: int | None, most: int, n_rows: int, known: Known | None
     ) -> list[int]:
         """Return the counts that the bounds and the known labels allow, or say why none does."""
         if k is None and (np.ndim(self.min_size) or np.ndim(self.max_size)):  # type: ignore[arg-type]
             raise ValueError('With n_clusters="auto", min_size and max_size must be single values.')
         counts, errors = [], []
-        for count in range(k or (1 if pins is None else pins.max() + 1), most + 1):
+        for count in range(k or (1 if known is None else len(known.counts)), most + 1):
             try:
-                check_room(pins, resolve_bounds(self.min_size, self.max_size, n_rows, count))
+                check_room(
+                    known, resolve_bounds(self.min_size, self.max_size, n_rows, count), n_rows
+                )
                 counts.append(count)
             except ValueError as error:
                 errors.append(error)

@@ -15,6 +15,7 @@ from maxmargin.core.bounds import SizeBounds, resolve_bounds
 from maxmargin.core.errors import warn
 from maxmargin.core.expansion import export_fits, make_basis, refuse_graph
 from maxmargin.core.features import FeatureMap
+from maxmargin.core.inputs import hold_rows
 from maxmargin.core.kernel_spec import KernelSpec
 from maxmargin.core.progress import show_progress
 from maxmargin.core.results import Convergence
@@ -58,7 +59,8 @@ class RelaxedClusterer(ScoringClusterer):
     def fit(self, X: Matrix, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of an array, a sparse matrix or a data frame. `y` is ignored."""
         k, seed = self._count_clusters(), draw_seed(self.random_state)
-        source = self._check_source(X, sample_weight, k)
+        source = hold_rows(self, X, sample_weight)
+        self._require_rows(source.n_rows, k)
         views = self._resolve_views()
         refuse_graph(views)
         weight = source.rows.weights()

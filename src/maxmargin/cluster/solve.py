@@ -7,6 +7,7 @@ import numpy as np
 
 from maxmargin.cluster.choice import Step, choose
 from maxmargin.cluster.embedding import count_components, embed
+from maxmargin.cluster.known import Known
 from maxmargin.cluster.projection import fit_projection
 from maxmargin.cluster.seeded import SeededStep
 from maxmargin.core.arrays import FloatArray, IntArray, Matrix
@@ -45,15 +46,12 @@ class Clustering:
 
 
 def sample_rows(
-    source: ArraySource, spec: KernelSpec, k: int, seed: int, pins: IntArray | None = None
+    source: RowSource, spec: KernelSpec, k: int, seed: int, known: Known | None = None
 ) -> Sample:
     """Draw the rows from which clusters are learned. Their `y` is their pin, if there are pins."""
     emphasis = None
-    if pins is not None:  # Known rows are so favoured that all are drawn, unless they are many.
-        weight = source.rows.weights()
-        known_weight = weight[pins >= 0].sum() or 1.0
-        emphasis = np.append(np.full(pins.max() + 1, 4 * weight.sum() / known_weight), 1.0)
-        source = ArraySource(source.rows.X, source.rows.weight, pins, n_jobs=source.n_jobs)
+    if known is not None:  # Known rows are so favoured that all are drawn, unless they are many.
+        emphasis = np.append(np.full(len(known.counts), 4 / (known.weight_share or 1.0)), 1.0)
     with stage("Sampling rows"):
         size = max(_SAMPLE_ROWS, 20 * k, spec.n_landmarks or 0)
         return draw_sample(source, size, seed, min_distinct=k, emphasis=emphasis)
@@ -84,7 +82,6 @@ def cluster_rows(
     space: tuple[FeatureMap, bool],
     bounds: SizeBounds,
     seed: int,
-    pins: IntArray | None = None,
 ) -> Clustering:
     """Learn the clusters from a sample in some coordinates, then assign every row."""
     k, (coordinates, is_categorical) = len(bounds.lower), space
@@ -100,7 +97,12 @@ def cluster_rows(
         inner, order = _fit_within(step, labels, is_numbered, sample.counts, bounds, source.n_rows)
     scorer = ClusterScorer(coordinates, inner, order, np.zeros(k))
     assignment = assign_rows(
-        source, scorer, bounds, keep_ties_whole=True, pins=pins, description="Assigning rows"
+        source,
+        scorer,
+        bounds,
+        keep_ties_whole=True,
+        is_pinned=source.has_y,
+        description="Assigning rows",
     )
     return Clustering(replace(scorer, prices=assignment.prices), assignment)
 

@@ -1,15 +1,16 @@
 """The best labels within size bounds, for any number of rows.
 
-Prices from a sample place most rows for good. Only the rows near a boundary enter the exact
-solver, and that set widens until the prices move too little to affect any other row.
+Prices from a sample place most rows for good. Only the rows near a boundary are gathered for the
+exact solver, and that set widens until the prices move too little to affect any other row.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from maxmargin.core.arrays import BoolArray, FloatArray, IntArray, Matrix, stack
+from maxmargin.core.arrays import BoolArray, FloatArray, IntArray, Matrix
 from maxmargin.core.bounds import SizeBounds
 from maxmargin.core.results import Convergence
 from maxmargin.core.rows import ArraySource, Block, RowSource
@@ -17,6 +18,7 @@ from maxmargin.core.transport import centre_prices, count_misplaced, quotas_at, 
 
 _WARM_START_FROM_ROWS = 1000
 _SAMPLE_STEP = 8
+_SAMPLE_SCORES = 2**22
 _TIE = 1e-11  # Scores this close, relative to their size, differ by rounding alone.
 
 
@@ -24,10 +26,49 @@ _TIE = 1e-11  # Scores this close, relative to their size, differ by rounding al
 class Assignment:
     """Labels, and the prices that prove them."""
 
-    labels: IntArray  # (n_rows,)
+    labels: IntArray  # (n_rows,); for rows that are not in memory, as `RowSource.defer` gives
     prices: FloatArray  # (n_clusters,); labels == argmax(scores + prices), ties aside
     n_tied: int  # rows that the bounds took from a cluster that suits them exactly as well
     convergence: Convergence  # n_iter counts paths; gap is the duality gap, in score units
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """What a pass finds, with each row in its best cluster. Lists have an entry for each block."""
+
+    sizes: IntArray
+    noise: float  # the lead that means a tie
+    far_lead: float  # the least lead, over the next best cluster, of a row that is not kept
+    kept: list[tuple[IntArray, FloatArray, FloatArray]]  # positions, leads and scores
+    labels: list[IntArray] = field(default_factory=list)
+
+    def merge(self, later: "_Scan") -> "_Scan":
+        return _Scan(
+            self.sizes + later.sizes,
+            max(self.noise, later.noise),
+            min(self.far_lead, later.far_lead),
+            self.kept + later.kept,
+            self.labels + later.labels,
+        )
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """Labels some of the assigned rows again, where they are too many to keep labels for."""
+
+    score: Callable[[Matrix], FloatArray]
+    prices: FloatArray
+    is_pinned: bool
+    sizes: IntArray  # of the clusters
+    moved: IntArray  # sorted positions of the rows that the prices alone do not place
+    moved_to: IntArray
+
+    def __call__(self, block: Block) -> IntArray:
+        best = [(self.score(rows.X) + self.prices).argmax(axis=1) for rows in block.split()]
+        labels = _pin(block, np.concatenate(best), self.is_pinned)
+        low, high = np.searchsorted(self.moved, [block.start, block.start + len(block)])
+        labels[self.moved[low:high] - block.start] = self.moved_to[low:high]
+        return labels
 
 
 def assign_within_bounds(scores: FloatArray, bounds: SizeBounds) -> Assignment:
@@ -41,91 +82,131 @@ def assign_rows(
     bounds: SizeBounds,
     *,
     keep_ties_whole: bool = False,
-    pins: IntArray | None = None,
+    is_pinned: bool = False,
     description: str | None = None,
 ) -> Assignment:
     """Assign a source's rows by `score`, which maps rows to an (n_rows, n_clusters) array.
 
-    It holds two numbers for each row, and the scores of the rows near a boundary. With
-    `keep_ties_whole`, a cluster may go past what its bound needs so that tied rows stay
+    With `keep_ties_whole`, a cluster may go past what its bound needs so that tied rows stay
     together. The labels are then the best for their sizes, at a cost that the gap reports.
-    `pins` fixes the cluster of each row for which it is not -1, and must leave the bounds feasible.
+    If `is_pinned`, `y` is each row's cluster or -1, and must leave the bounds feasible.
     """
     if not bounds.feasible(source.n_rows):
         raise ValueError(f"No cluster sizes that sum to {source.n_rows} meet {bounds}.")
-    start = _sample_prices(source, score, bounds)
-    labels, leads, noise = _scan(source, score, start, description)
-    if pins is not None:
-        labels[pins >= 0], leads[pins >= 0] = pins[pins >= 0], np.inf
-    n_free = source.n_rows if pins is None else np.count_nonzero(pins < 0)
-    sizes = np.bincount(labels, minlength=len(start))
-    if n_free == 0 or (not start.any() and bounds.admit(sizes)):
-        return Assignment(labels, start, 0, Convergence("converged", 0, 0.0))
-
-    n_near = 256 + 4 * count_misplaced(sizes, quotas_at(start, sizes, bounds))
-    while True:  # It ends, at the latest, when every free row is near.
-        n_near = min(n_near, int(n_free))
-        near = np.flatnonzero(leads <= np.partition(leads, n_near - 1)[n_near - 1] + 4 * noise)
-        far_lead = float(np.delete(leads, near).min(initial=np.inf))
-        far_sizes = sizes - np.bincount(labels[near], minlength=len(sizes))
-        # A lower bound may go negative: at 0 it would justify a price that the real one does not.
-        left = SizeBounds(bounds.lower - far_sizes, bounds.upper - far_sizes)
-        if left.feasible(len(near)):
-            scores = _score_some(source, score, near)
-            result = _assign_near(scores, left, start, far_lead / 8, keep_ties_whole)
-            if np.ptp(result.prices - start) + noise < far_lead:
-                labels[near] = result.labels
-                return Assignment(labels, result.prices, result.n_tied, result.convergence)
-        n_near = 3 * len(near)
+    is_held = isinstance(source, ArraySource)
+    for start, reach in _guess_prices(source, score, bounds):
+        scan_block = partial(_scan, score, start, reach, is_pinned, is_held)
+        scan = source.map_reduce(scan_block, _Scan.merge, description)
+        if (found := _settle(scan, bounds, start, keep_ties_whole)) is not None:
+            break
+    assert found is not None  # The last scan keeps every row.
+    near, before, result = found
+    if is_held:
+        labels = np.concatenate(scan.labels)
+        labels[near] = result.labels
+        return replace(result, labels=labels)
+    k, is_moved = len(start), result.labels != before
+    sizes = scan.sizes - np.bincount(before, minlength=k) + np.bincount(result.labels, minlength=k)
+    labeller = Labeller(score, start, is_pinned, sizes, near[is_moved], result.labels[is_moved])
+    return replace(result, labels=source.defer(labeller))
 
 
-def _sample_prices(
+def _guess_prices(
     source: RowSource, score: Callable[[Matrix], FloatArray], bounds: SizeBounds
-) -> FloatArray:
-    n_rows = source.n_rows
-    n_sampled = n_rows // _SAMPLE_STEP
-    scaled = bounds.rescale(n_rows, n_sampled)
-    if n_rows < _WARM_START_FROM_ROWS or (
-        scaled.lower.max() == 0 and scaled.upper.min() >= n_sampled
-    ):
-        return np.zeros(len(bounds.lower))
-    # One row of every few, so that neither sorted nor periodic rows mislead it.
-    offsets = np.random.default_rng(0).integers(_SAMPLE_STEP, size=n_sampled)
-    positions = np.arange(n_sampled) * _SAMPLE_STEP + offsets
-    return assign_within_bounds(_score_some(source, score, positions), scaled).prices
+) -> Iterator[tuple[FloatArray, float | None]]:
+    """Yield prices, with ever larger leads up to which a row may yet have to move."""
+    n_rows, k = source.n_rows, len(bounds.lower)
+    prices: FloatArray = np.zeros(k)
+    if n_rows >= _WARM_START_FROM_ROWS:
+        step = max(_SAMPLE_STEP, n_rows * k // _SAMPLE_SCORES)
+        n_sampled = n_rows // step
+        scaled = bounds.rescale(n_rows, n_sampled)
+        if scaled.lower.max() == 0 and scaled.upper.min() >= n_sampled:
+            yield prices, None  # Such bounds seldom bind.
+        # One row of every few, so that neither sorted nor periodic rows mislead it.
+        offsets = np.random.default_rng(0).integers(step, size=n_sampled)
+        scores = _score_some(source, score, np.arange(n_sampled) * step + offsets)
+        prices = assign_within_bounds(scores, scaled).prices
+        leads, share = _find_leads(scores + prices)[1], 8 * np.sqrt(k / n_sampled)
+        while share < 0.5:
+            yield prices, float(np.quantile(leads, share))
+            share *= 4
+    yield prices, np.inf
 
 
 def _score_some(
     source: RowSource, score: Callable[[Matrix], FloatArray], positions: IntArray
 ) -> FloatArray:
-    def score_block(block: Block) -> FloatArray | None:
-        rows = block.pick(positions)
-        return score(rows.X) if len(rows) else None
+    if not isinstance(source, ArraySource):
+        return np.asarray(source.subset(positions).map_rows(score))
+    picks = ArraySource(positions[:, None], n_jobs=source.n_jobs)  # It spares a copy of the rows.
+    return np.asarray(picks.map_rows(lambda rows: score(source.take(rows[:, 0]).X)))
 
-    return np.asarray(stack([part for part in source.map(score_block) if part is not None]))
+
+def _find_leads(values: FloatArray) -> tuple[IntArray, FloatArray, float]:
+    """Return each row's best cluster, its lead over the next, and a typical best value."""
+    rows, best = np.arange(len(values)), values.argmax(axis=1)
+    top = values[rows, best]
+    values[rows, best] = -np.inf
+    return best, top - values.max(axis=1), float(np.abs(top).mean())
+
+
+def _pin(block: Block, labels: IntArray, is_pinned: bool) -> IntArray:
+    pins = np.asarray(block.y)
+    return np.asarray(np.where(pins >= 0, pins, labels) if is_pinned else labels, np.int32)
 
 
 def _scan(
-    source: RowSource,
     score: Callable[[Matrix], FloatArray],
     prices: FloatArray,
-    description: str | None,
-) -> tuple[IntArray, FloatArray, float]:
-    """Return each row's best cluster, its lead over the next, and the lead that means a tie."""
+    reach: float | None,
+    is_pinned: bool,
+    is_held: bool,
+    block: Block,
+) -> _Scan:
+    scores, noise, far_lead = score(block.X), 0.0, 0.0
+    kept: list[tuple[IntArray, FloatArray, FloatArray]] = []
+    if reach is None:
+        best = scores.argmax(axis=1)
+    else:
+        best, leads, size = _find_leads(scores + prices)
+        noise = _TIE * (size + float(np.abs(prices).max()))
+        is_free = np.asarray(block.y) < 0 if is_pinned else np.ones(len(block), bool)
+        is_kept = is_free & (leads <= reach + 8 * noise)
+        far_lead = float(leads[is_free & ~is_kept].min(initial=np.inf))
+        kept = [(block.start + np.flatnonzero(is_kept), leads[is_kept], scores[is_kept])]
+    labels = _pin(block, best, is_pinned)
+    sizes = np.bincount(labels, minlength=len(prices))
+    return _Scan(sizes, noise, far_lead, kept, [labels] if is_held else [])
 
-    def scan_block(block: Block) -> tuple[int, IntArray, FloatArray, float]:
-        values = score(block.X) + prices
-        rows, best = np.arange(len(block)), values.argmax(axis=1)
-        top = values[rows, best]
-        values[rows, best] = -np.inf
-        return block.start, best, top - values.max(axis=1), float(np.abs(top).mean())
 
-    labels, leads, size = np.empty(source.n_rows, np.int32), np.empty(source.n_rows), 0.0
-    for start, best, lead, block_size in source.map(scan_block, description):
-        labels[start : start + len(best)] = best
-        leads[start : start + len(best)] = lead
-        size = max(size, block_size)
-    return labels, leads, _TIE * (size + float(np.abs(prices).max()))
+def _settle(
+    scan: _Scan, bounds: SizeBounds, start: FloatArray, keep_ties_whole: bool
+) -> tuple[IntArray, IntArray, Assignment] | None:
+    """Return the near rows, their labels in the scan and their assignment, or None if too few."""
+    none, sizes = np.empty(0, np.intp), scan.sizes
+    n_kept = sum(len(positions) for positions, _, _ in scan.kept)
+    is_all_pinned = n_kept == 0 and scan.far_lead == np.inf
+    if is_all_pinned or (not start.any() and bounds.admit(sizes)):
+        return none, none, Assignment(none, start, 0, Convergence("converged", 0, 0.0))
+    if n_kept == 0:
+        return None
+    positions, leads, scores = (np.concatenate(part) for part in zip(*scan.kept, strict=True))
+    n_near, near = 256 + 4 * count_misplaced(sizes, quotas_at(start, sizes, bounds)), none
+    while len(near) < n_kept:
+        n_near = min(n_near, n_kept)
+        near = np.flatnonzero(leads <= np.partition(leads, n_near - 1)[n_near - 1] + 4 * scan.noise)
+        far_lead = float(np.delete(leads, near).min(initial=scan.far_lead))
+        before = (scores[near] + start).argmax(axis=1)
+        far_sizes = sizes - np.bincount(before, minlength=len(sizes))
+        # A lower bound may go negative: at 0 it would justify a price that the real one does not.
+        left = SizeBounds(bounds.lower - far_sizes, bounds.upper - far_sizes)
+        if left.feasible(len(near)):
+            result = _assign_near(scores[near], left, start, far_lead / 8, keep_ties_whole)
+            if np.ptp(result.prices - start) + scan.noise < far_lead:
+                return positions[near], before, result
+        n_near = 3 * len(near)
+    return None
 
 
 def _assign_near(

@@ -54,3 +54,9 @@ def stage(
         if token:
             _display.reset(token)
     display.update(task, total=1, completed=1)
+
+
+def stop_progress() -> None:
+    """Take the bars off the terminal for good."""
+    if (display := _display.get()) is not None:
+        display.stop()

@@ -1,6 +1,8 @@
 """Samples of a row source that depend only on the seed, the weights and each row's position."""
 
+from copy import copy
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -70,6 +72,8 @@ def draw_sample(
     if len(positions) > size:
         floor = float(priorities.min())
         positions = np.delete(positions, priorities.argmin())
+    if len(positions) == 0:
+        raise ValueError("Every sample_weight is zero. At least one weight must be above zero.")
     rows = source.take(positions)
     sample = _merge_identical(
         rows.X, np.maximum(rows.weights(), floor / _emphasis(rows, emphasis)), rows.y
@@ -95,29 +99,49 @@ def _emphasis(block: Block, emphasis: FloatArray | None) -> FloatArray | float:
     return 1.0 if emphasis is None else emphasis[block.y]
 
 
+class _Leaders:
+    """The positions of the highest priorities so far, and perhaps some lower ones."""
+
+    def __init__(self, size: int, positions: IntArray, priorities: FloatArray) -> None:
+        self.size, self.parts, self.floor = size, [(positions, priorities)], 0.0
+
+    def merge(self, later: "_Leaders") -> "_Leaders":
+        """Return the leaders of both, and change neither: Dask may have to merge them again."""
+        merged = copy(self)
+        kept = [(places[p > self.floor], p[p > self.floor]) for places, p in later.parts]
+        merged.parts = [*self.parts, *(part for part in kept if len(part[0]))]
+        if len(merged.parts) > 64 or sum(len(p) for p, _ in merged.parts) > 2 * self.size:
+            merged.parts = [top := merged.top()]
+            merged.floor = float(top[1].min()) if len(top[1]) == self.size else 0.0
+        return merged
+
+    def top(self) -> tuple[IntArray, FloatArray]:
+        positions, priorities = (np.concatenate(part) for part in zip(*self.parts, strict=True))
+        kept = np.flatnonzero(priorities > 0)
+        if len(kept) > self.size:
+            kept = np.sort(np.argpartition(priorities, -self.size)[-self.size :])
+        return positions[kept], priorities[kept]
+
+
+def draw_positions(n_rows: int, size: int, seed: int) -> tuple[IntArray, FloatArray]:
+    """Return the top priorities of rows that all weigh 1, which need not be read for that."""
+    spans = (np.arange(start, min(start + 2**15, n_rows)) for start in range(0, n_rows, 2**15))
+    return reduce(
+        _Leaders.merge, (_Leaders(size, p, 1.0 / uniform_at(p, seed)) for p in spans)
+    ).top()
+
+
 def _top_priorities(
     source: RowSource, size: int, seed: int, emphasis: FloatArray | None
 ) -> tuple[IntArray, FloatArray]:
-    def prioritise(block: Block) -> tuple[IntArray, FloatArray]:
+    def prioritise(block: Block) -> _Leaders:
         positions = np.arange(block.start, block.start + len(block))
-        return positions, block.weights() * _emphasis(block, emphasis) / uniform_at(positions, seed)
+        weight = block.weights() * _emphasis(block, emphasis)
+        return _Leaders(size, positions, weight / uniform_at(positions, seed))
 
-    def prune(parts: list[tuple[IntArray, FloatArray]]) -> tuple[IntArray, FloatArray]:
-        positions, priorities = (np.concatenate(column) for column in zip(*parts, strict=True))
-        if len(positions) <= size:
-            return positions, priorities
-        kept = np.sort(np.argpartition(priorities, -size)[-size:])
-        return positions[kept], priorities[kept]
-
-    parts, n_held, floor = [], 0, 0.0
-    for positions, priorities in source.map(prioritise):
-        above = priorities > floor
-        parts.append((positions[above], priorities[above]))
-        n_held += int(above.sum())
-        if n_held > 2 * size:
-            parts, n_held = [prune(parts)], size
-            floor = float(parts[0][1].min())
-    return prune(parts)
+    if emphasis is None and not source.is_weighted:
+        return draw_positions(source.n_rows, size, seed)
+    return source.map_reduce(prioritise, _Leaders.merge).top()
 
 
 def _merge_identical(X: Matrix, weight: FloatArray, y: NDArray[Any] | None = None) -> Sample:

@@ -65,7 +65,7 @@ def serial_libraries() -> Iterator[None]:
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], n_threads: int) -> Iterator[R]:
     """Yield `function(item)` in order, with only a few results in memory at a time."""
-    if n_threads == 1:
+    if n_threads <= 1:
         yield from map(function, items)
         return
     pending: deque[Future[R]] = deque()

@@ -1,6 +1,6 @@
 """Checks of what users pass to estimators. Each error names the cause and the remedy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,9 +11,10 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from maxmargin.core.arrays import FloatArray, Matrix
-from maxmargin.core.rows import ArraySource
-from maxmargin.core.threads import serial_libraries
+from maxmargin.core.errors import warn
 
+_COPIED_UP_TO = 2**26  # bytes
+_AS_FLOATS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
 _LARGEST = 1e100  # Squares and their sums stay far from overflow.
 
 
@@ -70,16 +71,41 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def check_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
-    """Return finite float rows, dense or CSR, with no copy where `X` is that already."""
-    X = validate_data(
-        estimator,
-        X,
-        reset=reset,
-        accept_sparse="csr",
-        dtype=[np.float64, np.float32],
-        ensure_all_finite=False,
+def is_dask(X: Any) -> bool:
+    """Say whether this is a Dask collection, without importing Dask."""
+    return hasattr(X, "__dask_graph__")
+
+
+def is_on_disk(X: Any) -> bool:
+    """Say whether this is a memory-mapped matrix that is too large to copy without a word."""
+    return (
+        isinstance(X, np.memmap)
+        and X.filename is not None
+        and X.ndim == 2
+        and X.nbytes > _COPIED_UP_TO
     )
+
+
+def check_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
+    """Return finite float rows in memory, dense or CSR, with no copy where `X` is that already."""
+    name = type(estimator).__name__
+    if is_dask(X):
+        raise ValueError(
+            f"{name} needs all these rows in one process, and does not gather them unasked. "
+            "Pass X.compute() if they fit in memory, or a sample of them."
+        )
+    if is_on_disk(X):
+        warn(f"{name} may copy these memory-mapped rows. If they are too many, pass a sample.")
+    X = validate_data(estimator, X, reset=reset, **_AS_FLOATS)
+    return _check_values(X, getattr(estimator, "feature_names_in_", None), 0)
+
+
+def check_piece(X: Any, names: Any, start: int) -> Matrix:
+    """Check some rows of a larger input, the first of which is row `start`."""
+    return _check_values(check_array(X, ensure_min_samples=0, **_AS_FLOATS), names, start)
+
+
+def _check_values(X: Matrix, names: Any, start: int) -> Matrix:
     if sparse.issparse(X):
         X = sparse.csr_array(X)
         if not X.has_canonical_format:
@@ -87,18 +113,11 @@ def check_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
             X.sum_duplicates()
     values = X.data if sparse.issparse(X) else X
     if not (float(values.min(initial=0)) > -_LARGEST and float(values.max(initial=0)) < _LARGEST):
-        raise ValueError(_describe_bad_cell(X, getattr(estimator, "feature_names_in_", None)))
+        raise ValueError(_describe_bad_cell(X, names, start))
     return X
 
 
-def map_new_rows(estimator: Any, X: Any, function: Callable[[Matrix], Matrix]) -> Matrix:
-    """Check rows against a fitted estimator, and apply a row-by-row function in blocks."""
-    source = ArraySource(check_rows(estimator, X, reset=False), n_jobs=check_jobs(estimator.n_jobs))
-    with serial_libraries():
-        return source.map_rows(function)
-
-
-def _describe_bad_cell(X: Matrix, names: Any) -> str:
+def _describe_bad_cell(X: Matrix, names: Any, start: int) -> str:
     values = X.data if sparse.issparse(X) else X
     first = int(np.argmin(np.abs(values) < np.float64(_LARGEST)))
     if sparse.issparse(X):
@@ -106,7 +125,7 @@ def _describe_bad_cell(X: Matrix, names: Any) -> str:
     else:
         row, column = divmod(first, X.shape[1])
     value = X[row, column]
-    place = f"in row {row}, column {column if names is None else repr(names[column])}"
+    place = f"in row {start + row}, column {column if names is None else repr(names[column])}"
     if np.isnan(value):
         return (
             f"X contains NaN, first {place}. Fill the missing values, for example with "
@@ -129,7 +148,7 @@ def check_target(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> NDAr
     return np.asarray(y)
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:
+def check_weights(sample_weight: Any, n_rows: int, is_piece: bool = False) -> FloatArray | None:
     """Return one finite, non-negative weight for each row, or None."""
     if sample_weight is None:
         return None
@@ -145,6 +164,6 @@ def check_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:
         )
     if weight.min() < 0:
         raise ValueError("sample_weight has negative values. Weights must be zero or more.")
-    if weight.max() == 0:
+    if weight.max() == 0 and not is_piece:
         raise ValueError("Every sample_weight is zero. At least one weight must be above zero.")
     return np.asarray(weight)

@@ -17,7 +17,7 @@ def replace_file(path: Path) -> Iterator[BinaryIO]:
             yield stream
         return
     target = path.resolve()  # A link keeps pointing at the new content.
-    draft = target.with_name(f".maxmargin-{secrets.token_hex(8)}.tmp")
+    draft = _draft_of(target)
     try:
         with draft.open("xb") as stream:
             if target.exists():
@@ -30,3 +30,24 @@ def replace_file(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def create_folder(path: Path) -> Iterator[Path]:
+    """Yield a folder that becomes `path`, which is absent or empty, if the block ends well."""
+    target = path.resolve()
+    draft = _draft_of(target)
+    try:
+        draft.mkdir()
+        yield draft
+        if target.exists():
+            target.rmdir()
+        draft.rename(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_of(target: Path) -> Path:
+    return target.with_name(f".maxmargin-{secrets.token_hex(8)}.tmp")

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from maxmargin.core.assignment import Labeller
+from maxmargin.core.validation import is_dask
 from maxmargin.io.registry import ESTIMATORS, PARTS
 
 _DTYPES = {"|b1", "|i1", "|u1", "<f2", *(f"<{k}{n}" for k in "iu" for n in (2, 4, 8)), "<f4", "<f8"}
@@ -50,7 +52,8 @@ def encode(value: Any, arrays: list[bytes]) -> Any:
         return {
             "type": name,
             "parameters": named(value.get_params(deep=False)),
-            "state": named(ESTIMATORS[name][1]),
+            # Labels that are worked out on demand belong to rows that are not in the file.
+            "state": named(n for n in ESTIMATORS[name][1] if not _is_deferred(vars(value).get(n))),
         }
     if hasattr(value, "__array__"):
         return _encode_array(np.asarray(value), arrays)
@@ -60,6 +63,10 @@ def encode(value: Any, arrays: list[bytes]) -> Any:
             "Use a built-in kernel, or pickle the model."
         )
     raise ValueError(f"A {type(value).__name__} cannot be saved: it is not one of maxmargin's.")
+
+
+def _is_deferred(value: Any) -> bool:
+    return is_dask(value) or isinstance(value, Labeller)
 
 
 def _encode_array(array: Any, arrays: list[bytes]) -> dict[str, Any]:

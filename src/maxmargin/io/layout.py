@@ -176,13 +176,7 @@ def rows_to_table(rows: Iterable[list[str]], layout: Layout, notes: list[str]) -
 
 def trim(columns: Columns) -> Columns:
     """Drop empty rows, unnamed empty columns, and any totals or footnotes below the rows."""
-    cells, notes = columns.cells, list(columns.notes)
-    is_empty = np.ones(len(columns), bool)
-    for column in cells.columns:
-        is_empty &= _is_blank(column)
-        if not is_empty.any():
-            break
-    cells = cells.filter(pa.array(~is_empty)) if is_empty.any() else cells
+    cells = drop_empty_rows(columns).cells
     unnamed = name_columns(cells.num_columns)
     cells = cells.select(
         [
@@ -198,7 +192,22 @@ def trim(columns: Columns) -> Columns:
             )
         )
     )
-    n_rows = cells.num_rows
+    return drop_closing_rows(replace(columns, cells=cells))
+
+
+def drop_empty_rows(columns: Columns) -> Columns:
+    """Drop the rows that have only spaces."""
+    is_empty = np.ones(len(columns), bool)
+    for column in columns.cells.columns:
+        is_empty &= _is_blank(column)
+        if not is_empty.any():
+            return columns
+    return replace(columns, cells=columns.cells.filter(pa.array(~is_empty)))
+
+
+def drop_closing_rows(columns: Columns) -> Columns:
+    """Drop any totals or footnotes at the end."""
+    cells, notes, n_rows = columns.cells, list(columns.notes), len(columns)
     for _ in range(min(5, n_rows - 1)):
         last = [column[n_rows - 1].as_py().strip() for column in cells.columns]
         is_note = (

@@ -1,10 +1,10 @@
-"""Tables in. A file's content decides its format, not its name."""
+"""Whole tables in. A file's content decides its format, not its name."""
 
-import gzip
 import io
 import re
-import sys
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from maxmargin.io.layout import ReadOptions, trim
 from maxmargin.io.text import MAX_CELL, read_text
 from maxmargin.table.columns import Columns, check_width
 
+NO_ROWS = "it has no rows below its header."
 MAX_SPARSE_COLUMNS = 10_000_000
 _SVMLIGHT = re.compile(
     rb"(\s*#.*\n)*(\s*[-+.\deE]+\s*\n)*\s*[-+.\deE]+"
@@ -26,36 +27,59 @@ _SVMLIGHT = re.compile(
 )
 
 
-def read_table(path: Path, options: ReadOptions) -> Columns:
-    """Read a file, or standard input if the path is "-"."""
-    is_piped = str(path) == "-"
-    data = sys.stdin.buffer.read() if is_piped else path.read_bytes()
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    """Turn whatever stops a table from being read into one message that names it."""
     try:
-        columns = _parse(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data, options)
-        if len(columns) == 0:
-            raise ValueError("it has no rows below its header.")
-        check_width(len(columns.names))
-        for name, column in zip(columns.names, columns.cells.columns, strict=True):
-            is_long = pa.types.is_string(column.type) and column.nbytes > MAX_CELL
-            if is_long and (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL:
-                raise ValueError(f"a cell of {name!r} is past the limit of {MAX_CELL:,} bytes.")
+        yield
     except (ValueError, pa.ArrowException, OSError, EOFError, zlib.error) as error:
-        raise ValueError(f"{'The input' if is_piped else path} cannot be read: {error}") from None
+        if getattr(error, "filename", None):
+            raise
+        name = "The input" if str(path) == "-" else path
+        raise ValueError(f"{name} cannot be read: {error}") from None
+
+
+def find_format(head: bytes) -> str:
+    """Return "parquet", "npy", "workbook", "svmlight" or "text"."""
+    if head.startswith(b"PAR1"):
+        return "parquet"
+    if head.startswith(b"\x93NUMPY"):
+        return "npy"
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return "workbook"
+    return "svmlight" if _SVMLIGHT.match(head[: 2**18].replace(b"\t", b" ")) else "text"
+
+
+def read_bytes(data: bytes, options: ReadOptions) -> Columns:
+    """Read a whole table."""
+    columns = _parse(data, options)
+    if len(columns) == 0:
+        raise ValueError(NO_ROWS)
+    return finish(columns, options)
+
+
+def finish(columns: Columns, options: ReadOptions) -> Columns:
+    """Check the limits, and apply what the options say of cells."""
+    check_width(len(columns.names))
+    for name, column in zip(columns.names, columns.cells.columns, strict=True):
+        is_long = pa.types.is_string(column.type) and column.nbytes > MAX_CELL
+        if is_long and (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL:
+            raise ValueError(f"a cell of {name!r} is past the limit of {MAX_CELL:,} bytes.")
     return replace(columns, missing=options.missing, decimal=options.decimal or columns.decimal)
 
 
 def _parse(data: bytes, options: ReadOptions) -> Columns:
-    if data.startswith(b"PAR1"):
+    if (kind := find_format(data)) == "parquet":
         return Columns(parquet.ParquetFile(pa.BufferReader(data)).read())
-    if data.startswith(b"\x93NUMPY"):
+    if kind == "npy":
         array = np.load(io.BytesIO(data), allow_pickle=False)
         if array.dtype.names:
             return Columns.of({name: array[name] for name in array.dtype.names})
         array = array.astype(array.dtype.newbyteorder("="), copy=False)
         return Columns.of(array[:, None] if array.ndim == 1 else array)
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if kind == "workbook":
         return trim(read_workbook(data, options))
-    if _SVMLIGHT.match(data[: 2**18].replace(b"\t", b" ")):
+    if kind == "svmlight":
         return _read_svmlight(data)
     return trim(read_text(data, options))
 

@@ -1,114 +1,117 @@
-"""Delimited text: its encoding, its delimiter and its cells."""
+"""Delimited text: its delimiter and its cells."""
 
 import codecs
 import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
 
+from maxmargin.io.charsets import find_encoding, recode
 from maxmargin.io.layout import Layout, ReadOptions, find_layout, rows_to_table
 from maxmargin.table.columns import Columns, check_width
 from maxmargin.table.numbers import Decimal, marks_of
 
 MAX_CELL = 1_000_000  # bytes
 _DELIMITERS = "\t;|,"  # Of two that fit, the comma is likelier to be inside the cells.
-_HEAD_ROWS, _HEAD_BYTES = 200, 2**22
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
+_HEAD_ROWS, HEAD_BYTES = 200, 2**22
+_HINT = re.compile(rb'"?sep=([^\w\r\n])"?[,;]*(\r\n?|\n)')  # Excel's own first line
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a UTF-8 text lays out its table."""
+
+    delimiter: str
+    decimal: Decimal
+    layout: Layout
+    offset: int  # bytes before the first line that `layout` counts
+    n_lines: int  # above the first row of data, from there
+    is_spaced: bool  # Spaces stand between the delimiters and the cells.
 
 
 def read_text(data: bytes, options: ReadOptions) -> Columns:
     """Read CSV or its kin, keeping every cell as typed."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    data, notes = _to_utf8(data, options.encoding)
-    delimiter = options.delimiter
-    if hint := re.match(rb'"?sep=([^\w\r\n])"?[,;]*(\r\n?|\n)', data):  # Excel's own first line
-        data, delimiter = data[hint.end() :], delimiter or hint[1].decode()
-    size = 2**16
-    while size < _HEAD_BYTES and data.count(b"\n", 0, size) < 2 * _HEAD_ROWS + (
-        options.skip_rows or 0
-    ):
+    encoding, notes = find_encoding([data], options.encoding)
+    if encoding is not None:
+        data = b"".join(recode([data], encoding))
+    dialect = find_dialect(data, options)
+    columns = parse_rows(data[dialect.offset :], dialect, is_first=True)
+    return replace(columns, notes=notes + columns.notes + dialect.layout.notes)
+
+
+def find_dialect(data: bytes, options: ReadOptions) -> Dialect:
+    """Study the start of a text."""
+    delimiter, offset = options.delimiter, 3 * data.startswith(codecs.BOM_UTF8)
+    if hint := _HINT.match(data, offset):
+        offset, delimiter = hint.end(), delimiter or hint[1].decode()
+    size, n_rows = 2**16, _HEAD_ROWS + (options.skip_rows or 0)
+    while size < HEAD_BYTES and data.count(b"\n", 0, size) < _HEAD_ROWS + n_rows:
         size *= 4
-    head = data[:size].decode(errors="ignore")
-    try:
+    head = _require_text(data[offset:size]).decode(errors="ignore")
+    with _explaining_quotes():
         delimiter = delimiter or _find_delimiter(head, options)
-        reader = _reader(head, delimiter)
-        rows, lines = [], [0]
-        for row in islice(reader, _HEAD_ROWS + (options.skip_rows or 0)):
+        is_spaced = _is_spaced(head, delimiter)
+        reader, rows, lines = _reader(head, delimiter, is_spaced), [], [0]
+        for row in islice(reader, n_rows):
             rows.append(row)
             lines.append(reader.line_num)
-        rows = rows[:-1] if len(data) > size and len(rows) > 2 else rows  # It may be cut.
-        layout = find_layout(rows, options)
-        cells = _parse_regular(data, head, delimiter, layout, lines[layout.start])
-        if cells is None:
-            body = islice(_reader(data.decode(), delimiter, strict=True), layout.start, None)
-            cells = rows_to_table(body, layout, notes)
+    rows = rows[:-1] if len(data) > size and len(rows) > 2 else rows  # It may be cut.
+    layout = find_layout(rows, options)
+    decimal = options.decimal or _find_decimal(rows[layout.start :], delimiter)
+    return Dialect(delimiter, decimal, layout, offset, lines[layout.start], is_spaced)
+
+
+def parse_rows(data: bytes, dialect: Dialect, *, is_first: bool) -> Columns:
+    """Parse whole lines. The first of a text's start at the dialect's offset."""
+    data, layout, notes = _require_text(data), dialect.layout, list[str]()
+    cells = _parse_regular(data, dialect, dialect.n_lines if is_first else 0)
+    if cells is None:
+        with _explaining_quotes():
+            rows = _reader(data.decode(), dialect.delimiter, dialect.is_spaced, strict=True)
+            cells = rows_to_table(
+                islice(rows, layout.start if is_first else 0, None), layout, notes
+            )
+    return Columns(cells, dialect.decimal, has_header=layout.has_header, notes=notes)
+
+
+@contextmanager
+def _explaining_quotes() -> Iterator[None]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+    try:
+        yield
     except csv.Error as error:
         if "field limit" in str(error):
             raise ValueError(f"a cell is past the limit of {MAX_CELL:,} bytes.") from None
         raise ValueError(f"a quotation mark is not closed, or not doubled ({error}).") from None
-    decimal = options.decimal or _find_decimal(rows[layout.start :], delimiter)
-    return Columns(cells, decimal, has_header=layout.has_header, notes=notes + layout.notes)
 
 
-def _to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
-    notes = []
-    encoding = encoding or next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    head = data[:4096]
-    if encoding is None and head.count(0) > len(head) / 4:
-        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    if encoding is None and not data.isascii():
-        try:
-            data.decode()
-        except UnicodeDecodeError:
-            encoding = _guess_legacy(data)
-            notes.append(f"The file is not UTF-8, so it was read as {encoding} (see --encoding).")
-    if encoding is not None:
-        try:
-            data = data.decode(encoding).encode()
-        except (UnicodeError, LookupError):
-            raise ValueError(
-                f"it is not text in {encoding}. Name its encoding with --encoding."
-            ) from None
-    data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a")  # DOS marked the end of a file.
+def _require_text(data: bytes) -> bytes:
     if b"\0" in data:
         raise ValueError("it is neither text nor a known kind of table.")
-    return data, notes
+    return data.rstrip(b"\x1a")  # DOS marked the end of a file.
 
 
-def _guess_legacy(data: bytes) -> str:
-    """Western text has lone accented letters, which detectors often place in another code page."""
-    odd = re.findall(rb"[\x80-\xff]+", data[:_HEAD_BYTES])
-    if sum(map(len, odd)) > 2.5 * len(odd):
-        from charset_normalizer import from_bytes
-
-        if best := from_bytes(data[:_HEAD_BYTES]).best():
-            return best.encoding
-    return "windows-1252"
-
-
-def _reader(text: str, delimiter: str, strict: bool = False) -> Any:
+def _reader(text: str, delimiter: str, is_spaced: bool, strict: bool = False) -> Any:
     if delimiter == " ":
         text = re.sub(r"(?m)^ +| +(?=\r?$)", "", text)
-    is_spaced = delimiter == " " or _has_spaced_quotes(text[:_HEAD_BYTES], delimiter)
     if is_spaced:
         text = re.sub(f'" +(?={re.escape(delimiter)}|\r|\n)', '"', text)
     stream = io.StringIO(text, newline="")
     return csv.reader(stream, delimiter=delimiter, skipinitialspace=is_spaced, strict=strict)
 
 
-def _has_spaced_quotes(head: str, delimiter: str) -> bool:
+def _is_spaced(head: str, delimiter: str) -> bool:
     mark = re.escape(delimiter)
-    return bool(re.search(f'{mark} +"[^"\r\n{mark}][^"\r\n]*" *({mark}|\r|\n|$)', head))
+    quoted = f'{mark} +"[^"\r\n{mark}][^"\r\n]*" *({mark}|\r|\n|$)'
+    return delimiter == " " or bool(re.search(quoted, head))
 
 
 def _find_delimiter(head: str, options: ReadOptions) -> str:
@@ -119,7 +122,9 @@ def _find_delimiter(head: str, options: ReadOptions) -> str:
         rows = [
             row
             for row in islice(
-                _reader(head, delimiter), options.skip_rows, _HEAD_ROWS + (options.skip_rows or 0)
+                _reader(head, delimiter, _is_spaced(head, delimiter)),
+                options.skip_rows,
+                _HEAD_ROWS + (options.skip_rows or 0),
             )
             if any(row)
         ]
@@ -143,17 +148,11 @@ def _find_delimiter(head: str, options: ReadOptions) -> str:
     return delimiter
 
 
-def _parse_regular(
-    data: bytes, head: str, delimiter: str, layout: Layout, skip: int
-) -> pa.Table | None:
+def _parse_regular(data: bytes, dialect: Dialect, skip: int) -> pa.Table | None:
     """Parse at Arrow's speed, or return None if the rows are ragged or the quoting is odd."""
+    layout, delimiter, has_quotes = dialect.layout, dialect.delimiter, b'"' in data
     check_width(len(layout.names))
-    has_quotes = b'"' in data
-    if (
-        delimiter == " "
-        or _has_spaced_quotes(head, delimiter)
-        or (has_quotes and data.count(b'"') % 2)
-    ):
+    if dialect.is_spaced or (has_quotes and data.count(b'"') % 2):
         return None
     names = [str(index) for index in range(len(layout.names))]
     try:

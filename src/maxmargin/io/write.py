@@ -1,8 +1,10 @@
 """Tables out: CSV, TSV, either with gzip, and Parquet."""
 
 import gzip
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +12,8 @@ from pyarrow import parquet
 
 from maxmargin.table.columns import as_text
 from maxmargin.table.numbers import NUMBER, matches
+
+Packed: TypeAlias = tuple[bytes | pa.Table, int]  # some rows, and the count of cells escaped
 
 _BATCH_ROWS = 65_536
 
@@ -25,33 +29,54 @@ def write_table(table: pa.Table, stream: BinaryIO, name: str, *, escape: bool) -
 
     With `escape`, a cell that a spreadsheet would run as a formula gets a leading apostrophe.
     """
+    return write_packed([pack(table, name, escape=escape, is_first=True)], stream)
+
+
+def pack(table: pa.Table, name: str, *, escape: bool, is_first: bool) -> Packed:
+    """Do the part of the writing that needs no stream, and so can run anywhere."""
     name = name.lower()
-    delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     if name.endswith(".parquet"):
-        parquet.write_table(table, stream)
-        return 0
-    if name.endswith(".gz"):
-        with gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as packed:
-            return _write_text(table, packed, delimiter, escape)
-    return _write_text(table, stream, delimiter, escape)
+        return table, 0
+    delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    header = [[pa.array([title]) for title in table.column_names]] if is_first else []
+    batches = [*header, *(batch.columns for batch in table.to_batches(_BATCH_ROWS))]
+    texts, counts = zip(
+        *(_as_lines(columns, delimiter, escape) for columns in batches), strict=True
+    )
+    data = b"".join(texts)
+    # A gzip file may be several packed pieces, one after another.
+    return gzip.compress(data, 6, mtime=0) if name.endswith(".gz") else data, sum(counts)
 
 
-def _write_text(table: pa.Table, stream: Any, delimiter: str, escape: bool) -> int:
-    """Quote only the cells that need it. Arrow's own writer quotes all text, numbers included."""
-    header, n_escaped = [pa.array([name]) for name in table.column_names], 0
-    for columns in [header, *(batch.columns for batch in table.to_batches(_BATCH_ROWS))]:
-        cells = []
-        for column in columns:
-            text = as_text(column).fill_null("").cast(pa.string())
-            if escape and not (
-                pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-            ):
-                text, count = _escape(text)
-                n_escaped += count
-            cells.append(_quote(text))
-        lines = pc.binary_join_element_wise(*cells, delimiter).to_pylist()
-        stream.write("".join(f"{line}\n" for line in lines).encode())
+def write_packed(pieces: Iterable[Packed], stream: BinaryIO) -> int:
+    """Write pieces as one file. Return the count of cells escaped."""
+    n_escaped, writer = 0, None
+    with ExitStack() as opened:
+        for content, count in pieces:
+            n_escaped += count
+            if isinstance(content, bytes):
+                stream.write(content)
+                continue
+            if writer is None:  # Measurements seldom repeat, so a dictionary only slows them.
+                coded = [f.name for f in content.schema if not pa.types.is_floating(f.type)]
+                writer = opened.enter_context(
+                    parquet.ParquetWriter(stream, content.schema, use_dictionary=coded)
+                )
+            writer.write_table(content)
     return n_escaped
+
+
+def _as_lines(columns: list[pa.Array], delimiter: str, escape: bool) -> tuple[bytes, int]:
+    """Quote only the cells that need it. Arrow's own writer quotes all text, numbers included."""
+    cells, n_escaped = [], 0
+    for column in columns:
+        text = as_text(column).fill_null("").cast(pa.string())
+        if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+            text, count = _escape(text) if escape else (text, 0)
+            text, n_escaped = _quote(text), n_escaped + count
+        cells.append(text)
+    lines = pc.binary_join_element_wise(*cells, delimiter).to_pylist()
+    return "".join(f"{line}\n" for line in lines).encode(), n_escaped
 
 
 def _escape(text: pa.Array) -> tuple[pa.Array, int]:

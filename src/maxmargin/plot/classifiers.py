@@ -34,17 +34,25 @@ def tradeoff_curve(model: Any, classes: Any = None, *, ax: Axes | None = None) -
     return ax
 
 
-def confusion_matrix(truth: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None) -> Axes:
+def confusion_matrix(
+    truth: ArrayLike,
+    predicted: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw the count of rows for each true and predicted class, shaded by its share of a row."""
     names = list(map(literal, unique_labels(truth, predicted)))
-    counts = metrics.confusion_matrix(truth, predicted)
+    counts = metrics.confusion_matrix(truth, predicted, sample_weight=sample_weight)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax = get_axes(ax)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     if len(names) <= 15:
         for (row, column), count in np.ndenumerate(counts):
             colour = "white" if shares[row, column] > 0.5 else "black"
-            ax.text(column, row, f"{count:,}", ha="center", va="center", color=colour, fontsize=9)
+            ax.text(
+                column, row, f"{count:,.0f}", ha="center", va="center", color=colour, fontsize=9
+            )
     ax.set_xticks(range(len(names)), names, rotation=90 if len("".join(names)) > 30 else 0)
     ax.set_yticks(range(len(names)), names)
     ax.set(xlabel="Predicted", ylabel="True")

@@ -1,6 +1,7 @@
 """What the regressors share."""
 
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -8,14 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.core.arrays import FloatArray, Matrix
 from maxmargin.core.features import FeatureMap, IdentityMap
+from maxmargin.core.inputs import hold_rows, map_new_rows
 from maxmargin.core.rows import ArraySource
-from maxmargin.core.validation import (
-    check_jobs,
-    check_rows,
-    check_target,
-    check_weights,
-    map_new_rows,
-)
+from maxmargin.core.validation import check_target
 
 
 class FeatureRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -36,15 +32,12 @@ class FeatureRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Matrix) -> FloatArray:
         """Return the prediction for each row."""
         check_is_fitted(self, "intercept_")
-        scores = map_new_rows(self, X, lambda rows: self._feature_map.apply(rows, self._coef))
-        return np.asarray(scores + self.intercept_)
+        scores = map_new_rows(self, X, partial(self._feature_map.apply, coef=self._coef))
+        return cast(FloatArray, scores + self.intercept_)
 
     def _check_targets(self, X: Matrix, y: Any, sample_weight: Any) -> ArraySource:
-        X = check_rows(self, X, reset=True)
-        y = check_target(self, y, X.shape[0], np.float64)
-        return ArraySource(
-            X, check_weights(sample_weight, len(y)), y, n_jobs=check_jobs(self.n_jobs)
-        )
+        source = hold_rows(self, X, sample_weight)
+        return source.attach(y=check_target(self, y, source.n_rows, np.float64))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

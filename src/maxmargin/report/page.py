@@ -4,20 +4,26 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from maxmargin import plot
+from maxmargin.core.arrays import IntArray
 from maxmargin.report import html, text
+from maxmargin.report.scores import Outcomes
 from maxmargin.table.columns import Columns, as_text
 from maxmargin.table.model import Encoded, TableModel
 
 
 def cluster_page(
-    title: str, summary: dict[str, Any], model: TableModel, rows: Encoded, columns: Columns
+    title: str,
+    summary: dict[str, Any],
+    model: TableModel,
+    rows: Encoded,
+    labels: IntArray,
+    columns: Columns,
 ) -> str:
-    """Report on the clusters of the training rows."""
-    labels = model.labels_
+    """Report on the clusters of the training rows, or of a sample of them."""
+    is_sample = len(labels) < summary["n_rows"]
     clusters = [
         [c["cluster"], f"{c['size']:,}", f"{c['share']:.1%}", text.tell_traits(c)]
         for c in summary["clusters"]
@@ -38,20 +44,23 @@ def cluster_page(
         ),
     }
     if len(clusters) > 1:
-        sections["The least certain rows"] = _least_certain(model, rows, columns)
+        sections["The least certain rows"] = _least_certain(model, rows, labels, columns)
+    if is_sample:
+        note = (
+            f"The figures, the means and the row numbers are of a sample of {len(labels):,} rows."
+        )
+        sections["Clusters"] = html.lines([note]) + sections["Clusters"]
     return _page(title, summary, sections)
 
 
-def _least_certain(model: TableModel, rows: Encoded, columns: Columns) -> str:
+def _least_certain(model: TableModel, rows: Encoded, labels: IntArray, columns: Columns) -> str:
     scores, every = model.estimator_.decision_function(rows.X), np.arange(len(columns))
-    own = scores[every, model.labels_]
-    scores[every, model.labels_] = -np.inf
+    own = scores[every, labels]
+    scores[every, labels] = -np.inf
     chosen = np.argsort(own - scores.max(axis=1), kind="stable")[:10]
     shown = columns.cells.select(range(min(len(columns.names), 12))).take(chosen)
     cells = [[cell[:60] for cell in as_text(column).fill_null("").to_pylist()] for column in shown]
-    body = zip(
-        chosen + 1, model.labels_[chosen], scores[chosen].argmax(axis=1), *cells, strict=True
-    )
+    body = zip(chosen + 1, labels[chosen], scores[chosen].argmax(axis=1), *cells, strict=True)
     return html.table(["Row", "Cluster", "Nearly in", *shown.column_names], body)
 
 
@@ -59,15 +68,15 @@ def prediction_page(
     title: str,
     summary: dict[str, Any],
     model: TableModel,
-    truth: NDArray[Any] | None,
-    predicted: NDArray[Any] | None,
+    outcomes: Outcomes | None,
 ) -> str:
     """Report on a classifier or regressor, with its predictions for some rows if there are any."""
     estimator, sections = model.estimator_, {}
-    if truth is not None and predicted is not None:
+    if outcomes is not None:
+        truth, predicted = outcomes.truth, outcomes.predicted
         if is_classifier(estimator):
             figures = html.figure(
-                partial(plot.confusion_matrix, truth, predicted),
+                partial(plot.confusion_matrix, truth, predicted, sample_weight=outcomes.counts),
                 "Rows on the diagonal are correct.",
             )
         else:

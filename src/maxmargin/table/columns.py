@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from maxmargin.core.arrays import BoolArray, FloatArray, Matrix
+from maxmargin.core.arrays import BoolArray, FloatArray, IntArray, Matrix
+from maxmargin.core.validation import is_dask
 from maxmargin.table.numbers import (
     MISSING,
     Decimal,
@@ -60,6 +61,11 @@ class Columns:
         """Take a pandas or polars frame, an Arrow table, a dict of columns or a matrix."""
         if isinstance(table, Columns):
             return table
+        if is_dask(table):
+            raise ValueError(
+                "A TableModel does not gather Dask rows unasked. Pass a sample or table.compute(), "
+                "or give the files to the command, with --scheduler."
+            )
         if sparse.issparse(table):
             rows = pa.table({"row": np.arange(table.shape[0])}).select([])
             return cls(rows, matrix=sparse.csr_array(table))
@@ -117,6 +123,14 @@ class Columns:
         """Return a column as trimmed text, null where missing."""
         spellings = [*missing, *(word.strip().lower() for word in self.missing)]
         return clean_text(as_text(self.cells.column(index)), spellings)
+
+    def distinct(self, index: int) -> tuple["Columns", IntArray]:
+        """Return a table of one column's distinct cells, and each row's place in it."""
+        column = self.cells.column(index)
+        column = column.combine_chunks() if pa.types.is_integer(column.type) else as_text(column)
+        coded = column.dictionary_encode("encode")
+        cells = pa.table([coded.dictionary], [self.names[index]])
+        return replace(self, cells=cells), coded.indices.to_numpy()
 
     def try_numbers(self, index: int) -> tuple[FloatArray, BoolArray]:
         """Return a column's values, NaN where there is none, and which cells are not numbers."""

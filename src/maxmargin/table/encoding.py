@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,32 @@ from maxmargin.table.kinds import infer_kind
 MAX_CATEGORIES = 10_000
 _DENSE_UP_TO = 200  # categories; a column with more makes the features sparse
 _FAR = 20  # A median this many training ranges away suggests other units.
+
+
+class Remark(NamedTuple):
+    """A warning, with any count of cells in its middle."""
+
+    before: str
+    n_cells: int = 0
+    after: str = ""
+
+
+@dataclass(frozen=True)
+class Remarks:
+    """The warnings about new rows, which add up over the pieces of a table."""
+
+    found: dict[tuple[str, str], Remark] = field(default_factory=dict)
+
+    def merge(self, later: "Remarks") -> "Remarks":
+        found = dict(self.found)
+        for key, remark in later.found.items():
+            first = found.get(key, remark._replace(n_cells=0))
+            found[key] = first._replace(n_cells=first.n_cells + remark.n_cells)
+        return Remarks(found)
+
+    def tell(self) -> None:
+        for before, n_cells, after in self.found.values():
+            warn(f"{before}{n_cells:,}{after}" if n_cells else before)
 
 
 @dataclass(frozen=True)
@@ -39,18 +66,26 @@ class ColumnPlan:
         shown = self.levels[1:] if len(self.levels) == 2 else self.levels
         return [f"{self.name} = {level or '(empty)'}" for level in shown]
 
-    def encode(self, columns: Columns, values: FloatArray | None = None) -> Matrix:
+    def encode(
+        self, columns: Columns, values: FloatArray | None = None, remarks: Remarks | None = None
+    ) -> Matrix:
         """Return the column's features, unscaled. `values` are its numbers, if already read."""
         index = columns.find(self.name)
         if self.kind == "number":
-            values = self._read_new(columns, index) if values is None else values
-            return np.where(np.isnan(values), self.fill, values)[:, None]
-        codes = match_levels(columns.text(index), self.levels)
-        if n_unseen := np.count_nonzero(codes < 0):
-            example = columns.text(index)[int(codes.argmin())].as_py() or ""
-            warn(
-                f"Column {self.name!r} has {n_unseen:,} cell(s) that the model has not seen, such "
-                f"as {example[:40]!r}. They count as none of its categories."
+            values = columns.numbers(index) if values is None else values
+            is_empty = np.isnan(values)
+            if remarks is not None:
+                self._remark_on(values[~is_empty], len(values), remarks)
+            return (np.where(is_empty, self.fill, values) if is_empty.any() else values)[:, None]
+        distinct, places = columns.distinct(index)
+        codes = match_levels(distinct.text(0), self.levels)[places]
+        if remarks is not None and (n_unseen := int(np.count_nonzero(codes < 0))):
+            example = distinct.text(0)[places[codes.argmin()]].as_py() or ""
+            remarks.found[self.name, "unseen"] = Remark(
+                f"Column {self.name!r} has ",
+                n_unseen,
+                f" cell(s) that the model has not seen, such as {example[:40]!r}. They count as "
+                "none of its categories.",
             )
         if len(self.levels) == 2:
             return np.where(codes < 0, 0.5, codes)[:, None]
@@ -59,20 +94,19 @@ class ColumnPlan:
         marks = sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=shape)
         return dense(marks) if len(self.levels) <= _DENSE_UP_TO else marks
 
-    def _read_new(self, columns: Columns, index: int) -> FloatArray:
-        values = columns.numbers(index)
-        known = values[~np.isnan(values)]
-        if len(known) < len(values):
-            warn(
-                f"Filled {len(values) - len(known):,} empty cell(s) of {self.name!r} with its "
-                f"training median, {self.fill:g}."
+    def _remark_on(self, known: FloatArray, n_rows: int, remarks: Remarks) -> None:
+        if len(known) < n_rows:
+            remarks.found[self.name, "filled"] = Remark(
+                "Filled ",
+                n_rows - len(known),
+                f" empty cell(s) of {self.name!r} with its training median, {self.fill:g}.",
             )
-        if len(known) and abs(np.median(known) - self.fill) > _FAR * (self.high - self.low) > 0:
-            warn(
-                f"Column {self.name!r} is around {np.median(known):g}, but was from {self.low:g} "
+        middle = float(np.median(known[:: 1 + len(known) // 1000])) if len(known) else self.fill
+        if abs(middle - self.fill) > _FAR * (self.high - self.low) > 0:
+            remarks.found[self.name, "far"] = Remark(
+                f"Column {self.name!r} is around {middle:g}, but was from {self.low:g} "
                 f"to {self.high:g} in training. Check its units."
             )
-        return values
 
 
 def find_levels(text: pa.Array) -> list[str]:
@@ -162,6 +196,11 @@ class Scaling:
 
     def apply(self, parts: list[Matrix]) -> Matrix:
         """Scale the parts, and join them."""
+        if not any(map(sparse.issparse, parts)):  # Column by column, with no further copy.
+            joined = np.concatenate([part.T for part in parts], dtype=np.float64).T
+            joined -= self.offset
+            joined /= self.unit
+            return joined
         scaled, start = [], 0
         for part in parts:
             span = slice(start, start := start + part.shape[1])

@@ -1,8 +1,10 @@
 """`TableModel`: an estimator with the encoding of its table's columns."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.core.arrays import BoolArray, FloatArray, Matrix
 from maxmargin.core.errors import warn
-from maxmargin.core.validation import check_choice, check_number
+from maxmargin.core.validation import check_choice, check_number, is_dask
 from maxmargin.table.columns import Columns, check_width, to_array
-from maxmargin.table.encoding import Scaling, plan_columns
+from maxmargin.table.encoding import Remarks, Scaling, plan_columns
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.targets import lag, read_labels, runs_backwards
 
@@ -23,7 +25,7 @@ from maxmargin.table.targets import lag, read_labels, runs_backwards
 class Encoded:
     """The rows of a table that a model can learn from, or be judged on."""
 
-    X: Matrix
+    X: Matrix  # or a `RowSource`, with its targets, of a table that is not in memory
     y: NDArray[Any] | None
     used: BoolArray  # which of the table's rows these are
 
@@ -94,11 +96,19 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Any) -> Matrix:
         """Return the features that the estimator sees."""
         check_is_fitted(self, "estimator_")
-        return self._transform(Columns.of(X))
+        features = self._transform(Columns.of(X), remarks := Remarks())
+        remarks.tell()
+        return features
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's cluster, class or value."""
-        features = self.transform(X)
+        """Return each row's cluster, class or value. For a Dask frame, the result is Dask's."""
+        if is_dask(X) and hasattr(X, "map_partitions") and not self.lags:
+            empty = self._predict(np.zeros((1, len(self._scaling.unit))))[:0]
+            lazy = X.map_partitions(partial(_predict_some, self._encoder(), empty), meta=empty)
+            return cast(NDArray[Any], lazy)
+        return self._predict(self.transform(X))
+
+    def _predict(self, features: Matrix) -> NDArray[Any]:
         if not self.lags:
             return np.asarray(self.estimator_.predict(features))
         predictions, known = np.full(features.shape[0], np.nan), _complete(features)
@@ -120,7 +130,19 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         """The clusters of the training rows."""
         return np.asarray(self.estimator_.labels_)
 
-    def _plan(self, columns: Columns, y: Any = None) -> Encoded:
+    def _encoder(self) -> Self:
+        """Return a copy to send to workers, without the labels of the training rows."""
+        light = copy(self)
+        light._fingerprint = None
+        if hasattr(self, "estimator_"):
+            light.estimator_ = copy(self.estimator_)
+            for name in ("labels_", "support_", "tube_width_"):
+                vars(light.estimator_).pop(name, None)
+        return light
+
+    def _plan(
+        self, columns: Columns, y: Any = None, kinds: dict[int, str] | None = None
+    ) -> Encoded:
         """Decide what to do with each column, and return the encoded rows."""
         check_choice("scale", self.scale, ("auto", "range", "standard", "none"))
         check_width(len(columns.names))
@@ -131,7 +153,7 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
             raise ValueError("lags needs a regressor, and a target column to take them from.")
         if is_supervised and (self.target is None) == (y is None):
             raise ValueError("Give either the name of the target column, or y.")
-        chosen = {
+        chosen = (kinds or {}) | {
             columns.find(name): kind
             for kind, names in [
                 ("number", self.numeric),
@@ -166,9 +188,12 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"Column {columns.names[dates[0]]!r} runs backwards. Put the oldest row first."
             )
-        return self._with_targets(
+        rows = self._with_targets(
             features, columns if y is None else Columns(pa.table({"y": to_array(y)}))
         )
+        if not rows.used.any():
+            raise ValueError(f"No row has a value of {self.target or 'y'!r} to use.")
+        return rows
 
     def _fit_encoded(self, rows: Encoded, **fit_parameters: Any) -> Self:
         per_row = {name: np.asarray(values)[rows.used] for name, values in fit_parameters.items()}
@@ -191,7 +216,7 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
             views=[np.flatnonzero(np.isin(owners, p)).tolist() for p in places]
         )
 
-    def _transform(self, columns: Columns) -> Matrix:
+    def _transform(self, columns: Columns, remarks: Remarks | None = None) -> Matrix:
         used = [plan for plan in self._plans if plan.feature_names]
         absent = [plan.name for plan in used if not columns.has(plan.name)]
         if len(absent) > 1:
@@ -201,7 +226,7 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
                 + ("" if columns.has_header else " It has no header, so its columns have no names.")
             )
         return self._scaling.apply(
-            [plan.encode(columns) for plan in used] + self._further_parts(columns)
+            [plan.encode(columns, None, remarks) for plan in used] + self._further_parts(columns)
         )
 
     def _further_parts(self, columns: Columns) -> list[Matrix]:
@@ -231,9 +256,11 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
             values = columns.numbers(index)
             used = ~np.isnan(values) & _complete(features)
             y = values[used]
-        if not used.any():
-            raise ValueError(f"No row has a value of {columns.names[index]!r} to use.")
         return Encoded(features if used.all() else features[np.flatnonzero(used)], y, used)
+
+
+def _predict_some(model: TableModel, empty: NDArray[Any], frame: Any) -> NDArray[Any]:
+    return model.predict(frame) if len(frame) else empty
 
 
 def _complete(features: Matrix) -> BoolArray:

@@ -21,6 +21,11 @@ def read_labels(
     Whole numbers become integers, so 1 and 1.0 are one class. Text ignores case and spacing, and
     takes the spelling of any known `classes`.
     """
+    if classes is not None:  # Their spellings need no counting, so each is read once.
+        distinct, places = columns.distinct(index)
+        if len(distinct) < len(columns):
+            found, has_label = read_labels(distinct, 0, classes)
+            return found[(np.cumsum(has_label) - 1)[places[has_label[places]]]], has_label[places]
     text, name = columns.text(index, SURELY_MISSING), columns.names[index]
     has_label = np.asarray(text.is_valid().to_numpy(zero_copy_only=False))
     text = text.drop_null()

@@ -1,0 +1,102 @@
+"""Parquet files, as runs of row groups that are read in batches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from maxmargin.core.parts import Runner, line_up
+from maxmargin.io.layout import ReadOptions
+from maxmargin.io.read import NO_ROWS, explaining, finish
+from maxmargin.table.columns import Columns
+from maxmargin.table.pieces import Piece, PiecedTable
+
+PIECE_CELLS = 2**20
+_PART_PIECES = 8
+
+
+@dataclass(frozen=True)
+class _Groups:
+    name: Path
+    path: Path
+    groups: list[int]
+    n_above: int  # the file's rows in earlier groups
+    keys: dict[str, str | None]  # the columns that the file's folders stand for
+    schema: pa.Schema
+    options: ReadOptions
+
+    def read(self, start: int) -> Iterator[Piece]:
+        size, done = max(PIECE_CELLS // len(self.schema), 64), 0
+        # With a buffer and no reading ahead, even a huge row group takes little memory.
+        with (
+            explaining(self.name),
+            parquet.ParquetFile(self.path, buffer_size=2**16, pre_buffer=False) as file,
+        ):
+            for batch in file.iter_batches(size, self.groups, use_threads=False):
+                cells = pa.table(batch)
+                for name, value in self.keys.items():
+                    cells = cells.append_column(
+                        name, pa.repeat(pa.scalar(value, pa.string()), len(cells))
+                    )
+                if not cells.schema.equals(self.schema):
+                    cells = cells.select(self.schema.names).cast(self.schema)
+                place = f"In {self.name}, counting from its row {self.n_above + done + 1:,}: "
+                yield Piece(start + done, finish(Columns(cells), self.options), place)
+                done += len(cells)
+
+
+def split_parquet(
+    places: dict[Path, Path], root: Path, options: ReadOptions, runner: Runner
+) -> PiecedTable:
+    """Open files, each given by its name and its place, as one table."""
+    schemas, runs = dict[Path, pa.Schema](), []
+    for name, path in places.items():
+        try:
+            about = parquet.read_metadata(path)
+        except pa.ArrowException as error:
+            raise ValueError(f"{name.name} is damaged. {error}") from None
+        schema = about.schema.to_arrow_schema().remove_metadata()
+        keys = {
+            key: value for key, value in _read_keys(name, root).items() if key not in schema.names
+        }
+        schemas[name] = pa.schema([*schema, *((key, pa.string()) for key in keys)])
+        groups, n_rows, n_above = [], 0, 0
+        for group in range(about.num_row_groups):
+            groups.append(group)
+            n_rows += about.row_group(group).num_rows
+            if (
+                n_rows * len(schema) >= _PART_PIECES * PIECE_CELLS
+                or group == about.num_row_groups - 1
+            ):
+                runs.append((n_rows, (name, path, groups, n_above, keys)))
+                groups, n_rows, n_above = [], 0, n_above + n_rows
+    filled = {run[0]: schemas[run[0]] for n_rows, run in runs if n_rows}
+    if not filled:
+        raise ValueError(NO_ROWS)
+    schema = _unite(filled)
+    readers = [_Groups(*run, schema, options).read for _, run in runs]
+    parts = line_up(readers, [n_rows for n_rows, _ in runs])
+    return PiecedTable(parts, runner, finish(Columns(schema.empty_table()), options))
+
+
+def _read_keys(name: Path, root: Path) -> dict[str, str | None]:
+    """Hive, Spark and Dask leave a column out of the files, and name folders such as year=2020."""
+    pairs = [
+        unquote(folder).split("=", 1)
+        for folder in name.relative_to(root).parts[:-1]
+        if "=" in folder
+    ]
+    return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
+
+
+def _unite(schemas: dict[Path, pa.Schema]) -> pa.Schema:
+    (first, wanted), *others = schemas.items()
+    for name, schema in others:
+        if odd := sorted(set(schema.names) ^ set(wanted.names)):
+            raise ValueError(f"{name.name} and {first.name} have different columns: {odd[:5]}.")
+    return (
+        pa.unify_schemas(list(schemas.values()), promote_options="permissive") if others else wanted
+    )

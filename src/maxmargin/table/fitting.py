@@ -1,0 +1,148 @@
+"""Fit a `TableModel` to a table of any size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+
+from maxmargin.core.arrays import BoolArray, IntArray
+from maxmargin.core.parts import PartSource
+from maxmargin.core.rows import Block
+from maxmargin.table.columns import Columns
+from maxmargin.table.encoding import find_levels, match_levels
+from maxmargin.table.model import Encoded, TableModel
+from maxmargin.table.numbers import SURELY_MISSING
+from maxmargin.table.pieces import Piece, PiecedTable
+from maxmargin.table.survey import Survey, survey_piece
+from maxmargin.table.targets import read_known
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What the summary needs besides the model."""
+
+    rows: Encoded  # the table's sample
+    n_used: int
+    known_as: dict[int, str]
+    encode: Callable[[Piece], Block] | None = None  # if the table is not in memory
+
+
+def fit_table(
+    model: TableModel,
+    table: PiecedTable,
+    known: str | None = None,
+    prepare: Callable[[Encoded], object] | None = None,
+) -> Fitted:
+    """Fit, with `known` naming the cluster of a few rows. `prepare` sees the rows before that."""
+    columns, n_unlabelled, name = table.sample, 0, known or model.target
+    labels = None if name is None else columns.find(name)
+    if known:
+        model.set_params(ignore=[*model.ignore, known])
+    rows = model._plan(columns)
+    if not table.is_whole:
+        columns, rows, n_unlabelled = _complete_plan(model, table, labels)
+    if prepare:
+        prepare(rows)
+    y, has_y, names, guidance = rows.y, rows.used, dict[int, str](), {}
+    if known and labels is not None:
+        k = model.estimator.n_clusters
+        y, names = read_known(columns, labels, model.estimator.max_clusters if k == "auto" else k)
+        guidance["known_labels"] = y
+    if table.is_whole:
+        model._fit_encoded(rows, **guidance)
+        return Fitted(rows, rows.X.shape[0], names)
+
+    lookup = None if labels is None or y is None else _Lookup.of(columns, labels, y, has_y)
+    is_weighted = is_classifier(model.estimator) and n_unlabelled > 0
+    encode = partial(_encode, model._encoder(), lookup, is_weighted)
+    n_jobs = model.estimator.n_jobs
+    source = _TableSource(
+        table.then(encode), table.runner, rows.X.shape[1], n_jobs, is_weighted, lookup is not None
+    )
+    model._fit_encoded(Encoded(source, None, has_y))
+    # The rows that the survey added would bias the figures.
+    used = rows.used[: len(table.sample)]
+    kept = slice(int(used.sum()))
+    sample = Encoded(rows.X[kept], None if rows.y is None else rows.y[kept], used)
+    return Fitted(sample, len(table) - is_weighted * n_unlabelled, names, encode)
+
+
+class _TableSource(PartSource):
+    def defer(self, label: Callable[[Block], IntArray]) -> Any:
+        """The labels are worked out as the rows are written."""
+        return label
+
+
+def _complete_plan(
+    model: TableModel, table: PiecedTable, labels: int | None
+) -> tuple[Columns, Encoded, int]:
+    """Plan again, with the rows that the sample missed. Also count the rows with no label."""
+    columns, counters = table.sample, dict[int, str]()
+    for _ in range(2):  # A column that proves not to be constant needs its own survey.
+        before = model._plans
+        survey = table.reduce(
+            partial(survey_piece, before, labels), Survey.merge, "Surveying the columns"
+        )
+        columns = replace(columns, cells=pa.concat_tables([columns.cells, survey.rows]))
+        counters |= dict.fromkeys(_find_counters(model, table, columns), "identifier")
+        rows = model._plan(columns, kinds=counters)
+        if all(
+            a.feature_names or not b.feature_names
+            for a, b in zip(before, model._plans, strict=True)
+        ):
+            break
+    model._plans = [
+        replace(plan, n_missing=survey.n_missing[index]) if plan.feature_names else plan
+        for index, plan in enumerate(model._plans)
+    ]
+    return columns, rows, 0 if labels is None else survey.n_missing[labels]
+
+
+def _find_counters(model: TableModel, table: PiecedTable, columns: Columns) -> list[int]:
+    """Return the columns that only count the rows, which no sample can show."""
+    found = []
+    for index, plan in enumerate(model._plans):
+        if plan.kind == "number" and np.ptp(values := columns.numbers(index)) == len(table) - 1:
+            drawn = values[: len(table.sample)]
+            if np.array_equal(np.unique(drawn.round()), np.sort(drawn)):
+                found.append(index)
+    return found
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    """The class or known cluster that each spelling in a column stands for."""
+
+    index: int
+    levels: list[str]
+    values: NDArray[Any]
+    has_value: BoolArray
+
+    @classmethod
+    def of(cls, columns: Columns, index: int, y: NDArray[Any], has_y: BoolArray) -> "_Lookup":
+        text = columns.text(index, SURELY_MISSING)
+        levels = find_levels(text)
+        codes = match_levels(text, levels)[has_y]
+        values = np.full(len(levels), y[0], y.dtype)
+        values[codes] = y
+        return cls(index, levels, values, np.isin(np.arange(len(levels)), codes))
+
+    def __call__(self, columns: Columns) -> tuple[NDArray[Any], BoolArray]:
+        distinct, codes = columns.distinct(self.index)
+        places = match_levels(distinct.text(0, SURELY_MISSING), self.levels)[codes]
+        if places.min() < 0:
+            raise ValueError("The file changed while it was being read.")
+        return self.values[places], self.has_value[places]
+
+
+def _encode(encoder: TableModel, lookup: _Lookup | None, is_weighted: bool, piece: Piece) -> Block:
+    X = encoder._transform(piece.columns)
+    if lookup is None:
+        return Block(piece.start, X)
+    y, has_y = lookup(piece.columns)
+    return Block(piece.start, X, has_y.astype(float) if is_weighted else None, y)

@@ -1,0 +1,89 @@
+"""A table as pieces that are read on demand, with a sample of its rows in memory."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from maxmargin.core.arrays import IntArray
+from maxmargin.core.parts import Part, Runner, Threads
+from maxmargin.core.sampling import draw_positions
+from maxmargin.table.columns import Columns
+
+R = TypeVar("R")
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive rows of a table."""
+
+    start: int
+    columns: Columns
+    place: str = ""  # where they are, for a message
+
+    def give_to(self, function: Callable[["Piece"], R]) -> R:
+        """Call the function, and say in any error from where its rows are counted."""
+        try:
+            return function(self)
+        except ValueError as error:
+            raise ValueError(f"{self.place}{error}") if self.place else error from None
+
+
+@dataclass
+class PiecedTable:
+    """`head` has the columns and the reader's notes, and the rows too if the table `is_whole`."""
+
+    parts: list[Part]
+    runner: Runner
+    head: Columns
+    is_whole: bool = False
+
+    @classmethod
+    def of(cls, columns: Columns) -> "PiecedTable":
+        """Take a table that is in memory."""
+        part = Part(lambda start: [Piece(start, columns)], len(columns))
+        return cls([part], Threads(1), columns, is_whole=True)
+
+    def __len__(self) -> int:
+        return sum(part.n_rows for part in self.parts)
+
+    @cached_property
+    def sample(self) -> Columns:
+        """All the rows if they are in memory, and otherwise a random sample of them."""
+        if self.is_whole:
+            return self.head
+        size = min(_SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // len(self.head.names)))
+        pick = partial(_pick, draw_positions(len(self), size, seed=0)[0])
+        cells = pa.concat_tables(self.map(pick, "Sampling the table"))
+        return replace(self.head, cells=cells.combine_chunks())
+
+    def gather(self) -> "PiecedTable":
+        """Read all the rows into memory."""
+        cells = pa.concat_tables(self.map(lambda piece: piece.columns.cells))
+        return PiecedTable.of(replace(self.head, cells=cells))
+
+    def map(self, function: Callable[[Piece], R], description: str | None = None) -> Iterator[R]:
+        """Yield the result for each piece, in order."""
+        return self.runner.map(self.then(function), None if self.is_whole else description)
+
+    def reduce(
+        self, function: Callable[[Piece], R], merge: Callable[[R, R], R], description: str
+    ) -> R:
+        """Merge the results for all the pieces."""
+        return self.runner.reduce(
+            self.then(function), merge, None if self.is_whole else description
+        )
+
+    def then(self, function: Callable[[Piece], Any]) -> list[Part]:
+        """Return the parts whose pieces go through the function."""
+        return [part.then(partial(Piece.give_to, function=function)) for part in self.parts]
+
+
+def _pick(positions: IntArray, piece: Piece) -> pa.Table:
+    low, high = np.searchsorted(positions, [piece.start, piece.start + len(piece.columns)])
+    return piece.columns.cells.take(positions[low:high] - piece.start)

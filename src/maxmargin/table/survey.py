@@ -1,0 +1,77 @@
+"""What a sample of a table misses: each number's extremes, and every rare category or class.
+
+A pass collects one row that shows each of them. With those rows added to the sample, the planning
+of a table in memory gives the ranges and categories of the whole.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from maxmargin.table.columns import Columns, fold
+from maxmargin.table.encoding import MAX_CATEGORIES, ColumnPlan
+from maxmargin.table.numbers import MISSING, SURELY_MISSING
+from maxmargin.table.pieces import Piece
+
+Finds: TypeAlias = dict[tuple[int, Any], tuple[float, int]]  # (column, what) → (how much, row)
+
+_OTHERS = 50  # values of a column that the sample took for constant
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The rows that show something, and each column's count of empty cells."""
+
+    rows: pa.Table
+    finds: Finds
+    n_missing: Counter[int]
+
+    def merge(self, later: "Survey") -> "Survey":
+        finds, counts = dict(self.finds), Counter(column for column, _ in self.finds)
+        for key, (size, row) in later.finds.items():
+            if size > finds[key][0] if key in finds else counts[key[0]] <= MAX_CATEGORIES:
+                finds[key] = size, len(self.rows) + row
+        return _keep(
+            pa.concat_tables([self.rows, later.rows]), finds, self.n_missing + later.n_missing
+        )
+
+
+def survey_piece(plans: list[ColumnPlan], labels: int | None, piece: Piece) -> Survey:
+    """Survey the planned columns, and the column of class or cluster names if there is one."""
+    columns, finds, n_missing = piece.columns, Finds(), Counter[int]()
+    for index, plan in enumerate(plans):
+        if plan.kind == "number":
+            values = columns.numbers(index)
+            n_missing[index] = int(np.count_nonzero(np.isnan(values)))
+            for sign, extreme in [(1, np.fmax.reduce(values)), (-1, np.fmin.reduce(values))]:
+                if sign * extreme > sign * (plan.high if sign > 0 else plan.low):
+                    finds[index, sign] = sign * extreme, int(np.argmax(values == extreme))
+        elif index == labels or plan.kind in ("category", "constant", "empty"):
+            texts, firsts, counts = _spellings(
+                columns, index, SURELY_MISSING if index == labels else MISSING
+            )
+            n_missing[index] = int(counts[[not text for text in texts]].sum())
+            most = _OTHERS if plan.kind in ("constant", "empty") else MAX_CATEGORIES + 1
+            seen = set(map(fold, plan.levels))
+            keys = {fold(text): row for text, row in zip(texts[:most], firsts, strict=False)}
+            finds |= {(index, key): (0.0, row) for key, row in keys.items() if key not in seen}
+    return _keep(columns.cells, finds, n_missing)
+
+
+def _spellings(columns: Columns, index: int, missing: list[str]) -> tuple[list[str], Any, Any]:
+    """Return each distinct cell, "" if it is missing, with its first row and its count."""
+    distinct, codes = columns.distinct(index)
+    firsts = np.empty(len(distinct), int)
+    firsts[codes[::-1]] = np.arange(len(codes))[::-1]
+    return distinct.text(0, missing).fill_null("").to_pylist(), firsts, np.bincount(codes)
+
+
+def _keep(cells: pa.Table, finds: Finds, n_missing: Counter[int]) -> Survey:
+    rows, places = np.unique(np.array([row for _, row in finds.values()], int), return_inverse=True)
+    pairs = zip(finds.items(), places.tolist(), strict=True)
+    return Survey(
+        cells.take(rows), {key: (size, place) for (key, (size, _)), place in pairs}, n_missing
+    )

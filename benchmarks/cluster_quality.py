@@ -13,7 +13,7 @@ from unittest import mock
 import genieclust
 import numpy as np
 import pandas as pd
-from common import header, load_classes, row, timed
+from common import header, row
 from joblib import Parallel, delayed
 from quality_sets import GROUPS, MIXED
 from scipy import sparse
@@ -23,15 +23,21 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.mixture import GaussianMixture
 
 from maxmargin import MaxMarginClustering
+from maxmargin.cluster.starts import split_directions
 
 SEEDS = range(3)
 ABLATIONS = {
     "the Gaussian step": ("choice._DECISIVE", 0.0),
     "the graph as a scorer": ("choice._DECISIVE", np.inf),
-    "the graph's starts": ("choice._LEAD", 0.0),
-    "merging from more clusters": ("starts._MERGE_FROM", np.inf),
+    "the graph's starts": ("choice._LEAD", 1e9),
+    "merging from more clusters": ("starts._merge", lambda graph, _, k: unmerged(graph, k)),
+    "the step for diffuse rows": ("directions.DirectionStep.improve", lambda _, starts: starts[0]),
     "the rule for categories": ("projection._FLAG_SHARE", np.inf),
 }
+
+
+def unmerged(graph: object, k: int) -> np.ndarray:
+    return split_directions(graph.spectrum.components, graph.shares, k)
 
 
 def peers(X: np.ndarray, y: np.ndarray) -> dict[str, float]:
@@ -86,18 +92,6 @@ def ablations() -> None:
         row(part, *(f"{100 * score:.1f}" for score in scores))
 
 
-def full_mnist() -> None:
-    X, y = load_classes("mnist")
-    header("All 70,000 rows of MNIST, k = 10", ["Method", "ARI", "Seconds"])
-    for make in (MaxMarginClustering, partial(KMeans, n_init=1)):
-        runs = [
-            timed(partial(make(10, random_state=s).fit_predict, X.astype(np.float32)))
-            for s in SEEDS
-        ]
-        score, seconds = np.mean([(100 * ari(y, labels), time) for time, labels in runs], axis=0)
-        row(make(10), f"{score:.1f}", f"{seconds:.1f}")
-
-
 def main(groups: list[str]) -> None:
     store = Path("build/peers.json")
     store.parent.mkdir(exist_ok=True)
@@ -126,5 +120,4 @@ def main(groups: list[str]) -> None:
 if __name__ == "__main__":
     main(sys.argv[1:] or list(GROUPS))
     if not sys.argv[1:]:
-        full_mnist()
         ablations()

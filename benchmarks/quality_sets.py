@@ -120,6 +120,8 @@ SHAPES = {
         "moons": partial(datasets.make_moons, noise=0.06, random_state=0),
         "circles": partial(datasets.make_circles, noise=0.05, factor=0.5, random_state=0),
         "stretched": stretched,
+        "noisy moons": partial(datasets.make_moons, noise=0.1, random_state=0),
+        "noisy circles": partial(datasets.make_circles, noise=0.08, factor=0.5, random_state=0),
     }.items()
 }
 GROUPS = {"design": DESIGN, "checking": CHECKING, "generated": GENERATED, "shapes": SHAPES}

@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 from sklearn import datasets
 from sklearn.cluster import KMeans
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxmargin import MaxMarginClustering, MaxMarginWarning, MultipleKernelClustering
 from maxmargin.cluster.gaussian import GaussianStep
+from maxmargin.cluster.spectrum import find_spectrum
 
 
 def blobs(sizes, apart=10.0, seed=0):
@@ -42,7 +44,7 @@ def test_the_gaussian_scores_are_log_densities_of_the_shrunk_covariances():
     common = own[0] / 3 + 2 * own[1] / 3
     common = 0.85 * common + 0.15 * np.trace(common) / 6 * np.eye(6)
     laws = [
-        stats.multivariate_normal(X[y == c].mean(0), 0.8 * own[c] + 0.2 * common) for c in (0, 1)
+        stats.multivariate_normal(X[y == c].mean(0), 0.7 * own[c] + 0.3 * common) for c in (0, 1)
     ]
     scores = GaussianStep(X, np.full(120, 1 / 120), 2).fit(y)[1]
     np.testing.assert_allclose(
@@ -62,13 +64,51 @@ def test_the_margin_step_closes_half_the_gap_from_k_means_to_the_best_rule(seed)
     assert found > (start + best) / 2 > start + 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_shapes_whose_noise_touches_are_told_apart(seed):
+    moons = datasets.make_moons(3000, noise=0.1, random_state=seed)
+    for X, y in (moons, datasets.make_circles(3000, noise=0.08, factor=0.5, random_state=seed)):
+        assert ari(y, MaxMarginClustering(random_state=seed).fit_predict(X)) > 0.95
+
+
+@pytest.mark.parametrize(("sizes", "length"), [([300] * 3, 12), ([700, 150, 50], 40)])
+def test_documents_cluster_by_their_topics(sizes, length):
+    rng, y = np.random.default_rng(0), np.repeat([0, 1, 2], sizes)
+    topics = rng.gamma(1.0, size=(3, 3000)) ** 0.6 / np.arange(10, 3010)
+    X = TfidfTransformer().fit_transform(rng.poisson(length * topics[y]))
+    model = MaxMarginClustering(3, min_size=min(sizes), random_state=0).fit(X)
+    assert ari(y, model.labels_) > 0.95
+    assert np.bincount(model.labels_).min() >= min(sizes)
+    np.testing.assert_array_equal(model.predict(X.toarray()), model.labels_)
+
+
+@pytest.mark.parametrize("sizes", [[990, 10], [900, 100]])
+def test_a_small_cluster_is_found_among_hundreds_of_columns(sizes):
+    X, y = datasets.make_blobs(sizes, n_features=300, center_box=(-2, 2), random_state=0)
+    assert ari(y, MaxMarginClustering(random_state=0).fit_predict(X)) == 1
+
+
+def test_the_search_for_components_of_wide_rows_agrees_with_an_svd():
+    rng = np.random.default_rng(0)
+    X = 5 + rng.normal(size=(200, 4)) @ rng.normal(size=(4, 2500)) + rng.normal(size=(200, 2500))
+    found = find_spectrum(X, np.full(200, 1 / 200), 4, 0)
+    expected = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:4] ** 2 / 200
+    np.testing.assert_allclose(found.values, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_count_whose_evidence_is_lower_than_a_coarser_ones_is_found(seed):
+    X, _ = datasets.make_blobs(900, centers=[[0, 0], [8.5, 0], [0, 40]], random_state=seed)
+    assert MaxMarginClustering("auto", random_state=seed).fit(X).n_clusters_ == 3
+
+
 def test_gaussians_that_drift_to_core_against_tails_are_not_kept():
     X, y = datasets.load_breast_cancer(return_X_y=True)
     assert ari(y, MaxMarginClustering(random_state=0).fit_predict(X / np.ptp(X, axis=0))) > 0.7
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("sizes", [[1980, 20], [990, 990, 20]])
+@pytest.mark.parametrize("sizes", [[1980, 20], [4950, 50], [990, 990, 20]])
 def test_a_distant_cluster_of_one_percent_is_found(sizes, seed):
     X, y = blobs(sizes, seed=seed)
     assert ari(y, MaxMarginClustering(len(sizes), random_state=seed).fit_predict(X)) > 0.99

@@ -28,9 +28,11 @@ LABELS, VALUES = np.array(["a", "b"] * 20), X @ [1.0, -2.0, 0.5]
 FRAME = pd.DataFrame(
     {"x": X[:, 0], "kind": list("pqr") * 13 + [None], "label": LABELS, "y": VALUES}
 )
+WIDE = np.sin(np.arange(150.0 * 600).reshape(150, 600) ** 3).clip(0.9) - 0.9
 FEW = {"n_landmarks": 6, "random_state": 0}
 CASES = {
     "auto": (mm.MaxMarginClustering("auto", random_state=0), X, None),
+    "diffuse": (mm.MaxMarginClustering(random_state=0), WIDE, None),
     "known": (mm.MaxMarginClustering(**FEW), X, None),
     "views": (
         mm.MultipleKernelClustering(views=[[0], [1, 2]], kernels=["auto", "rbf"], **FEW),

@@ -20,7 +20,7 @@ from maxmargin.core.threads import count_threads, ordered_map
 LEAST_ROWS = 4  # distinct ones, for a cluster's spread to mean something
 _SLIVER = 0.2  # of an equal share
 _APART = 4.0  # standard deviations on each side, at which even a sliver is a cluster
-_LEAD = 0.9  # Another start must cost less than this times k-means' to replace it.
+_LEAD = 0.5  # Another start must cost this / k less than k-means'. One cut can be cheap by luck.
 _DECISIVE = 1.6  # The graph scores the rows if Gaussians would cost this many times as much.
 
 
@@ -69,19 +69,24 @@ def choose(
         ]
 
     # The last start is there to find remote groups. It counts only if they all stand apart.
-    if find_flaw(margin.rows, sample, starts[-1], k) >= 0:
-        starts.pop()
+    is_remote = find_flaw(margin.rows, sample, starts[-1], k) < 0
+    starts = starts if is_remote else starts[:-1]
     smoothed = [margin.fit(start)[1].argmax(axis=1) for start in starts]
+    if is_remote and spec.kernel == "auto":  # A small group may have no landmark to hold it.
+        smoothed[-1] = starts[-1]
     costs = [embedding.cost(labels, k) for labels in smoothed]
     ranks = [
-        (find_flaw(margin.rows, sample, labels, k), round(cost * (1.0 if place else _LEAD), 12))
+        (
+            find_flaw(margin.rows, sample, labels, k),
+            round(cost * (1.0 if place else 1 - _LEAD / k), 12),
+        )
         for place, (labels, cost) in enumerate(zip(smoothed, costs, strict=True))
     ]
     best = min(range(len(starts)), key=ranks.__getitem__)
     if spec.kernel != "auto":
         return Choice(margin, starts[best], embedding)
 
-    gaussian = GaussianStep(sample.X, shares, k)
+    gaussian = GaussianStep(sample.X, shares, k, n_jobs=n_jobs)
     start = smoothed[best] if best else starts[0]
     improved = gaussian.improve(start)
     # Gaussians can drift from the gaps to a split of the core from the tails, or to a sliver.

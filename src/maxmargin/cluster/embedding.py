@@ -20,7 +20,7 @@ from maxmargin.core.neighbors import LandmarkSearch, Neighbors
 from maxmargin.core.rows import ArraySource
 from maxmargin.core.sampling import Sample
 
-_GRAPH_LANDMARKS = 1000
+_GRAPH_LANDMARKS = 384
 _DENSE_LANDMARKS = 300
 _CUT_FLOOR = 0.03  # Below this, one cut is as clean as another.
 

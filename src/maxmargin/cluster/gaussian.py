@@ -11,10 +11,13 @@ import numpy as np
 from scipy import special
 
 from maxmargin.core.arrays import FloatArray, IntArray
+from maxmargin.core.rows import ArraySource
+from maxmargin.core.sampling import uniform_at
 
-_OWN = 0.8
+_OWN = 0.7
 _SPHERE = 0.15
-_ROUNDS = 15
+_ROUNDS = 10
+_ROWS, _ROWS_EACH = 5000, 800
 _SETTLED = 1e-3  # the share of the weight that still moves in a round
 
 
@@ -39,23 +42,46 @@ class GaussianStep:
     """Fits a scorer to labels of one sample. `is_round` keeps every cluster the same sphere."""
 
     def __init__(
-        self, points: FloatArray, shares: FloatArray, k: int, *, is_round: bool = False
+        self,
+        points: FloatArray,
+        shares: FloatArray,
+        k: int,
+        *,
+        is_round: bool = False,
+        n_jobs: int | None = 1,
     ) -> None:
         self.points, self.shares, self.k, self.is_round = points, shares, k, is_round
+        self.n_jobs = n_jobs
 
     def fit(self, labels: IntArray) -> tuple[GaussianScorer, FloatArray]:
         """Return the scorer, and its scores for the sample."""
         scorer = self._estimate(np.eye(self.k)[labels])
-        return scorer, scorer(self.points)
+        return scorer, self._score(scorer)
 
     def improve(self, labels: IntArray) -> IntArray:
         """Alternate between the clusters and the rows' parts in them."""
+        # Drawn by weight, some of a large sample settle as well as all of it.
+        chances = np.minimum(self.shares * max(_ROWS, _ROWS_EACH * self.k), 1.0)
+        if len(labels) > max(_ROWS, _ROWS_EACH * self.k):
+            drawn = np.flatnonzero(uniform_at(np.arange(len(labels)), 0) < chances)
+            shares = self.shares[drawn] / chances[drawn]
+            some = GaussianStep(
+                self.points[drawn], shares / shares.sum(), self.k, n_jobs=self.n_jobs
+            )
+            return np.asarray(self._score(some._settle(labels[drawn])).argmax(axis=1))
+        return np.asarray(self._score(self._settle(labels)).argmax(axis=1))
+
+    def _settle(self, labels: IntArray) -> GaussianScorer:
         parts = np.eye(self.k)[labels]
         for _ in range(_ROUNDS):
-            last, parts = parts, special.softmax(self._estimate(parts)(self.points), axis=1)
+            scorer = self._estimate(parts)
+            last, parts = parts, special.softmax(self._score(scorer), axis=1)
             if self.shares @ np.abs(parts - last).sum(axis=1) < 2 * _SETTLED:
                 break
-        return np.asarray(parts.argmax(axis=1))
+        return scorer
+
+    def _score(self, scorer: GaussianScorer) -> FloatArray:
+        return np.asarray(ArraySource(self.points, n_jobs=self.n_jobs).map_rows(scorer))
 
     def _estimate(self, parts: FloatArray) -> GaussianScorer:
         weights = np.ascontiguousarray(parts.T) * self.shares

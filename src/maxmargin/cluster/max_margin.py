@@ -55,7 +55,7 @@ class MaxMarginClustering(ScoringClusterer):
     coef0 : float, default=1.0
         The constant of the polynomial kernel.
     n_landmarks : "auto" or int, default="auto"
-        The number of points on which the kernel is built. "auto" is 1000 for the graph kernel
+        The number of points on which the kernel is built. "auto" is 384 for the graph kernel
         and 300 for the others. With one for every row, the kernel is exact.
     n_jobs : int, default=None
         The number of threads. None is every core. It never changes the result.

@@ -65,9 +65,10 @@ def fit_projection(sample: Sample, rank: int, seed: int) -> tuple[Projection, bo
     projection = Projection(
         origin, scale[:, None] * spectrum.basis * roots, spectrum.offset * roots
     )
-    # Where the components hold little of the variance, as in text, a row's length in them says
-    # how typical it is, and only its direction says what it is about.
-    return replace(projection, unit_length=bool(spectrum.values.sum() < 0.5)), bool(is_categorical)
+    # Where rows are mostly empty and the components hold little of them, as in text, a row's length
+    # says how typical it is, and only its direction says what it is about.
+    is_diffuse = spectrum.values.sum() < 0.5 and 3 * (rows != 0).sum() < len(sample) * len(origin)
+    return replace(projection, unit_length=bool(is_diffuse)), bool(is_categorical)
 
 
 def _is_two_valued(X: Matrix) -> BoolArray:

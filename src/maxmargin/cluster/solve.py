@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maxmargin.cluster.choice import Step, choose
+from maxmargin.cluster.directions import DirectionStep
 from maxmargin.cluster.embedding import count_components, embed
 from maxmargin.cluster.known import Known
-from maxmargin.cluster.projection import fit_projection
+from maxmargin.cluster.projection import Projection, fit_projection
 from maxmargin.cluster.seeded import SeededStep
+from maxmargin.cluster.starts import k_means
 from maxmargin.core.arrays import FloatArray, IntArray, Matrix
 from maxmargin.core.assignment import Assignment, assign_rows, assign_within_bounds
 from maxmargin.core.bounds import SizeBounds
-from maxmargin.core.features import FeatureMap, IdentityMap
+from maxmargin.core.features import FeatureMap, IdentityMap, LinearMap
 from maxmargin.core.kernel_spec import KernelSpec
 from maxmargin.core.progress import stage
 from maxmargin.core.rows import ArraySource, RowSource
@@ -84,16 +86,10 @@ def cluster_rows(
     seed: int,
 ) -> Clustering:
     """Learn the clusters from a sample in some coordinates, then assign every row."""
-    k, (coordinates, is_categorical) = len(bounds.lower), space
+    k = len(bounds.lower)
     with stage("Finding clusters"):
-        points = ArraySource(sample.X, n_jobs=source.n_jobs).map_rows(coordinates.transform)
-        sample = replace(sample, X=points)
-        choice = choose(sample, spec, k, seed, source.n_jobs, is_categorical)
-        step, labels, is_numbered = choice.step, choice.labels, False
-        if sample.y is not None and sample.y.max() >= 0:
-            embedding = choice.embedding or embed(sample, spec, k, seed, source.n_jobs)
-            seeded = SeededStep(sample, sample.y, choice, embedding, k, spec.kernel == "auto")
-            step, labels, is_numbered = seeded, seeded.start(), True
+        coordinates, step, labels = _learn(sample, spec, space, k, seed, source.n_jobs)
+        is_numbered = isinstance(step, SeededStep)
         inner, order = _fit_within(step, labels, is_numbered, sample.counts, bounds, source.n_rows)
     scorer = ClusterScorer(coordinates, inner, order, np.zeros(k))
     assignment = assign_rows(
@@ -105,6 +101,41 @@ def cluster_rows(
         description="Assigning rows",
     )
     return Clustering(replace(scorer, prices=assignment.prices), assignment)
+
+
+def _learn(
+    sample: Sample,
+    spec: KernelSpec,
+    space: tuple[FeatureMap, bool],
+    k: int,
+    seed: int,
+    n_jobs: int | None,
+) -> tuple[FeatureMap, Step, IntArray]:
+    """Return the sample's labels, the step that fits them, and the coordinates that it reads."""
+    coordinates, is_categorical = space
+    points = replace(sample, X=ArraySource(sample.X, n_jobs=n_jobs).map_rows(coordinates.transform))
+    pins = sample.y if sample.y is not None and sample.y.max() >= 0 else None
+    is_plain = pins is None and not is_categorical
+    if is_plain and isinstance(coordinates, Projection) and coordinates.unit_length:
+        columns = LinearMap(coordinates.origin)
+        step = DirectionStep(columns.transform(sample.X), sample.shares, k)
+        # A cluster that holds most rows lies at the mean, and has no direction from there.
+        leading = replace(
+            coordinates,
+            basis=coordinates.basis[:, :k],
+            offset=coordinates.offset[:k],
+            unit_length=False,
+        )
+        starts = [
+            k_means(X, sample.shares, k, seed) for X in (points.X, leading.transform(sample.X))
+        ]
+        return columns, step, step.improve(starts)
+    choice = choose(points, spec, k, seed, n_jobs, is_categorical)
+    if pins is None:
+        return coordinates, choice.step, choice.labels
+    embedding = choice.embedding or embed(points, spec, k, seed, n_jobs)
+    seeded = SeededStep(points, pins, choice, embedding, k, spec.kernel == "auto")
+    return coordinates, seeded, seeded.start()
 
 
 def _fit_within(

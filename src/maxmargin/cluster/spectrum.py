@@ -1,15 +1,14 @@
 """The leading principal components of a sample's kernel features."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
-from maxmargin.core.arrays import FloatArray, Matrix, dense, scale_rows
+from maxmargin.core.arrays import FloatArray, Matrix, dense, scale_rows, squared_norms
 
 _DIRECT_UP_TO = 2000
-_POWER_STEPS = 8
+_POWER_STEPS, _SPARE = 5, 16
 
 
 @dataclass(frozen=True)
@@ -35,12 +34,7 @@ def find_spectrum(features: Matrix, shares: FloatArray, rank: int, seed: int) ->
         covariance = dense(weighted.T @ weighted) - np.outer(mean, mean)
         values, vectors = _top_eigenpairs(covariance, rank)
     else:
-
-        def times_covariance(V: FloatArray) -> FloatArray:
-            centred = features @ V - mean @ V
-            return np.asarray(features.T @ (centred * shares[:, None]))
-
-        values, vectors = _subspace_iteration(times_covariance, n_features, rank, seed)
+        values, vectors = _subspace_iteration(features, shares, mean, rank, seed)
     kept = values > 1e-10 * max(values[0], 1e-4 * float(mean @ mean))  # The rest is rounding.
     basis = vectors[:, kept] / np.sqrt(values[kept])
     offset = mean @ basis
@@ -57,11 +51,33 @@ def _top_eigenpairs(matrix: FloatArray, rank: int) -> tuple[FloatArray, FloatArr
 
 
 def _subspace_iteration(
-    multiply: Callable[[FloatArray], FloatArray], size: int, rank: int, seed: int
+    features: Matrix, shares: FloatArray, mean: FloatArray, rank: int, seed: int
 ) -> tuple[FloatArray, FloatArray]:
-    """Approximate the top eigenpairs of a matrix that is too large to form."""
-    block = np.random.default_rng(seed).standard_normal((size, min(2 * rank, size)))
+    """Approximate the top eigenpairs of a covariance that is too large to form.
+
+    The search runs in float32, among the rows. The variances in the span that it finds are exact.
+    """
+    root = np.sqrt(shares)
+    weighted = scale_rows(features, root)
+    unit = float(np.sqrt(squared_norms(weighted).sum())) or 1.0
+    rough, constant = (weighted / unit).astype(np.float32), root.astype(np.float32)[:, None]
+    shape = len(shares), min(rank + _SPARE, len(shares))
+    block = np.random.default_rng(seed).standard_normal(shape, np.float32)
     for _ in range(_POWER_STEPS):
-        block = np.linalg.qr(multiply(block)).Q
-    values, rotation = _top_eigenpairs(block.T @ multiply(block), rank)
-    return values, block @ rotation
+        block -= constant * (constant.T @ block)  # This centres the columns.
+        block = rough @ (rough.T @ _orthonormal(block).astype(np.float32))
+    block = block.astype(np.float64)
+    span = _orthonormal(weighted.T @ _orthonormal(block - np.outer(root, root @ block)))
+    if span.shape[1] == 0:
+        return np.zeros(1), np.zeros((len(mean), 1))
+    scores = weighted @ span - np.outer(root, mean @ span)
+    values, rotation = _top_eigenpairs(scores.T @ scores, rank)
+    return values, span @ rotation
+
+
+def _orthonormal(block: FloatArray) -> FloatArray:
+    """Return a basis of the columns, less any rounding, in a small part of the time of a QR."""
+    block = block.astype(np.float64, copy=False)
+    values, vectors = np.linalg.eigh(block.T @ block)
+    kept = values > 1e-12 * values.max(initial=0.0)
+    return np.asarray(block @ (vectors[:, kept] / np.sqrt(values[kept])))

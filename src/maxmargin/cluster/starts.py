@@ -8,7 +8,8 @@ from maxmargin.cluster.embedding import Embedding
 from maxmargin.core.arrays import FloatArray, IntArray, Matrix, dense, mean_operator, squared_norms
 
 _RESTART_ROWS = 2000
-_MERGE_FROM = 4  # clusters; with fewer, merging more often cuts a long cluster in two
+_PIECES = 12  # at least, from which clusters are merged
+_MERGE_FROM, _CLEAR = 4, 0.6
 
 
 def k_means(points: Matrix, shares: FloatArray, k: int, seed: int) -> IntArray:
@@ -60,8 +61,12 @@ def spectral_starts(embedding: Embedding, k: int) -> list[IntArray]:
         spread = embedding.scales[1].T @ (components * shares[:, None])
         rotation = np.linalg.eigh(spread.T @ spread)[1][:, ::-1]
         starts.append(split_directions(components @ rotation[:, : k - 1], shares, k))
-        if k >= _MERGE_FROM:
-            starts.append(_merge(embedding, split_directions(components, shares, 2 * k + 1), k))
+        merged = _merge(embedding, split_directions(components, shares, max(2 * k + 1, _PIECES)), k)
+        # With few clusters, merging often cuts a long one in two, so it must be much the cleanest.
+        if k >= _MERGE_FROM or embedding.cost(merged, k) < _CLEAR * min(
+            embedding.cost(s, k) for s in starts
+        ):
+            starts.append(merged)
     return starts
 
 

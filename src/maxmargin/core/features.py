@@ -124,9 +124,10 @@ class GraphMap(FeatureMap):
 
 def _step_probabilities(found: Neighbors) -> FloatArray:
     """Weigh by the distance beyond the nearest, which keeps its contrast in many dimensions."""
-    beyond = found.distances - found.distances[:, :1]
-    width = beyond.mean(axis=1, keepdims=True)
+    beyond = np.array(found.distances.T, order="C")  # NumPy is slow along a short last axis.
+    beyond -= beyond[0].copy()
+    width = sum(beyond[1:], beyond[0]) / len(beyond)
     beyond /= -np.where(width > 0, width, 1.0)
     steps = np.exp(beyond, out=beyond)
-    steps /= steps.sum(axis=1, keepdims=True)
-    return steps
+    steps /= sum(steps[1:], steps[0])
+    return steps.T

@@ -144,20 +144,34 @@ def _top_priorities(
     return source.map_reduce(prioritise, _Leaders.merge).top()
 
 
-def _merge_identical(X: Matrix, weight: FloatArray, y: NDArray[Any] | None = None) -> Sample:
-    X = X.astype(np.float64)
+def _first_copies(X: Matrix, targets: NDArray[Any]) -> IntArray:
+    """Return, for each row, the first that has the same cells and target."""
     if sparse.issparse(X):
-        X.sum_duplicates()
-        X.eliminate_zeros()
         spans = map(slice, X.indptr[:-1], X.indptr[1:])
         keys = (X.indices[span].tobytes() + X.data[span].tobytes() for span in spans)
+        suspects = np.arange(X.shape[0])
+    else:  # Only rows that share a hash need comparing.
+        factors = scramble(np.arange(1, 2 * X.shape[1] + 1, dtype=np.uint64)).astype(np.uint32) | 1
+        _, group, counts = np.unique(
+            X.view(np.uint32) @ factors, return_inverse=True, return_counts=True
+        )
+        suspects = np.flatnonzero(counts[group] > 1)
+        keys = X[suspects].view(f"V{8 * X.shape[1]}").ravel().tolist()
+    first, seen = np.arange(X.shape[0]), dict[tuple[bytes, float], int]()
+    triples = zip(suspects.tolist(), keys, targets[suspects].tolist(), strict=True)
+    first[suspects] = [seen.setdefault((key, target), row) for row, key, target in triples]
+    return first
+
+
+def _merge_identical(X: Matrix, weight: FloatArray, y: NDArray[Any] | None = None) -> Sample:
+    if sparse.issparse(X):
+        X = X.astype(np.float64)
+        X.sum_duplicates()
+        X.eliminate_zeros()
     else:
-        X += 0.0  # -0.0 and 0.0 are one value with two spellings.
-        keys = np.ascontiguousarray(X).view(f"V{8 * X.shape[1]}").ravel().tolist()
+        X = np.add(X, 0.0, dtype=np.float64, order="C")  # -0.0 and 0.0 are one value.
     targets = np.zeros(len(weight)) if y is None else y
-    seen: dict[tuple[bytes, float], int] = {}
-    pairs = zip(keys, targets.tolist(), strict=True)
-    first = np.array([seen.setdefault(pair, row) for row, pair in enumerate(pairs)], dtype=np.intp)
+    first = _first_copies(X, targets)
     distinct, group, counts = np.unique(first, return_inverse=True, return_counts=True)
     # Sorting along a fixed direction gives shuffled, repeated, weighted, dense and sparse
     # forms of the same rows one order, and so one result.

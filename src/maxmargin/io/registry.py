@@ -11,6 +11,7 @@ from maxmargin.classify.m4 import MaxiMinMarginClassifier
 from maxmargin.classify.minimax import Frontier
 from maxmargin.classify.mpm import MinimumErrorMPMClassifier, MPMClassifier
 from maxmargin.classify.pairwise import PairRules
+from maxmargin.cluster.directions import DirectionScorer
 from maxmargin.cluster.gaussian import GaussianScorer
 from maxmargin.cluster.margin import Scorer
 from maxmargin.cluster.max_margin import MaxMarginClustering, MultipleKernelClustering
@@ -36,6 +37,7 @@ from maxmargin.table.model import TableModel
 _RECORDS = {
     "cluster_scorer": ClusterScorer,
     "column": ColumnPlan,
+    "direction_scorer": DirectionScorer,
     "fingerprint": Fingerprint,
     "frontier": Frontier,
     "gaussian_scorer": GaussianScorer,

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs bench
 
 demo: $(VENV)/.extra-plot
 	mkdir -p build
@@ -17,6 +17,19 @@ lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/.extra-docs
+	$(BIN)/mkdocs build --strict
+
+# The headline figures. MAXMARGIN_DATA must name the data: see docs/benchmarks.md.
+bench: $(VENV)/.extra-bench
+	$(BIN)/python -m pip install -q --no-deps silero-vad  # Its ONNX model needs no PyTorch.
+	$(BIN)/python benchmarks/cluster_speed.py
+	$(BIN)/python benchmarks/cluster_quality.py design checking
+	$(BIN)/python benchmarks/minimax.py
+	$(BIN)/python benchmarks/m4_speed.py
+	$(BIN)/python benchmarks/speech.py accuracy cost
+	$(BIN)/python benchmarks/large.py command
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12 ...")'

@@ -71,14 +71,12 @@ def against_peers() -> None:
 
 def growth() -> None:
     X, make = satellite(1_000_000)[0], partial(MaxMarginClustering, 6, random_state=0)
-    print(
-        f"\nPeak memory beyond 1M rows, loading Numba included: {peak_growth(partial(make().fit, X)):.0f} MB"
-    )
+    memory = peak_growth(partial(make().fit, X))
+    print(f"\nPeak memory beyond 1M rows, loading Numba included: {memory:.0f} MB")
     runs = [[timed(partial(make(n_jobs=n).fit_predict, X)) for n in (1, 2)] for _ in range(7)]
     one, two = np.median([[time for time, _ in run] for run in runs], axis=0)
-    print(
-        f"Two threads: {one / two:.2f} times as fast as one. Same labels: {np.array_equal(runs[0][0][1], runs[0][1][1])}"
-    )
+    is_same = np.array_equal(runs[0][0][1], runs[0][1][1])
+    print(f"Two threads: {one / two:.2f} times as fast as one. Same labels: {is_same}")
     bounded = timed(partial(make(min_size=0.15, max_size=0.18).fit, X), 3)[0]
     print(f"Sizes within 15% to 18%: {bounded / two:.2f} times the time")
     X = satellite(10_000_000)[0]
@@ -87,7 +85,8 @@ def growth() -> None:
 
 def first_fit() -> None:
     def script(module: str, name: str) -> float:
-        code = f"from {module} import {name}; from sklearn.datasets import load_iris; {name}(3).fit(load_iris().data)"
+        code = f"from {module} import {name}; from sklearn.datasets import load_iris; "
+        code += f"{name}(3).fit(load_iris().data)"
         with tempfile.TemporaryDirectory() as empty:
             line, settings = [sys.executable, "-c", code], os.environ | {"NUMBA_CACHE_DIR": empty}
             return timed(partial(subprocess.run, line, env=settings, check=True))[0]
@@ -97,9 +96,7 @@ def first_fit() -> None:
         for _ in range(7)
     ]
     ours, theirs = np.median(runs, axis=0)
-    print(
-        f"A new process that fits 150 rows: {ours:.2f} s, against {theirs:.2f} s: {ours / theirs:.2f}"
-    )
+    print(f"A new process, 150 rows: {ours:.2f} s, against {theirs:.2f} s: {ours / theirs:.2f}")
 
 
 def limits() -> None:

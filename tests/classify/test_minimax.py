@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
@@ -45,6 +46,13 @@ def minimise(cost, constraints):
     return problem.solve(cp.CLARABEL)
 
 
+def faults_of_the_checks(estimator):
+    if sklearn.__version__.startswith("1.6.") and isinstance(estimator, BiasedMPMClassifier):
+        reason = "it makes y binary by its first label, so the two fits get different targets"
+        return {f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")}
+    return {}
+
+
 @quiet
 @parametrize_with_checks(
     [
@@ -52,7 +60,8 @@ def minimise(cost, constraints):
         MinimumErrorMPMClassifier(),
         BiasedMPMClassifier(),
         BiasedMPMClassifier(kernel="rbf"),
-    ]
+    ],
+    expected_failed_checks=faults_of_the_checks,
 )
 def test_scikit_learn_contract(estimator, check):
     check(estimator)

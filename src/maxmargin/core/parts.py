@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from maxmargin.core.arrays import FloatArray, IntArray, Matrix
 from maxmargin.core.progress import stage
 from maxmargin.core.rows import Block, RowSource
-from maxmargin.core.threads import count_threads, ordered_map
+from maxmargin.core.threads import count_threads, ordered_map, serial_libraries
 
 R = TypeVar("R")
 Step = Callable[[Any], Any]
@@ -28,7 +28,8 @@ class Part:
 
     def finish(self, piece: Any) -> Any:
         """Apply the steps."""
-        return reduce(lambda value, step: step(value), self.steps, piece)
+        with serial_libraries():
+            return reduce(lambda value, step: step(value), self.steps, piece)
 
     def then(self, step: Step) -> "Part":
         """Return the part with one more step."""

@@ -8,6 +8,7 @@ import soundfile
 from typer.testing import CliRunner
 
 from maxmargin.cli import app
+from maxmargin.io import audio
 
 
 def run(line, *more, status=0):
@@ -83,9 +84,29 @@ def test_bad_files_do_not_stop_a_batch():
     assert written == {"empty.txt": "", "a.6.txt": labels, "a.7.txt": labels}
 
 
-def test_a_truncated_wav_is_used_with_a_warning():
-    Path("cut.wav").write_bytes(Path("a.wav").read_bytes()[:400_000])
-    assert "shorter than its header" in run("speech cut.wav").stderr
+@pytest.mark.parametrize("name", ["cut.wav", "cut.ogg", "cut.mp3"])
+def test_a_truncated_file_is_used_with_a_warning(name):
+    soundfile.write(name, *soundfile.read("a.wav"))
+    assert "cut short" not in run(f"speech {name}").stderr
+    data = Path(name).read_bytes()
+    Path(name).write_bytes(data[: 2 * len(data) // 3])
+    assert "cut short" in run(f"speech {name}").stderr
+
+
+def test_chunks_of_an_mp3_are_those_of_the_whole(monkeypatch):
+    soundfile.write("a.mp3", *soundfile.read("a.wav"))
+    monkeypatch.setattr(audio, "_CHUNK", 10_000)
+    found = np.vstack(list(audio.AudioFile.of(Path("a.mp3")).chunks()))
+    np.testing.assert_allclose(found, soundfile.read("a.mp3")[0], atol=1e-6)
+
+
+def test_outputs_never_mislead():
+    soundfile.write("a.flac", np.zeros(8000), 8000)
+    assert "no speech" in run("speech a.flac -o none.flac").stderr
+    assert not soundfile.read("none.flac")[0].any()
+    run("speech a.wav --max-length 0.5 --format audio -o out.v1/")
+    assert "left from another run" in run("speech a.wav --format audio -o out.v1").stderr
+    assert run("speech a.flac a.wav --format rttm").stdout.startswith("SPEAKER a.2 1 ")
 
 
 def test_a_saved_detector_repeats_its_fit_and_takes_new_options():
@@ -114,6 +135,7 @@ def test_the_report_shows_each_recording_with_its_name_escaped():
         ("--format csv -o x.wav", "cannot be written"),
         ("b.wav -o x.wav", "FOLDER"),
         ("b.wav --model m", "one recording"),
+        ("-o x.m4a", "Cannot write"),
         ("--sensitivity 3", "sensitivity"),
     ],
 )

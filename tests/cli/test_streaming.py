@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -179,6 +180,39 @@ def test_a_folder_gives_a_folder_whole_or_not_at_all(table):
     table[["x"]].to_parquet("folder/more.parquet")
     assert "different columns" in run("cluster folder -k 2 -o new", status=2).stderr
     assert not Path("new").exists()
+
+
+@pytest.mark.parametrize("how", ["--stream", "--no-stream"])
+def test_files_as_pandas_writes_them_make_one_table(table, how, monkeypatch):
+    monkeypatch.setattr(pieces, "_SAMPLE_ROWS", 1500)
+    Path("parts").mkdir()
+    for n, part in enumerate(
+        [table[:1000].copy(), table[1000:3000].query("z > 0"), table[3000:].copy()]
+    ):
+        part = part.assign(code=pd.Categorical((part["line"] % 100 + 100 * n).astype(str) + "c"))
+        part = part.assign(
+            note=["yes", np.nan, None][n],
+            size=pd.Categorical(["big"] * len(part)) if n else "small",
+        )
+        part.to_parquet(f"parts/{n}.parquet")
+    found = summary(f"cluster parts -k 2 {how} -o out.pq")
+    counts = {column["name"]: column.get("n_categories") for column in found["columns"]}
+    assert (counts["code"], counts["note"], counts["size"], len(counts)) == (300, 2, 2, 9)
+    assert pd.read_parquet("out.pq")["code"].nunique() == 300
+    table.assign(code="a", note=1.5, size="b").to_parquet("parts/3.parquet")
+    assert "double in 3.parquet" in run(f"cluster parts -k 2 {how}", status=2).stderr
+
+
+def test_an_error_in_the_sample_names_its_row_in_the_table(table):
+    table.assign(x=table["x"].astype(str).mask(table.index >= 3900, "oops")).to_csv(
+        "t.csv", index=False
+    )
+    assert re.search(r"'oops' in row 39\d\d\.", run("cluster t.csv -k 2", status=2).stderr)
+
+
+def test_a_final_slash_makes_a_folder():
+    run("cluster t.csv -k 2 -o out.v1/")
+    assert len(pd.read_parquet("out.v1")) == N
 
 
 def test_streaming_needs_no_dask():

@@ -1,6 +1,8 @@
 """Dask collections on a real cluster, and memory maps, against the same rows in memory."""
 
+import gc
 import os
+import pickle
 from pathlib import Path
 
 import dask
@@ -86,6 +88,19 @@ def test_a_frame_of_unknown_sizes_keeps_its_names_and_text_labels():
     np.testing.assert_array_equal(predicted, expected.predict(whole[list("abcd")]))
     with pytest.raises(ValueError, match="feature names"):
         found.predict(table[list("dcba")])
+
+
+def test_nullable_labels_of_unknown_size_fit_and_score():
+    rows, y = frame()[list("abcd")], (frame()["kind"] == "x").astype("Int64")
+    model, expected = mm.MPMClassifier().fit(rows, y), mm.MPMClassifier().fit(NOISY, Y == 0)
+    assert model.classes_.tolist() == [0, 1]
+    assert model.score(rows, y) == expected.score(NOISY, Y == 0)
+
+
+def test_lazy_labels_keep_persisted_rows_alive():
+    labels = mm.MaxMarginClustering(3, **SEED).fit_predict((array(X) + 3).persist())
+    gc.collect()
+    assert ari(Y, labels.compute()) >= 0.99
 
 
 def test_sparse_blocks_and_a_kernel_match():
@@ -225,6 +240,8 @@ def test_bad_input_is_named_wherever_it_is():
     rows[25_000, 2] = np.nan
     with pytest.raises(ValueError, match="NaN, first in row 25000, column 2"):
         mm.MaxMarginClustering().fit(array(rows))
+    with pytest.raises(ValueError, match=r"partition 5.* row 1000, column 2"):
+        mm.MPMClassifier().fit(X, Y).predict(array(rows)).compute()
     with pytest.raises(ValueError, match="y has 29999 values"):
         mm.MPMClassifier().fit(array(X), da.from_array(Y[1:]))
     with pytest.raises(ValueError, match="one class"):
@@ -236,9 +253,9 @@ def test_bad_input_is_named_wherever_it_is():
 def test_a_model_of_dask_rows_is_saved_without_its_labels(tmp_path):
     model = mm.MaxMarginClustering(3, **SEED).fit(array(X))
     mm.save(model, tmp_path / "model")
-    loaded = mm.load(tmp_path / "model")
-    assert not hasattr(loaded, "labels_")
-    np.testing.assert_array_equal(loaded.predict(X), model.labels_)
+    for loaded in (mm.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert not hasattr(loaded, "labels_")
+        np.testing.assert_array_equal(loaded.predict(X), model.labels_)
 
 
 def test_a_large_memory_map_is_read_in_blocks(tmp_path, monkeypatch):

@@ -131,3 +131,16 @@ def test_training_rows_are_recognised_and_natural_repeats_are_not():
     answers = rng.integers(3, size=(1500, 6)).astype(float)
     assert overlap(answers[:1000], answers[1000:]) == 0
     assert overlap(answers[:1000], answers[:500]) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("__index_level_0__", np.arange(24_000) % 50, "identifier"),
+        ("column_1", np.arange(24_000) * 3, "identifier"),
+        ("customer_id", np.arange(24_000) % 11_000, "identifier"),
+        ("when", [None] * 23_000 + [f"2020-01-{n % 9 + 10}" for n in range(1000)], "date"),
+    ],
+)
+def test_indexes_repeated_ids_and_late_dates_are_no_features(name, cells, kind):
+    assert infer_kind(Columns.of({name: cells}), 0)[0] == kind

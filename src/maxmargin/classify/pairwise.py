@@ -9,12 +9,13 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.core.arrays import FloatArray, Matrix
 from maxmargin.core.features import FeatureMap, IdentityMap
-from maxmargin.core.inputs import is_lazy, map_new_rows, open_rows
+from maxmargin.core.inputs import computed, is_lazy, map_new_rows, open_rows
 from maxmargin.core.progress import stage
 from maxmargin.core.rows import Block, RowSource
 from maxmargin.core.threads import count_threads, ordered_map
@@ -89,6 +90,11 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return cast(
             NDArray[Any], map_new_rows(self, X, partial(_choose, self._rules, self.classes_))
         )
+
+    def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows, by weight, that are classified correctly."""
+        y, predicted, weight = computed(y, self.predict(X), sample_weight)
+        return float(accuracy_score(y, predicted, sample_weight=weight))
 
     def _linear_rules(self) -> PairRules:
         check_is_fitted(self)

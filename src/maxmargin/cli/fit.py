@@ -108,15 +108,15 @@ def fit(
         found = fit_table(fitted, source, prepare=name_positive if method == "bmpm" else None)
         run.summary |= describe_model(fitted)
         run.summary |= {"n_rows": found.n_used, "n_unused": len(source) - found.n_used}
-        outcomes = None
+        outcomes, is_sample = None, len(source.sample) < len(source)
         if folds:
             try:
-                is_sample = len(source.sample) < len(source)
                 run.summary["scores"], outcomes = cross_validate(
                     fitted, found.rows, folds, seed, is_sample
                 )
             except ValueError as error:
-                warn(f"The model is fitted, but cannot be cross-validated. {error}")
+                where = " on a sample of the rows" * is_sample
+                warn(f"The model is fitted, but cannot be cross-validated{where}. {error}")
         run.add_model(model, fitted)
         title = f"Predicting {target} from {table.name}"
         run.add_report(lambda summary: prediction_page(title, summary, fitted, outcomes))

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,15 @@ import typer
 def option(*names: str, about: str, metavar: str | None = None, **more: Any) -> Any:
     """Declare an option."""
     return typer.Option(*names, help=about, metavar=metavar, **more)
+
+
+class FolderPath(type(Path())):  # type: ignore[misc]
+    """A path that was typed with a final slash, which `Path` forgets."""
+
+
+def output_path(text: str) -> Path:
+    """Parse -o."""
+    return FolderPath(text) if str(text).endswith(("/", os.sep)) else Path(text)
 
 
 Table = Annotated[
@@ -26,6 +36,7 @@ Output = Annotated[
         "--output",
         about="Write the rows here: .csv, .tsv, .gz, .parquet or an empty folder.",
         metavar="PATH",
+        parser=output_path,
     ),
 ]
 OutputColumn = Annotated[str, option(about="The new column's name.", metavar="NAME")]

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
 import typer
 
+from maxmargin.cli.options import FolderPath
+
 if TYPE_CHECKING:
     from maxmargin.core.parts import Runner
     from maxmargin.io.layout import ReadOptions
@@ -51,7 +53,8 @@ class Run:
         if "output_column" not in given or (path := given["output"]) is None or str(path) == "-":
             return False
         is_parted = given["table"].is_dir() or given["scheduler"] is not None
-        return bool(path.is_dir() or (is_parted and not path.suffix and not path.exists()))
+        is_new = isinstance(path, FolderPath) or (is_parted and not path.suffix)
+        return bool(path.is_dir() or (is_new and not path.exists()))
 
     def check_paths(self, inputs: list[Path], outputs: list[Path | None]) -> None:
         """Refuse, before any work, an output that would replace an input or cannot be written."""

@@ -1,6 +1,5 @@
 """`maxmargin speech`."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -32,6 +31,7 @@ def speech(
             "--output",
             about="A .txt, .csv, .json, .rttm or audio file, or a folder for a file each.",
             metavar="PATH",
+            parser=options.output_path,
         ),
     ] = None,
     kind: Annotated[
@@ -65,7 +65,7 @@ def speech(
     Example: maxmargin speech interview.mp3 -o interview.txt --report interview.html
     """
     with running(locals()) as run:
-        from maxmargin.io.segments import write_segments
+        from maxmargin.io.segments import name_apart, write_segments
         from maxmargin.report.speech import speech_page
 
         paths = list(dict.fromkeys(audio))
@@ -77,7 +77,7 @@ def speech(
         inputs = [*paths, *([detector] if detector else [])]
         run.check_paths(inputs, [None if folder else output, model, report])
         finder = _make_detector(run)
-        stems, findings, errors = _name_apart(paths), [], []
+        stems, findings, errors = name_apart(paths), [], []
         for path in paths:
             try:
                 finding = _find(path, finder, is_fitted=detector is not None)
@@ -117,8 +117,10 @@ def _plan_output(output: Path | None, kind: str | None, n_files: int) -> tuple[s
     )
     implied = kinds.get(output.suffix.lower())
     is_new_folder = not (output.suffix or output.exists()) and (n_files > 1 or kind == "audio")
-    if output.is_dir() or is_new_folder:
+    if output.is_dir() or is_new_folder or isinstance(output, options.FolderPath):
         return kind or "labels", output
+    if output.suffix.lower() in (".m4a", ".aac", ".opus", ".aif", ".aiff", ".wma", ".xlsx"):
+        raise ValueError(f"Cannot write {output.suffix} files. Name one of: {', '.join(kinds)}.")
     kind = kind or implied or "labels"
     if (kind == "audio") != (implied == "audio"):
         raise ValueError(f"--format {kind} cannot be written to {output}. Name another file.")
@@ -140,18 +142,11 @@ def _make_detector(run: Run) -> "SpeechDetector":
         raise ValueError(
             f"{given['detector']} holds a {type(finder).__name__}, not a speech detector."
         )
+    if given["detector"] and given["method"]:
+        raise ValueError("--method says how to learn, so it does not apply with --detector.")
     finder.set_params(**{name: given[name] for name in _SETTINGS if given[name] is not None})
     finder._check_parameters(Lesson())  # Once, and not as a failure of every file.
     return finder
-
-
-def _name_apart(paths: list[Path]) -> dict[Path, str]:
-    """Return each file's stem, with its place in the list if another has the same."""
-    counts = Counter(path.stem.casefold() for path in paths)
-    return {
-        path: path.stem if counts[path.stem.casefold()] == 1 else f"{path.stem}.{place}"
-        for place, path in enumerate(paths, 1)
-    }
 
 
 def _find(path: Path, finder: "SpeechDetector", is_fitted: bool) -> "Finding":
@@ -175,6 +170,7 @@ def _find(path: Path, finder: "SpeechDetector", is_fitted: bool) -> "Finding":
 
 def _write_in_folder(run: Run, found: "Finding", stem: Path, form: str, inputs: list[Path]) -> None:
     """Write at once, so that an interrupted batch keeps what it has done."""
+    from maxmargin.core.errors import warn
     from maxmargin.io.atomic import replace_file
     from maxmargin.io.segments import SUFFIXES, write_segments
 
@@ -188,3 +184,5 @@ def _write_in_folder(run: Run, found: "Finding", stem: Path, form: str, inputs: 
         run.check_paths(inputs, [path := Path(f"{stem}-{number + 1:04}.wav")])
         with replace_file(path) as stream:
             found.audio.write((chunk for _, chunk in parts), stream, ".wav")
+    if (stale := Path(f"{stem}-{len(found.segments) + 1:04}.wav")).exists():
+        warn(f"{stale}, and any pieces after it, are left from another run. Remove them.")

@@ -11,6 +11,7 @@ from maxmargin.core.arrays import FloatArray, IntArray, Matrix
 from maxmargin.core.assignment import Assignment
 from maxmargin.core.errors import warn
 from maxmargin.core.inputs import map_new_rows
+from maxmargin.core.validation import is_dask
 
 
 class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -44,6 +45,10 @@ class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 f"The size bounds split identical or tied rows: {assignment.n_tied} of them are "
                 "not in the cluster that predict gives. Looser bounds would keep them together."
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy labels belong to rows that a pickle does not hold."""
+        return {name: value for name, value in super().__getstate__().items() if not is_dask(value)}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

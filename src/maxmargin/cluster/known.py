@@ -50,7 +50,7 @@ def check_room(known: Known | None, bounds: SizeBounds, n_rows: int) -> None:
     pinned = np.pad(known.counts, (0, len(bounds.lower) - len(known.counts)))
     if not SizeBounds(np.maximum(bounds.lower, pinned), bounds.upper).feasible(n_rows):
         raise ValueError(
-            f"The size bounds cannot be met: known_labels puts {pinned.tolist()} rows in the "
+            f"The cluster sizes cannot be met: known_labels puts {pinned.tolist()} rows in the "
             f"clusters, which must have from {bounds.lower.tolist()} to {bounds.upper.tolist()}. "
-            "Loosen the bounds, or ask for fewer clusters."
+            "Leave more rows unknown, loosen any bounds, or ask for fewer clusters."
         )

@@ -196,6 +196,9 @@ class MaxMarginClustering(ScoringClusterer):
         self.evidence_ = dict(zip(judged, evidence.tolist(), strict=True))
         if evidence.max(initial=0.0) > chance:
             return best_count(judged, evidence, chance)
+        if not judged and self.min_size is not None:
+            warn("One cluster was made, because min_size leaves no room for more.")
+            return 1
         warn(
             "The data shows no clusters: it cuts no more cleanly than data without any. The least "
             f"allowed, {counts[0]}, were made. To divide the rows anyway, name a number."

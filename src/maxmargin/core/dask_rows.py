@@ -4,6 +4,7 @@ Each pass is one graph of plain tasks, so Dask repeats whatever a lost worker he
 """
 
 import warnings
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -84,16 +85,22 @@ def _delay(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     )
 
 
+@dataclass
 class CollectionSource(PartSource):
     """The rows of a Dask collection, whose labels are one too."""
 
+    inputs: Any = None  # Persisted rows stay on the workers only while something refers to them.
+
     def defer(self, label: Callable[[Block], IntArray]) -> Any:
         tasks = [(_task(part.then(label), next), part.n_rows) for part in self.parts]
-        return da.concatenate([da.from_delayed(task, (n,), np.int32) for task, n in tasks])
+        labels = da.concatenate([da.from_delayed(task, (n,), np.int32) for task, n in tasks])
+        weakref.finalize(labels.dask, list, [self.inputs])  # This refers to them as long as needed.
+        return labels
 
 
 def open_collection(estimator: Any, X: Any, extras: dict[str, Any]) -> CollectionSource:
     """Open rows with their weights and targets, in that order. Those not Dask's are left out."""
+    inputs = X, extras
     X, names = _as_matrix(estimator, X, reset=True)
     vectors = {name: _as_vector(name, v) for name, v in extras.items() if is_dask(v)}
     X, *known = _with_lengths([X, *vectors.values()])
@@ -109,12 +116,16 @@ def open_collection(estimator: Any, X: Any, extras: dict[str, Any]) -> Collectio
     is_weighted, has_y = (name in vectors for name in extras)
     n_jobs = check_jobs(estimator.n_jobs)
     parts = line_up(readers, map(int, X.chunks[0]))
-    return CollectionSource(parts, Workers(), X.shape[1], n_jobs, is_weighted, has_y)
+    return CollectionSource(parts, Workers(), X.shape[1], n_jobs, is_weighted, has_y, inputs=inputs)
 
 
 def _read(names: Any, X: Any, weight: Any, y: Any, start: int) -> list[Block]:
     X = check_piece(X, names, start)
-    y = None if y is None else check_target(None, np.asarray(y), X.shape[0])
+    if y is not None:
+        y = np.asarray(y)
+        if y.dtype == object and (typed := np.array(y.tolist())).dtype.kind in "biuf":
+            y = typed  # Dask turns pandas' nullable types into objects.
+        y = check_target(None, y, X.shape[0])
     return [Block(start, X, check_weights(weight, X.shape[0], is_piece=True), y)]
 
 
@@ -123,16 +134,23 @@ def map_collection(estimator: Any, X: Any, function: Callable[[Matrix], Matrix])
     X, names = _as_matrix(estimator, X, reset=False)
     empty = function(np.zeros((1, X.shape[1])))[:0]
 
-    def apply(rows: Any) -> Matrix:
+    def apply(rows: Any, block_id: tuple[int, ...]) -> Matrix:
         if rows.shape[0] == 0:
             return empty
-        return ArraySource(check_piece(rows, names, 0), n_jobs=1).map_rows(function)
+        try:
+            rows = check_piece(rows, names, 0)
+        except ValueError as error:
+            raise ValueError(
+                f"In partition {block_id[0]}, counting from its start: {error}"
+            ) from None
+        with serial_libraries():
+            return ArraySource(rows, n_jobs=1).map_rows(function)
 
     shape: dict[str, Any] = (
         {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}
     )
     name = f"maxmargin-predict-{uuid4().hex}"
-    return da.map_blocks(_Sealed(apply), X, name=name, meta=empty, dtype=empty.dtype, **shape)
+    return da.map_blocks(apply, X, name=name, meta=empty, dtype=empty.dtype, **shape)
 
 
 def _as_matrix(estimator: Any, X: Any, *, reset: bool) -> tuple[Any, Any]:

@@ -72,6 +72,11 @@ def map_new_rows(estimator: Any, X: Any, function: Callable[[Matrix], Matrix]) -
         return ArraySource(X, n_jobs=check_jobs(estimator.n_jobs)).map_rows(function)
 
 
+def computed(*values: Any) -> list[Any]:
+    """Return vectors in memory, to score them."""
+    return [v.compute() if is_dask(v) else v for v in values]
+
+
 def _open_mapped(estimator: Any, X: Any, *, reset: bool) -> PartSource:
     validate_data(estimator, X, reset=reset, skip_check_array=True)
     n_jobs = check_jobs(estimator.n_jobs)

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from maxmargin.core.arrays import FloatArray
 from maxmargin.core.errors import require, warn
 from maxmargin.speech import Segment
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
+_CUT_SHORT = "seems to be cut short. What is there was used."
 _CHUNK = 2**18  # samples
 
 
@@ -36,7 +39,7 @@ class AudioFile:
         with _opened(path) as sound:
             cut = re.search(r"(?m)^ *(?:data|SSND) *: (\d+) \(should be (\d+)\)", sound.extra_info)
             if cut and int(cut[2]) < int(cut[1]) < 2**31 - 2**16:  # Pipes write "unknown" as huge.
-                warn(f"{path} is shorter than its header says. What is there was used.")
+                warn(f"{path} {_CUT_SHORT}")
             return cls(path, sound.samplerate, sound.channels, sound.frames, sound.subtype)
 
     def chunks(self) -> Iterator[FloatArray]:
@@ -46,6 +49,11 @@ class AudioFile:
                 # `blocks` trusts the header's length, and would invent samples past the end.
                 while len(chunk := sound.read(_CHUNK, always_2d=True)):
                     yield chunk
+                is_unended = (
+                    "end-of-stream" in sound.extra_info.lower()
+                )  # Ogg has no stated length.
+                if is_unended or sound.tell() < 0.98 * self.n_samples:
+                    warn(f"{self.path} {_CUT_SHORT}")
 
     def cut(self, segments: Sequence[Segment]) -> Iterator[tuple[int, FloatArray]]:
         """Yield each segment's number with its samples, in chunks. Seeking in MP3 is inexact."""
@@ -75,6 +83,9 @@ class AudioFile:
             ) as out:
                 for chunk in chunks:
                     out.write(chunk)
+                if out.frames == 0:  # Most formats cannot hold no samples.
+                    warn(f"{self.path} has no speech, so the output is 10 ms of silence.")
+                    out.write(np.zeros((self.sample_rate // 100, self.n_channels)))
         except soundfile.LibsndfileError as error:
             raise ValueError(f"it cannot be written as {kind}. {error.error_string}") from None
 

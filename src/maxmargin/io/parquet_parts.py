@@ -42,7 +42,9 @@ class _Groups:
                         name, pa.repeat(pa.scalar(value, pa.string()), len(cells))
                     )
                 if not cells.schema.equals(self.schema):
-                    cells = cells.select(self.schema.names).cast(self.schema)
+                    cells = pa.table(
+                        [_conform(cells[f.name], f.type) for f in self.schema], schema=self.schema
+                    )
                 place = f"In {self.name}, counting from its row {self.n_above + done + 1:,}: "
                 yield Piece(start + done, finish(Columns(cells), self.options), place)
                 done += len(cells)
@@ -59,6 +61,7 @@ def split_parquet(
         except pa.ArrowException as error:
             raise ValueError(f"{name.name} is damaged. {error}") from None
         schema = about.schema.to_arrow_schema().remove_metadata()
+        schema = _type_columns(about, schema) if len(places) > 1 else schema
         keys = {
             key: value for key, value in _read_keys(name, root).items() if key not in schema.names
         }
@@ -92,11 +95,49 @@ def _read_keys(name: Path, root: Path) -> dict[str, str | None]:
     return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
 
 
-def _unite(schemas: dict[Path, pa.Schema]) -> pa.Schema:
-    (first, wanted), *others = schemas.items()
-    for name, schema in others:
-        if odd := sorted(set(schema.names) ^ set(wanted.names)):
-            raise ValueError(f"{name.name} and {first.name} have different columns: {odd[:5]}.")
-    return (
-        pa.unify_schemas(list(schemas.values()), promote_options="permissive") if others else wanted
+def _type_columns(about: parquet.FileMetaData, schema: pa.Schema) -> pa.Schema:
+    """Give the null type to each column with no values, which pandas would store as numbers."""
+    has_values = dict[str, bool]()
+    for group in map(about.row_group, range(about.num_row_groups)):
+        for chunk in map(group.column, range(about.num_columns)):
+            is_empty = chunk.is_stats_set and chunk.statistics.null_count == group.num_rows
+            has_values[chunk.path_in_schema] = has_values.get(chunk.path_in_schema) or not is_empty
+    return pa.schema(
+        f if has_values.get(f.name, True) else pa.field(f.name, pa.null()) for f in schema
     )
+
+
+def _unite(schemas: dict[Path, pa.Schema]) -> pa.Schema:
+    """Return columns that can hold those of every file."""
+    (first, wanted), *others = schemas.items()
+    if not others:
+        return wanted
+    shared = set(wanted.names).intersection(*(schema.names for _, schema in others))
+    for name, schema in others:
+        # pandas stores its index only in the files in which it is not 0, 1, 2, ...
+        odd = sorted(n for n in set(schema.names) ^ set(wanted.names) if "__index_level_" not in n)
+        if odd:
+            raise ValueError(f"{name.name} and {first.name} have different columns: {odd[:5]}.")
+    titles = [title for title in wanted.names if title in shared]
+    return pa.schema(
+        (t, _unite_types(t, {s.field(t).type: n for n, s in schemas.items()})) for t in titles
+    )
+
+
+def _unite_types(title: str, files: dict[pa.DataType, Path]) -> pa.DataType:
+    kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in files]
+    try:
+        schemas = [pa.schema([(title, kind)]) for kind in kinds]
+        united = pa.unify_schemas(schemas, promote_options="permissive")[0].type
+    except pa.ArrowException:
+        found = " and ".join(f"{kind} in {name.name}" for kind, name in files.items())
+        raise ValueError(f"column {title!r} is {found}. Save it with one type.") from None
+    return pa.dictionary(pa.int32(), united) if any(map(pa.types.is_dictionary, files)) else united
+
+
+def _conform(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    if column.null_count == len(column):
+        return pa.nulls(len(column), kind)
+    if pa.types.is_dictionary(kind) and not pa.types.is_dictionary(column.type):
+        return column.cast(kind.value_type).dictionary_encode()
+    return column if column.type == kind else column.cast(kind)

@@ -33,7 +33,7 @@ def explaining(path: Path) -> Iterator[None]:
     try:
         yield
     except (ValueError, pa.ArrowException, OSError, EOFError, zlib.error) as error:
-        if getattr(error, "filename", None):
+        if getattr(error, "filename", None) or " cannot be read: " in str(error):
             raise
         name = "The input" if str(path) == "-" else path
         raise ValueError(f"{name} cannot be read: {error}") from None
@@ -65,7 +65,14 @@ def finish(columns: Columns, options: ReadOptions) -> Columns:
         is_long = pa.types.is_string(column.type) and column.nbytes > MAX_CELL
         if is_long and (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL:
             raise ValueError(f"a cell of {name!r} is past the limit of {MAX_CELL:,} bytes.")
-    return replace(columns, missing=options.missing, decimal=options.decimal or columns.decimal)
+    cells = columns.cells
+    for index, field in enumerate(cells.schema):  # Joined pieces may have more categories than one.
+        if pa.types.is_dictionary(field.type):
+            wide = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
+            cells = cells.set_column(index, field.name, cells[index].cast(wide))
+    return replace(
+        columns, cells=cells, missing=options.missing, decimal=options.decimal or columns.decimal
+    )
 
 
 def _parse(data: bytes, options: ReadOptions) -> Columns:

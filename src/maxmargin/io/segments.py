@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -29,8 +30,9 @@ def write_segments(found: Mapping[str, Sequence[Segment]], stream: BinaryIO, kin
         entries = [{"file": names[n], "segments": [s._asdict() for s in found[n]]} for n in found]
         lines = [json.dumps(entries, indent=2)]
     elif kind == "rttm":
+        stems = name_apart(list(map(Path, names.values())))
         lines = [
-            f"SPEAKER {_word(Path(name).stem)} 1 {start:.3f} {end - start:.3f} "
+            f"SPEAKER {_word(stems[Path(name)])} 1 {start:.3f} {end - start:.3f} "
             "<NA> <NA> speech <NA> <NA>"
             for name, start, end in rows
         ]
@@ -40,6 +42,15 @@ def write_segments(found: Mapping[str, Sequence[Segment]], stream: BinaryIO, kin
             for name, start, end in rows
         ]
     stream.write("".join(f"{line}\n" for line in lines).encode())
+
+
+def name_apart(paths: Sequence[Path]) -> dict[Path, str]:
+    """Return each file's stem, with its place in the list if another has the same."""
+    counts = Counter(path.stem.casefold() for path in paths)
+    return {
+        path: path.stem if counts[path.stem.casefold()] == 1 else f"{path.stem}.{place}"
+        for place, path in enumerate(paths, 1)
+    }
 
 
 def _word(name: str) -> str:

@@ -11,7 +11,7 @@ from uuid import uuid4
 from maxmargin.core.parts import Part, Runner, line_up
 from maxmargin.io.charsets import find_encoding, recode
 from maxmargin.io.layout import ReadOptions, drop_closing_rows, drop_empty_rows, rows_to_table
-from maxmargin.io.read import NO_ROWS, finish
+from maxmargin.io.read import NO_ROWS, explaining, finish
 from maxmargin.io.text import HEAD_BYTES, MAX_CELL, Dialect, find_dialect, parse_rows
 from maxmargin.table.columns import Columns
 from maxmargin.table.pieces import Piece, PiecedTable
@@ -65,7 +65,7 @@ def split_text(
             source, path = path, scratch / uuid4().hex
             with path.open("wb") as copy:
                 copy.writelines(recode(_chunks(source), encoding))
-        with path.open("rb") as stream:
+        with explaining(name), path.open("rb") as stream:
             dialect = find_dialect(stream.read(HEAD_BYTES + 1), options)
         order = _match_columns(name, dialect, spans[0]) if spans else None
         edges = _find_edges(path, dialect)

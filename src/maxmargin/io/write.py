@@ -15,6 +15,7 @@ from maxmargin.table.numbers import NUMBER, matches
 
 Packed: TypeAlias = tuple[bytes | pa.Table, int]  # some rows, and the count of cells escaped
 
+_PARQUET = (".parquet", ".parq", ".pq")
 _BATCH_ROWS = 65_536
 
 
@@ -22,6 +23,8 @@ def check_format(path: Path | None) -> None:
     """Refuse a name that promises a format that cannot be written."""
     if path is not None and path.suffix.lower() in (".xlsx", ".xls", ".ods", ".npy", ".json"):
         raise ValueError(f"Cannot write {path.suffix} files. Name a .csv, .tsv or .parquet file.")
+    if path is not None and path.name.lower().endswith(tuple(f"{s}.gz" for s in _PARQUET)):
+        raise ValueError("Parquet is compressed already. Leave out the .gz.")
 
 
 def write_table(table: pa.Table, stream: BinaryIO, name: str, *, escape: bool) -> int:
@@ -35,7 +38,7 @@ def write_table(table: pa.Table, stream: BinaryIO, name: str, *, escape: bool) -
 def pack(table: pa.Table, name: str, *, escape: bool, is_first: bool) -> Packed:
     """Do the part of the writing that needs no stream, and so can run anywhere."""
     name = name.lower()
-    if name.endswith(".parquet"):
+    if name.endswith(_PARQUET):
         return table, 0
     delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     header = [[pa.array([title]) for title in table.column_names]] if is_first else []

@@ -5,11 +5,12 @@ from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.core.arrays import FloatArray, Matrix
 from maxmargin.core.features import FeatureMap, IdentityMap
-from maxmargin.core.inputs import hold_rows, map_new_rows
+from maxmargin.core.inputs import computed, hold_rows, map_new_rows
 from maxmargin.core.rows import ArraySource
 from maxmargin.core.validation import check_target
 
@@ -34,6 +35,11 @@ class FeatureRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "intercept_")
         scores = map_new_rows(self, X, partial(self._feature_map.apply, coef=self._coef))
         return cast(FloatArray, scores + self.intercept_)
+
+    def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
+        """Return R², the share of the targets' variance that the predictions explain."""
+        y, predicted, weight = computed(y, self.predict(X), sample_weight)
+        return float(r2_score(y, predicted, sample_weight=weight))
 
     def _check_targets(self, X: Matrix, y: Any, sample_weight: Any) -> ArraySource:
         source = hold_rows(self, X, sample_weight)

@@ -129,7 +129,8 @@ def evaluate_table(
     outcomes = median = None
     no_rows = ValueError(f"No row has a value of {model.target!r} to use.")
     if not is_classifier(model.estimator):  # The picture and the median come from the sample.
-        rows = model._with_targets(model._transform(table.sample), table.sample)
+        with table.citing_sample():
+            rows = model._with_targets(model._transform(table.sample), table.sample)
         if rows.y is None or len(rows.y) == 0:
             raise no_rows
         outcomes, median = (

@@ -26,10 +26,12 @@ _PIECE = 2**18  # values
 
 def split_audio(audio: Audio) -> Iterator[Any]:
     """Yield pieces of one bounded size at most, as (n_samples, n_channels)."""
-    if isinstance(audio, str | bytes) or hasattr(audio, "__fspath__"):
+    if isinstance(audio, bytes | bytearray):
         raise ValueError(
-            "Give samples, not a file's name: for example, soundfile.blocks(name, 2**16)."
+            'Give samples, not bytes: for 16-bit audio, numpy.frombuffer(data, "<i2").'
         )
+    if isinstance(audio, str) or hasattr(audio, "__fspath__"):
+        raise ValueError("Give samples, not a file's name: try soundfile.blocks(name, 2**18).")
     is_whole = hasattr(audio, "__array__") or isinstance(audio, list | tuple) or np.isscalar(audio)
     chunks: Any = [audio] if is_whole else audio
     for chunk in chunks:

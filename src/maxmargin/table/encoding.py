@@ -13,9 +13,8 @@ from scipy import sparse
 from maxmargin.core.arrays import FloatArray, IntArray, Matrix, dense, join_columns
 from maxmargin.core.errors import warn
 from maxmargin.table.columns import Columns, fold
-from maxmargin.table.kinds import infer_kind
+from maxmargin.table.kinds import MAX_CATEGORIES, infer_kind
 
-MAX_CATEGORIES = 10_000
 _DENSE_UP_TO = 200  # categories; a column with more makes the features sparse
 _FAR = 20  # A median this many training ranges away suggests other units.
 

@@ -39,12 +39,14 @@ def fit_table(
     prepare: Callable[[Encoded], object] | None = None,
 ) -> Fitted:
     """Fit, with `known` naming the cluster of a few rows. `prepare` sees the rows before that."""
-    columns, n_unlabelled, name = table.sample, 0, known or model.target
+    columns, name = table.sample, known or model.target
     labels = None if name is None else columns.find(name)
     if known:
         model.set_params(ignore=[*model.ignore, known])
-    rows = model._plan(columns)
-    if not table.is_whole:
+    with table.citing_sample():
+        rows = model._plan(columns)
+    n_unlabelled = len(columns) - int(rows.used.sum())
+    if len(columns) < len(table):
         columns, rows, n_unlabelled = _complete_plan(model, table, labels)
     if prepare:
         prepare(rows)

@@ -9,19 +9,21 @@ import pyarrow.compute as pc
 
 from maxmargin.core.arrays import FloatArray
 from maxmargin.core.errors import warn
-from maxmargin.table.columns import Columns
+from maxmargin.table.columns import Columns, name_columns
 from maxmargin.table.numbers import matches
 
 Kind: TypeAlias = Literal[
     "number", "category", "identifier", "date", "free text", "constant", "empty"
 ]
 
+MAX_CATEGORIES = 10_000
 _FEW = 12  # distinct values, up to which a mix of numbers and words is a set of categories
 _LOOK_AT = 1000  # rows
 _KEY_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|zip|zipcode|postcode)|^(no|nr|#|index|idx|row)\.?)$"
-    r"|[a-z](Id|ID)$|^(?i:id[\W_])|^Unnamed: \d+$|^__index_level_\d+__$"
+    r"|[a-z](Id|ID)$|^(?i:id[\W_])"
 )
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas writes its own
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)($|[\W_])|_at$")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 _DATE = (
@@ -37,17 +39,21 @@ _COMPACT_DATE = "^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])$"
 def infer_kind(columns: Columns, index: int) -> tuple[Kind, FloatArray | None]:
     """Return a column's kind, and its values if it is made of numbers."""
     column, name = columns.cells.column(index), columns.names[index]
+    if _INDEX_NAME.fullmatch(name):
+        return "identifier", None
     if pa.types.is_temporal(column.type):
         return "date", None
     if pa.types.is_nested(column.type):
         return "free text", None
     head = Columns(columns.cells.select([index]).slice(0, _LOOK_AT), missing=columns.missing)
     first = head.text(0).drop_null()
+    if len(first) < 10 and len(columns) > _LOOK_AT:
+        first = columns.text(index).drop_null()[:_LOOK_AT]
     if len(first) and max(matches(first, _DATE).mean(), matches(first, _COMPACT_DATE).all()) > 0.8:
         return "date", None
     is_padded = matches(first, "^0[0-9]+$").any() and matches(first, "^[0-9]+$").all()
     if is_padded or pa.types.is_dictionary(column.type):  # 007 is a code, not a quantity.
-        return _kind_of_text(columns.text(index)), None
+        return _kind_of_text(columns.text(index), name), None
 
     values, is_other = columns.try_numbers(index)
     n_numbers, n_others = np.count_nonzero(~np.isnan(values)), np.count_nonzero(is_other)
@@ -56,7 +62,7 @@ def infer_kind(columns: Columns, index: int) -> tuple[Kind, FloatArray | None]:
         words = pc.value_counts(text.filter(pa.array(is_other))).field("counts")
         is_graded = len(pc.unique(text)) <= _FEW and pc.min(words).as_py() > 1  # 1, 2, 3, "more"
         if n_others >= n_numbers or is_graded or _KEY_NAME.search(name):
-            return _kind_of_text(text), None
+            return _kind_of_text(text, name), None
     if n_numbers == 0:
         return "empty", None
     known = values[~np.isnan(values)]
@@ -64,7 +70,7 @@ def infer_kind(columns: Columns, index: int) -> tuple[Kind, FloatArray | None]:
         return "constant", None
     if np.array_equal(known, np.round(known)) and np.isfinite(known).all():
         if _KEY_NAME.search(name):
-            return _kind_of_text(columns.text(index)), None
+            return _kind_of_text(columns.text(index), name), None
         # Spreadsheets count days from 1900, and programs count seconds from 1970.
         if _DATE_NAME.search(name) and known.min() > 20_000:
             return "date", None
@@ -74,12 +80,14 @@ def infer_kind(columns: Columns, index: int) -> tuple[Kind, FloatArray | None]:
                 "Settle it with --ignore or --numeric."
             )
         is_count = len(known) >= 10 and np.ptp(known) == len(known) - 1
+        # A first column that the header leaves unnamed is an index, even if rows were dropped.
+        is_count |= index == 0 and columns.has_header and name == name_columns(1)[0]
         if (is_count or np.abs(known).min() >= 1e14) and len(np.unique(known)) == len(known):
             return "identifier", values
     return "number", columns.require_numbers(index, values, is_other)
 
 
-def _kind_of_text(text: pa.Array) -> Kind:
+def _kind_of_text(text: pa.Array, name: str) -> Kind:
     text = pc.utf8_lower(text.drop_null())
     n_distinct = len(pc.unique(text))
     if n_distinct == 0:
@@ -89,4 +97,4 @@ def _kind_of_text(text: pa.Array) -> Kind:
         return "free text"
     if n_distinct > max(len(text) / 2, _FEW) or n_distinct == len(text) > 3:
         return "free text" if words > 3 else "identifier"
-    return "category"
+    return "identifier" if n_distinct > MAX_CATEGORIES and _KEY_NAME.search(name) else "category"

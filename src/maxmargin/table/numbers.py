@@ -18,6 +18,8 @@ SURELY_MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "?", "\\n", "<na>", "n
 SURELY_MISSING += ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 MISSING = [*SURELY_MISSING, "none", "nil", "missing", "-", "--", "---", "–", "—", ".", "..", "..."]
 
+CITED_ROW = re.compile("(?<=['\"] in row )[0-9]+")  # in what `cite` returns
+
 _SPACE = "[ \u00a0\u202f\u2009]"
 _GROUP = "[ \u00a0\u202f\u2009'’]"
 _MONEY = "(?:(?:US|[ACR])?[$€£¥₹₽₩₺₪₫]|USD|EUR|GBP|CHF|JPY|CAD|AUD|kr\\.?|zł)"

@@ -1,6 +1,7 @@
 """A table as pieces that are read on demand, with a sample of its rows in memory."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from maxmargin.core.arrays import IntArray
 from maxmargin.core.parts import Part, Runner, Threads
 from maxmargin.core.sampling import draw_positions
 from maxmargin.table.columns import Columns
+from maxmargin.table.numbers import CITED_ROW
 
 R = TypeVar("R")
 
@@ -57,10 +59,26 @@ class PiecedTable:
         """All the rows if they are in memory, and otherwise a random sample of them."""
         if self.is_whole:
             return self.head
-        size = min(_SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // len(self.head.names)))
-        pick = partial(_pick, draw_positions(len(self), size, seed=0)[0])
-        cells = pa.concat_tables(self.map(pick, "Sampling the table"))
+        cells = pa.concat_tables(self.map(partial(_pick, self._drawn), "Sampling the table"))
         return replace(self.head, cells=cells.combine_chunks())
+
+    @cached_property
+    def _drawn(self) -> IntArray:
+        size = min(_SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // len(self.head.names)))
+        return draw_positions(len(self), size, seed=0)[0]
+
+    @contextmanager
+    def citing_sample(self) -> Iterator[None]:
+        """Make an error that cites a row of the sample cite its row in the table."""
+        try:
+            yield
+        except ValueError as error:
+            if self.is_whole:
+                raise
+            rows = {str(place): str(row + 1) for place, row in enumerate(self._drawn.tolist(), 1)}
+            raise ValueError(
+                CITED_ROW.sub(lambda row: rows.get(row[0], row[0]), str(error))
+            ) from None
 
     def gather(self) -> "PiecedTable":
         """Read all the rows into memory."""

@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from maxmargin.table.columns import Columns, fold
-from maxmargin.table.encoding import MAX_CATEGORIES, ColumnPlan
+from maxmargin.table.encoding import ColumnPlan
+from maxmargin.table.kinds import MAX_CATEGORIES
 from maxmargin.table.numbers import MISSING, SURELY_MISSING
 from maxmargin.table.pieces import Piece
 

@@ -102,6 +102,13 @@ def test_a_count_whose_evidence_is_lower_than_a_coarser_ones_is_found(seed):
     assert MaxMarginClustering("auto", random_state=seed).fit(X).n_clusters_ == 3
 
 
+def test_the_margin_step_improves_on_the_graph_alone():
+    X, y = datasets.load_iris(return_X_y=True)
+    models = (MaxMarginClustering(3, kernel=name, random_state=0) for name in ("auto", "graph"))
+    auto, graph = (model.fit_predict(X / np.ptp(X, axis=0)) for model in models)
+    assert ari(y, auto) > max(0.88, ari(y, graph) + 0.1)
+
+
 def test_gaussians_that_drift_to_core_against_tails_are_not_kept():
     X, y = datasets.load_breast_cancer(return_X_y=True)
     assert ari(y, MaxMarginClustering(random_state=0).fit_predict(X / np.ptp(X, axis=0))) > 0.7

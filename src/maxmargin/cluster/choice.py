@@ -21,7 +21,7 @@ LEAST_ROWS = 4  # distinct ones, for a cluster's spread to mean something
 _SLIVER = 0.2  # of an equal share
 _APART = 4.0  # standard deviations on each side, at which even a sliver is a cluster
 _LEAD = 0.5  # Another start must cost this / k less than k-means'. One cut can be cheap by luck.
-_DECISIVE = 1.6  # The graph scores the rows if Gaussians would cost this many times as much.
+_DECISIVE = 2.2  # The graph scores the rows if Gaussians would cost this many times as much.
 
 
 class Step(Protocol):

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from functools import partial
 
 import numpy as np
@@ -151,6 +152,7 @@ def size_bounds() -> None:
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Graph is not fully connected")
     growth()
     first_fit()
     against_peers()

@@ -109,6 +109,16 @@ def test_the_margin_step_improves_on_the_graph_alone():
     assert ari(y, auto) > max(0.88, ari(y, graph) + 0.1)
 
 
+def test_bounds_that_move_many_rows_move_the_nearest():
+    """The wide cluster must grow, which a Gaussian would do on every side of the tight one."""
+    X, y = datasets.make_blobs(
+        [300, 900], centers=[[0, 0], [8, 0]], cluster_std=[2, 0.7], random_state=0
+    )
+    labels = MaxMarginClustering(min_size=600, random_state=0).fit_predict(X)
+    moved = (y == 1) & (labels == np.bincount(labels[y == 0]).argmax())
+    assert np.mean(X[moved, 0] < 8) > 0.95
+
+
 def test_gaussians_that_drift_to_core_against_tails_are_not_kept():
     X, y = datasets.load_breast_cancer(return_X_y=True)
     assert ari(y, MaxMarginClustering(random_state=0).fit_predict(X / np.ptp(X, axis=0))) > 0.7

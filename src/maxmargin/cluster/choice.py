@@ -13,6 +13,7 @@ from maxmargin.cluster.gaussian import GaussianStep
 from maxmargin.cluster.margin import MarginStep
 from maxmargin.cluster.starts import farthest_first, k_means, spectral_starts
 from maxmargin.core.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
+from maxmargin.core.bounds import SizeBounds
 from maxmargin.core.kernel_spec import KernelSpec
 from maxmargin.core.sampling import Sample
 from maxmargin.core.threads import count_threads, ordered_map
@@ -21,6 +22,7 @@ LEAST_ROWS = 4  # distinct ones, for a cluster's spread to mean something
 _SLIVER = 0.2  # of an equal share
 _APART = 4.0  # standard deviations on each side, at which even a sliver is a cluster
 _LEAD = 0.5  # Another start must cost this / k less than k-means'. One cut can be cheap by luck.
+_FORCED = 0.05  # of the rows, that are outside the size bounds
 _DECISIVE = 2.2  # The graph scores the rows if Gaussians would cost this many times as much.
 
 
@@ -43,13 +45,16 @@ class Choice:
 def choose(
     sample: Sample,
     spec: KernelSpec,
-    k: int,
     seed: int,
     n_jobs: int | None,
-    is_categorical: bool = False,
+    is_categorical: bool,
+    bounds: SizeBounds,
 ) -> Choice:
-    """Cluster a sample. For the "auto" kernel its rows are those of a projection."""
-    shares = sample.shares
+    """Cluster a sample. For the "auto" kernel its rows are those of a projection.
+
+    The bounds are for the rows as they were drawn, repeats included.
+    """
+    shares, k = sample.shares, len(bounds.lower)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # A start with an empty cluster loses.
         if spec.kernel == "auto" and (is_categorical or k == 1):
@@ -91,7 +96,15 @@ def choose(
     improved = gaussian.improve(start)
     # Gaussians can drift from the gaps to a split of the core from the tails, or to a sliver.
     has_drifted = embedding.cost(improved, k) > _DECISIVE * costs[best]
-    if has_drifted or find_flaw(sample.X, sample, improved, k) > max(ranks[best][0], 0):
+    # A Gaussian that must grow takes the tails of its neighbours. The graph takes their near side.
+    sizes = np.bincount(improved, sample.counts, k)
+    sizes = sizes[bounds.match(sizes)]
+    is_forced = np.abs(sizes - sizes.clip(bounds.lower, bounds.upper)).sum() > _FORCED * sizes.sum()
+    if (
+        has_drifted
+        or is_forced
+        or find_flaw(sample.X, sample, improved, k) > max(ranks[best][0], 0)
+    ):
         return Choice(margin, starts[best], embedding)
     return Choice(gaussian, improved, embedding)
 

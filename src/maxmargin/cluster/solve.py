@@ -88,7 +88,8 @@ def cluster_rows(
     """Learn the clusters from a sample in some coordinates, then assign every row."""
     k = len(bounds.lower)
     with stage("Finding clusters"):
-        coordinates, step, labels = _learn(sample, spec, space, k, seed, source.n_jobs)
+        drawn = bounds.rescale(source.n_rows, int(sample.counts.sum()))
+        coordinates, step, labels = _learn(sample, spec, space, drawn, seed, source.n_jobs)
         is_numbered = isinstance(step, SeededStep)
         inner, order = _fit_within(step, labels, is_numbered, sample.counts, bounds, source.n_rows)
     scorer = ClusterScorer(coordinates, inner, order, np.zeros(k))
@@ -107,12 +108,12 @@ def _learn(
     sample: Sample,
     spec: KernelSpec,
     space: tuple[FeatureMap, bool],
-    k: int,
+    bounds: SizeBounds,
     seed: int,
     n_jobs: int | None,
 ) -> tuple[FeatureMap, Step, IntArray]:
     """Return the sample's labels, the step that fits them, and the coordinates that it reads."""
-    coordinates, is_categorical = space
+    (coordinates, is_categorical), k = space, len(bounds.lower)
     points = replace(sample, X=ArraySource(sample.X, n_jobs=n_jobs).map_rows(coordinates.transform))
     pins = sample.y if sample.y is not None and sample.y.max() >= 0 else None
     is_plain = pins is None and not is_categorical
@@ -130,7 +131,7 @@ def _learn(
             k_means(X, sample.shares, k, seed) for X in (points.X, leading.transform(sample.X))
         ]
         return columns, step, step.improve(starts)
-    choice = choose(points, spec, k, seed, n_jobs, is_categorical)
+    choice = choose(points, spec, seed, n_jobs, is_categorical, bounds)
     if pins is None:
         return coordinates, choice.step, choice.labels
     embedding = choice.embedding or embed(points, spec, k, seed, n_jobs)

@@ -80,6 +80,9 @@ def _list_folder(folder: Path) -> list[Path]:
 @contextmanager
 def _unpacked(path: Path) -> Iterator[Any]:
     with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as opened:
+        if _is_plain(path):  # After a peek, a read would copy all its bytes once more.
+            yield opened
+            return
         raw: Any = opened if hasattr(opened, "peek") else io.BufferedReader(opened)
         yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
 

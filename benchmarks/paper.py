@@ -140,6 +140,9 @@ def report_adult(results: pd.DataFrame, path: Path) -> None:
         times.loglog(runs["rows"], runs["seconds"], **style)
         power = np.polyfit(np.log(runs["rows"]), np.log(runs["seconds"]), 1)[0]
         row(method, f"{power:.2f}", runs["rows"].iloc[-1], f"{runs['seconds'].iloc[-1]:.1f}")
+    for ax in (errors, times):
+        ax.set_xticks([2000, 5000, 10_000, 30_000], ["2k", "5k", "10k", "30k"])
+        ax.set_xticks([], minor=True)
     errors.set(xlabel="Rows", ylabel="Balanced error, %")
     times.set(xlabel="Rows", ylabel="CPU seconds")
     figure.legend(*times.get_legend_handles_labels(), loc="outside right")

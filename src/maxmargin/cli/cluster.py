@@ -70,6 +70,7 @@ def cluster(
     with running(locals()) as run:
         import numpy as np
 
+        from maxmargin.cli.reading import read_table
         from maxmargin.cli.rows import add_clusters
         from maxmargin.report.page import cluster_page
         from maxmargin.report.summaries import describe_clusters, describe_model
@@ -92,7 +93,7 @@ def cluster(
         fitted = build_model(
             "MultipleKernelClustering" if has_views else _METHODS[method], run.arguments, own
         )
-        source = run.read(table, None if method == "maxmargin" else f"--method {method}")
+        source = read_table(run, table, None if method == "maxmargin" else f"--method {method}")
         found = fit_table(fitted, source, known)
         rows, labels = found.rows, fitted.estimator_.labels_
         shown = labels if source.is_whole else fitted.estimator_.predict(rows.X)

@@ -29,17 +29,18 @@ def evaluate(
     Example: maxmargin evaluate outcome.model held-out.csv
     """
     with running(locals(), summary_is_the_result=True) as run:
+        from maxmargin.cli.reading import load_model, read_table
         from maxmargin.report.page import prediction_page
         from maxmargin.report.scores import evaluate_table
 
         run.check_paths([model, table], [report])
-        fitted = run.load(model)
+        fitted = load_model(model)
         if fitted.target is None:
             raise ValueError(
                 f"{model} has no target column to be judged against. "
                 "To put rows in its clusters, use predict."
             )
-        source = run.read(table, "A model with lags" if fitted.lags else None)
+        source = read_table(run, table, "A model with lags" if fitted.lags else None)
         figures, outcomes = evaluate_table(fitted, source, confidence)
         run.summary |= figures
         title = f"{model.name} on {table.name}"

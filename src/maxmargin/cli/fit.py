@@ -87,6 +87,7 @@ def fit(
     Example: maxmargin fit patients.csv --target outcome --method m4 --model outcome.model
     """
     with running(locals()) as run:
+        from maxmargin.cli.reading import read_table
         from maxmargin.core.errors import warn
         from maxmargin.report.page import prediction_page
         from maxmargin.report.scores import cross_validate
@@ -99,7 +100,9 @@ def fit(
         own = {name: run.arguments[name] for name in names} | {"pos_label": positive}
         own["neighborhood"] = neighborhood or ("causal" if lags and method == "lsvr" else None)
         fitted = build_model(_METHODS[method], run.arguments, own, target=target, lags=lags)
-        source = run.read(table, f"--method {method}" if method in ("lsvr", "sksvr") else None)
+        source = read_table(
+            run, table, f"--method {method}" if method in ("lsvr", "sksvr") else None
+        )
 
         def name_positive(rows: Any) -> None:
             label = find_class(rows.y, positive or fitted.estimator.pos_label)

@@ -84,7 +84,7 @@ Set = Annotated[
     ),
 ]
 
-# Each of these is passed to `Run.read` by its name.
+# Each of these is read by `reading.py` under its name.
 Delimiter = Annotated[str | None, option(about="A character, or tab or space.", metavar="CHAR")]
 Decimal = Annotated[str | None, option(about="The decimal mark: point or comma.", metavar="MARK")]
 Encoding = Annotated[

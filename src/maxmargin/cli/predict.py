@@ -27,10 +27,11 @@ def predict(
     Example: maxmargin predict outcome.model new-patients.csv -o predicted.csv
     """
     with running(locals()) as run:
+        from maxmargin.cli.reading import load_model, read_table
         from maxmargin.cli.rows import add_predictions
 
         run.check_paths([model, table], [output])
-        fitted = run.load(model)
-        source = run.read(table, "A model with lags" if fitted.lags else None)
+        fitted = load_model(model)
+        source = read_table(run, table, "A model with lags" if fitted.lags else None)
         add_predictions(run, source, fitted)
         run.summary["n_predicted"] = len(source)

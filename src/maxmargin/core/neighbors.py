@@ -22,7 +22,7 @@ from maxmargin.core.arrays import (
 )
 from maxmargin.core.compiled import Loop, helper
 
-_TILE_ROWS = 96  # Their products with 1000 landmarks take 384 kB, which stays in the L2 cache.
+_TILE_ROWS = 96  # Even with 1000 landmarks their products, 384 kB, stay in the L2 cache.
 _COMPILE_FROM_ROWS = 2048
 
 

@@ -1,0 +1,84 @@
+"""A command's inputs: its table, as the options say to read it, and its saved model."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from maxmargin.cli.run import Run
+from maxmargin.core.errors import require, warn
+from maxmargin.core.parts import Runner, Threads
+from maxmargin.core.progress import stage
+from maxmargin.core.validation import check_jobs
+from maxmargin.io.large import open_table
+from maxmargin.io.layout import ReadOptions
+from maxmargin.io.models import load
+from maxmargin.table.model import TableModel
+from maxmargin.table.pieces import PiecedTable
+
+_PATIENCE = 15  # seconds
+_MARKS: dict[str, Any] = {"point": ".", ".": ".", "comma": ",", ",": ","}
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def read_table(run: Run, path: Path, needs_whole: str | None = None) -> PiecedTable:
+    """Open a table as the options say. `needs_whole` names what cannot work in pieces."""
+    given = run.arguments
+    stream = True if given["scheduler"] else given["stream"]
+    if given["scheduler"] and given["stream"] is False:
+        raise ValueError("--scheduler needs the table in pieces. Leave out --no-stream.")
+    if stream and needs_whole:
+        raise ValueError(f"{needs_whole} needs the whole table in memory, so it cannot stream.")
+    scratch = Path(run.held.enter_context(TemporaryDirectory(prefix="maxmargin-")))
+    with stage("Reading the table"):
+        table = open_table(path, _read_options(given), _find_runner(run), scratch, stream)
+        if needs_whole and not table.is_whole:
+            warn(f"{needs_whole} reads all {len(table):,} rows into memory.")
+            table = table.gather()
+    if "output_column" in given and table.head.has(given["output_column"]):
+        raise ValueError(
+            f"The table has a column {given['output_column']!r} already. "
+            "Name the new one with --output-column."
+        )
+    run.summary["notes"] = list(table.head.notes)
+    return table
+
+
+def _find_runner(run: Run) -> Runner:
+    if (address := run.arguments["scheduler"]) is None:
+        return Threads(check_jobs(run.arguments.get("jobs")))
+    distributed = require("distributed", extra="dask")
+    from maxmargin.core.dask_rows import Workers
+
+    try:
+        client = run.held.enter_context(distributed.Client(address, timeout=_PATIENCE))
+        client.wait_for_workers(1, _PATIENCE)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"No Dask scheduler with a worker answers at {address}. {error}") from None
+    return Workers(window=2 * sum(client.nthreads().values()))
+
+
+def _read_options(given: dict[str, Any]) -> ReadOptions:
+    delimiter = _DELIMITERS.get(given["delimiter"], given["delimiter"])
+    if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
+        raise ValueError(
+            f"--delimiter must be one ASCII character, tab or space, not {delimiter!r}."
+        )
+    if given["decimal"] not in (None, *_MARKS):
+        raise ValueError(f"--decimal must be point or comma, not {given['decimal']!r}.")
+    others = {name: given[name] for name in ("encoding", "header", "skip_rows", "sheet")}
+    return ReadOptions(
+        delimiter, _MARKS.get(given["decimal"]), missing=given["missing"] or (), **others
+    )
+
+
+def load_model(path: Path) -> TableModel:
+    """Load a model that takes tables."""
+    model = load(path)
+    if not isinstance(model, TableModel):
+        if not hasattr(model, "n_features_in_"):
+            raise ValueError(f"{path} holds a speech detector. Use it with speech --detector.")
+        raise ValueError(
+            f"{path} holds a bare {type(model).__name__}, which does not know how to read a "
+            "table's columns. Use it from Python, or save it inside a TableModel."
+        )
+    return model

@@ -28,7 +28,7 @@ def against_cone_program(
 
 def linear() -> None:
     X, y = make_classification(10_000, 50, n_informative=20, random_state=0)
-    seconds, model = timed(partial(MaxiMinMarginClassifier(random_state=0).fit, X, y), 5)
+    seconds, model = timed(partial(MaxiMinMarginClassifier(random_state=0).fit, X, y), 25)
     S, share = np.array([np.cov(X[y == c].T, bias=True) for c in (0, 1)]), model.shrinkage_[0]
     S = (1 - share) * S + share * np.eye(50) * np.trace(S.mean(axis=0)) / 50
     w, b = cp.Variable(50), cp.Variable()
@@ -55,7 +55,7 @@ def local_svr() -> None:
     X = rng.normal(size=(5000, 20))
     y = X @ rng.normal(size=20) + 2 * rng.normal(size=5000)
     for kind in ("centered", "nearest"):
-        seconds, model = timed(partial(LocalSVR(neighborhood=kind, random_state=0).fit, X, y), 5)
+        seconds, model = timed(partial(LocalSVR(neighborhood=kind, random_state=0).fit, X, y), 25)
         average = average_neighbors(X, kind, 3, None)
         roots = np.zeros((5000, 7, 20))
         for i, members in enumerate(np.split(average.indices, average.indptr[1:-1])):

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.core.arrays import FloatArray, Matrix
 from maxmargin.core.features import FeatureMap, IdentityMap
-from maxmargin.core.inputs import computed, is_lazy, map_new_rows, open_rows
+from maxmargin.core.inputs import computed, map_new_rows, open_rows
 from maxmargin.core.progress import stage
 from maxmargin.core.rows import Block, RowSource
 from maxmargin.core.threads import count_threads, ordered_map
@@ -105,9 +105,9 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _check_labelled(self, X: Matrix, y: Any, sample_weight: Any) -> RowSource:
         """Start a fit: set `classes_` to those with weight, and return rows with class numbers."""
         self._forget()
-        source = open_rows(self, X, sample_weight, y if is_lazy(X) else None)
+        source = open_rows(self, X, sample_weight, y)
         if not source.has_y:
-            source = source.attach(y=(y := check_target(self, y, source.n_rows)))
+            check_target(self, None, source.n_rows)  # It says that y is required.
         try:
             classes, totals = source.totals
         except TypeError:

@@ -61,8 +61,8 @@ class GaussianStep:
     def improve(self, labels: IntArray) -> IntArray:
         """Alternate between the clusters and the rows' parts in them."""
         # Drawn by weight, some of a large sample settle as well as all of it.
-        chances = np.minimum(self.shares * max(_ROWS, _ROWS_EACH * self.k), 1.0)
-        if len(labels) > max(_ROWS, _ROWS_EACH * self.k):
+        if len(labels) > (enough := max(_ROWS, _ROWS_EACH * self.k)):
+            chances = np.minimum(self.shares * enough, 1.0)
             drawn = np.flatnonzero(uniform_at(np.arange(len(labels)), 0) < chances)
             shares = self.shares[drawn] / chances[drawn]
             some = GaussianStep(

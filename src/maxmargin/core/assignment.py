@@ -13,7 +13,7 @@ import numpy as np
 from maxmargin.core.arrays import BoolArray, FloatArray, IntArray, Matrix
 from maxmargin.core.bounds import SizeBounds
 from maxmargin.core.results import Convergence
-from maxmargin.core.rows import ArraySource, Block, RowSource
+from maxmargin.core.rows import ArraySource, Block, RowSource, locate
 from maxmargin.core.transport import centre_prices, count_misplaced, quotas_at, solve_transport
 
 _WARM_START_FROM_ROWS = 1000
@@ -66,8 +66,8 @@ class Labeller:
     def __call__(self, block: Block) -> IntArray:
         best = [(self.score(rows.X) + self.prices).argmax(axis=1) for rows in block.split()]
         labels = _pin(block, np.concatenate(best), self.is_pinned)
-        low, high = np.searchsorted(self.moved, [block.start, block.start + len(block)])
-        labels[self.moved[low:high] - block.start] = self.moved_to[low:high]
+        here = locate(self.moved, block.start, len(block))
+        labels[self.moved[here] - block.start] = self.moved_to[here]
         return labels
 
 

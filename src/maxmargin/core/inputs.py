@@ -23,11 +23,6 @@ from maxmargin.core.validation import (
 )
 
 
-def is_lazy(X: Any) -> bool:
-    """Say whether the rows are somewhere other than this process's memory."""
-    return isinstance(X, RowSource) or is_dask(X) or is_on_disk(X)
-
-
 def hold_rows(estimator: Any, X: Any, sample_weight: Any) -> ArraySource:
     """Start a fit that needs all the rows in memory."""
     X = check_rows(estimator, X, reset=True)

@@ -21,6 +21,11 @@ _BLOCK_ROWS = 4096
 _BLOCK_CELLS = 2**22
 
 
+def locate(positions: IntArray, start: int, n_rows: int) -> slice:
+    """Return which of the sorted `positions` lie among the `n_rows` from `start` on."""
+    return slice(*np.searchsorted(positions, [start, start + n_rows]))
+
+
 @dataclass(frozen=True)
 class Block:
     """Consecutive rows of a source."""
@@ -54,8 +59,7 @@ class Block:
 
     def pick(self, positions: IntArray) -> "Block":
         """Return those of a source's rows at the sorted `positions` that lie in this block."""
-        low, high = np.searchsorted(positions, [self.start, self.start + len(self)])
-        return self.select(positions[low:high] - self.start)
+        return self.select(positions[locate(positions, self.start, len(self))] - self.start)
 
     def spans(self) -> list[slice]:
         """Return the blocks in which the rows are worked on."""

@@ -36,7 +36,8 @@ def open_table(
     """
     files = _list_folder(path) if path.is_dir() else [path]
     with explaining(path):
-        if path.is_dir() or stream:
+        is_large = stream is None and _is_plain(path) and path.stat().st_size >= WHOLE_BYTES
+        if path.is_dir() or stream or is_large:
             places = {file: _locate(file, scratch) for file in files}
         else:
             with _unpacked(path) as source:

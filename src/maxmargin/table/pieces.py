@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from maxmargin.core.arrays import IntArray
 from maxmargin.core.parts import Part, Runner, Threads
+from maxmargin.core.rows import locate
 from maxmargin.core.sampling import draw_positions
 from maxmargin.table.columns import Columns
 from maxmargin.table.numbers import CITED_ROW
@@ -103,5 +103,5 @@ class PiecedTable:
 
 
 def _pick(positions: IntArray, piece: Piece) -> pa.Table:
-    low, high = np.searchsorted(positions, [piece.start, piece.start + len(piece.columns)])
-    return piece.columns.cells.take(positions[low:high] - piece.start)
+    here = locate(positions, piece.start, len(piece.columns))
+    return piece.columns.cells.take(positions[here] - piece.start)

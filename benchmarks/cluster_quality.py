@@ -23,7 +23,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.mixture import GaussianMixture
 
 from maxmargin import MaxMarginClustering
-from maxmargin.cluster.starts import split_directions
+from maxmargin.cluster.automatic.starts import split_directions
 
 SEEDS = range(3)
 ABLATIONS = {
@@ -78,7 +78,7 @@ def measure(method: object, sets: dict) -> dict[str, dict[str, float]]:
 
 def without(part: str, X: np.ndarray, y: np.ndarray) -> dict[str, float]:
     name, value = ABLATIONS[part]
-    with mock.patch(f"maxmargin.cluster.{name}", value):
+    with mock.patch(f"maxmargin.cluster.automatic.{name}", value):
         return ours(X, y)
 
 

@@ -17,10 +17,10 @@ from sklearn.preprocessing import minmax_scale
 from threadpoolctl import threadpool_limits
 
 from maxmargin import MaxMarginClustering
-from maxmargin.cluster.gaussian import GaussianScorer
-from maxmargin.cluster.projection import Projection
-from maxmargin.core.moments import Moments
-from maxmargin.core.neighbors import LandmarkSearch
+from maxmargin.cluster.automatic.gaussian import GaussianScorer
+from maxmargin.cluster.automatic.projection import Projection
+from maxmargin.kernels.neighbors import LandmarkSearch
+from maxmargin.rows.moments import Moments
 
 SEEDS = range(5)
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from common import header, row, timed
 
-from maxmargin.core.parts import Threads
-from maxmargin.io.large import open_table
-from maxmargin.io.layout import ReadOptions
+from maxmargin.io.tables.layout import ReadOptions
+from maxmargin.io.tables.opening import open_table
+from maxmargin.rows.partitions import Threads
 
 
 def compare(task: str, ours: partial, peer: str, theirs: partial) -> None:

@@ -26,7 +26,7 @@ from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.metrics import balanced_accuracy_score
 
 from maxmargin import SVRM3C, SVRMKC, SVRMMC
-from maxmargin.core.threads import serial_libraries
+from maxmargin.base.threads import serial_libraries
 
 # C, for features of variance 1; the balance l / n; and gamma, times the total variance.
 GRID = [(4, 0.1, 1.0), (64, 0.5, 0.25), (4, 0.7, 4.0), (64, 0.03, 1.0)]

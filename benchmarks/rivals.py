@@ -15,16 +15,16 @@ import numpy as np
 from scipy import optimize
 from sklearn.cluster import KMeans
 
-from maxmargin.cluster.relaxation import decode, encode
-from maxmargin.core.assignment import assign_within_bounds
-from maxmargin.core.basis import LinearBasis
-from maxmargin.core.bounds import SizeBounds, resolve_bounds
-from maxmargin.core.cutting_plane import CuttingPlaneSVR
-from maxmargin.core.features import NystroemMap
-from maxmargin.core.kernel_spec import KernelSpec
-from maxmargin.core.rows import ArraySource
-from maxmargin.core.sampling import draw_sample
-from maxmargin.core.simplex_qp import minimise_on_simplex
+from maxmargin.cluster.constraints.assignment import assign_within_bounds
+from maxmargin.cluster.constraints.bounds import SizeBounds, resolve_bounds
+from maxmargin.cluster.zhang_wu.relaxation import decode, encode
+from maxmargin.kernels.features import NystroemMap
+from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.optimize.cutting_plane.basis import LinearBasis
+from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR
+from maxmargin.optimize.simplex_qp import minimise_on_simplex
+from maxmargin.rows.sampling import draw_sample
+from maxmargin.rows.sources import ArraySource
 
 Result = tuple[np.ndarray, int]
 

@@ -9,9 +9,9 @@ from sklearn.datasets import make_friedman1
 from sklearn.svm import SVR
 
 from maxmargin import SVRMMC, SparseKernelSVR
-from maxmargin.core.kernels import Kernel, PolynomialKernel, RBFKernel
-from maxmargin.core.preimage import find_preimage, pull_of
-from maxmargin.core.simplex_qp import minimise_on_simplex
+from maxmargin.kernels.formulas import Kernel, PolynomialKernel, RBFKernel
+from maxmargin.optimize.cutting_plane.preimage import find_preimage, pull_of
+from maxmargin.optimize.simplex_qp import minimise_on_simplex
 
 C = 500.0
 

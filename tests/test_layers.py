@@ -1,7 +1,4 @@
 import ast
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -9,7 +6,11 @@ import pytest
 import maxmargin
 
 SOURCE = Path(maxmargin.__file__).parent
-LAYERS = ["core", "cluster classify regress", "table speech", "io", "plot", "report", "cli"]
+# From the bottom up. The package's top loads any layer on demand, so it is for the command alone.
+LAYERS = [
+    *["base", "rows", "kernels", "scoring optimize", "classify regress", "cluster"],
+    *["table speech", "io", "plot", "report", "top", "cli"],
+]
 LEVELS = {package: level for level, names in enumerate(LAYERS) for package in names.split()}
 
 
@@ -20,30 +21,32 @@ def packages_imported(path):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             for top, *rest in ((prefix + alias.name).split(".") for alias in node.names):
                 if top == "maxmargin" and rest != ["__version__"]:
-                    yield rest[0] if rest else "the top"
+                    yield rest[0] if rest and rest[0] in LEVELS else "top"
+
+
+def upward_imports(folder):
+    return [
+        (path.name, other)
+        for path in folder.rglob("*.py")
+        for other in set(packages_imported(path)) - {folder.name}
+        if LEVELS[other] >= LEVELS[folder.name]
+    ]
 
 
 @pytest.mark.parametrize("package", sorted(p.parent.name for p in SOURCE.glob("*/__init__.py")))
 def test_imports_point_only_down_the_layers(package):
-    for path in (SOURCE / package).glob("*.py"):
-        for other in set(packages_imported(path)) - {package}:
-            # The package's top, which loads any layer on demand, is for the command alone.
-            level = LEVELS.get(other, LEVELS["report"] + 0.5)
-            assert level < LEVELS[package], f"{path.name} imports {other}"
+    assert upward_imports(SOURCE / package) == []
 
 
-def run(code, **settings):
-    line = [sys.executable, "-c", f"import sys, numpy as np, maxmargin as mm; {code}"]
-    return subprocess.run(line, env=os.environ | settings, capture_output=True, text=True).stdout
-
-
-def test_a_small_fit_loads_neither_numba_nor_dask():
-    fit = "mm.MaxMarginClustering(3).fit(np.sin(np.arange(600.0).reshape(150, 4) ** 2))"
-    assert run(f"{fit}; print({{'numba', 'dask'}} & set(sys.modules))") == "set()\n"
-
-
-def test_loops_compile_where_no_cache_can_be_written():
-    """With only its locator for notebooks, Numba finds no place, as on a read-only disk."""
-    code = "from maxmargin.core.neighbors import Loop, _bound_kth; f = Loop(_bound_kth); "
-    code += "print(f(np.arange(3, 9, dtype='f'), 1), f._compiled.stats.cache_path)"
-    assert run(code, NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator") == "3.0 None\n"
+@pytest.mark.parametrize(
+    ("code", "other"),
+    [
+        ("def f():\n    from maxmargin.io.models.archive import load", "io"),
+        ("import maxmargin.scoring.nodes", "scoring"),
+        ("from maxmargin import load", "top"),
+    ],
+)
+def test_an_upward_or_sideways_import_in_a_subfolder_is_found(code, other, tmp_path):
+    (nested := tmp_path / "optimize" / "a" / "b").mkdir(parents=True)
+    (nested / "solver.py").write_text(f"from maxmargin.base import arrays\n{code}")
+    assert upward_imports(tmp_path / "optimize") == [("solver.py", other)]

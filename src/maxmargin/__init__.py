@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from maxmargin.classify.biased_mpm import BiasedMPMClassifier
+    from maxmargin.base.errors import MaxMarginWarning
     from maxmargin.classify.certificate import Certificate, certify
-    from maxmargin.classify.m4 import MaxiMinMarginClassifier
-    from maxmargin.classify.mpm import MinimumErrorMPMClassifier, MPMClassifier
+    from maxmargin.classify.m4.estimator import MaxiMinMarginClassifier
+    from maxmargin.classify.minimax.biased_mpm import BiasedMPMClassifier
+    from maxmargin.classify.minimax.mpm import MinimumErrorMPMClassifier, MPMClassifier
     from maxmargin.cluster.max_margin import MaxMarginClustering, MultipleKernelClustering
-    from maxmargin.cluster.published import SVRM3C, SVRMKC, SVRMMC
-    from maxmargin.core.errors import MaxMarginWarning
-    from maxmargin.io.models import load, save
+    from maxmargin.cluster.zhang_wu.estimators import SVRM3C, SVRMKC, SVRMMC
+    from maxmargin.io.models.archive import load, save
     from maxmargin.regress.lsvr import LocalSVR
     from maxmargin.regress.sksvr import SparseKernelSVR
     from maxmargin.table.model import TableModel
@@ -39,23 +39,23 @@ __all__ = [
 ]
 
 _HOMES = {
-    "BiasedMPMClassifier": "classify.biased_mpm",
+    "BiasedMPMClassifier": "classify.minimax.biased_mpm",
     "Certificate": "classify.certificate",
     "certify": "classify.certificate",
     "LocalSVR": "regress.lsvr",
-    "MaxiMinMarginClassifier": "classify.m4",
-    "MPMClassifier": "classify.mpm",
-    "MinimumErrorMPMClassifier": "classify.mpm",
+    "MaxiMinMarginClassifier": "classify.m4.estimator",
+    "MPMClassifier": "classify.minimax.mpm",
+    "MinimumErrorMPMClassifier": "classify.minimax.mpm",
     "MaxMarginClustering": "cluster.max_margin",
     "MultipleKernelClustering": "cluster.max_margin",
-    "MaxMarginWarning": "core.errors",
-    "SVRM3C": "cluster.published",
-    "SVRMKC": "cluster.published",
-    "SVRMMC": "cluster.published",
+    "MaxMarginWarning": "base.errors",
+    "SVRM3C": "cluster.zhang_wu.estimators",
+    "SVRMKC": "cluster.zhang_wu.estimators",
+    "SVRMMC": "cluster.zhang_wu.estimators",
     "SparseKernelSVR": "regress.sksvr",
     "TableModel": "table.model",
-    "load": "io.models",
-    "save": "io.models",
+    "load": "io.models.archive",
+    "save": "io.models.archive",
 }
 
 

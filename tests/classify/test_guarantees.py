@@ -8,7 +8,7 @@ from sklearn.metrics import recall_score, roc_curve
 from sklearn.tree import DecisionTreeClassifier
 
 from maxmargin import BiasedMPMClassifier, MaxMarginWarning, MPMClassifier, certify
-from maxmargin.classify.thresholds import confident_threshold
+from maxmargin.classify.minimax.thresholds import confident_threshold
 
 X, Y = datasets.make_classification(600, 6, class_sep=0.8, n_clusters_per_class=1, random_state=3)
 LAWS = {"heavy-tailed": stats.t(2.2), "skewed": stats.lognorm(1.0)}

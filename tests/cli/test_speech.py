@@ -8,7 +8,7 @@ import soundfile
 from typer.testing import CliRunner
 
 from maxmargin.cli import app
-from maxmargin.io import audio
+from maxmargin.io.audio import files as audio
 
 
 def run(line, *more, status=0):

@@ -18,10 +18,10 @@ from typer.testing import CliRunner
 
 import maxmargin as mm
 from maxmargin.cli import app
-from maxmargin.core.parts import Threads
-from maxmargin.io import large, parquet_parts, text_parts
-from maxmargin.io.layout import ReadOptions
-from maxmargin.table import pieces
+from maxmargin.io.tables import opening, parquet_partitions, text_partitions
+from maxmargin.io.tables.layout import ReadOptions
+from maxmargin.rows.partitions import Threads
+from maxmargin.table import source
 
 N = 4000
 
@@ -40,10 +40,10 @@ def summary(line):
 def table(tmp_path, monkeypatch):
     """Sorted by class, with rarities that a sample of 300 rows misses."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(large, "WHOLE_BYTES", 10_000)
-    monkeypatch.setattr(text_parts, "SPAN_BYTES", 30_000)
-    monkeypatch.setattr(parquet_parts, "PIECE_CELLS", 4000)
-    monkeypatch.setattr(pieces, "_SAMPLE_ROWS", 300)
+    monkeypatch.setattr(opening, "WHOLE_BYTES", 10_000)
+    monkeypatch.setattr(text_partitions, "SPAN_BYTES", 30_000)
+    monkeypatch.setattr(parquet_partitions, "PIECE_CELLS", 4000)
+    monkeypatch.setattr(source, "_SAMPLE_ROWS", 300)
     rng, group = np.random.default_rng(0), np.arange(N) >= 2500
     table = pd.DataFrame({"line": np.arange(N), "x": (rng.normal(size=N) + 9 * group).round(3)})
     table = table.assign(
@@ -158,12 +158,14 @@ def test_a_large_file_as_people_save_it_streams_from_gzip_and_pipes(table, encod
     st.booleans(),
 )
 def test_spans_never_cut_a_quoted_cell(monkeypatch, cells, size, has_inches):
-    monkeypatch.setattr(text_parts, "SPAN_BYTES", size)
+    monkeypatch.setattr(text_partitions, "SPAN_BYTES", size)
     text = io.StringIO()
     csv.writer(text).writerows([["n", "text"], *enumerate(cells)])
     inches = '99,a 5" nail\n' * has_inches
     Path("q.csv").write_text(text.getvalue().replace("\r\n", f"\r\n{inches}", 1), newline="")
-    found = large.open_table(Path("q.csv"), ReadOptions(",", header=True), Threads(), Path(), True)
+    found = opening.open_table(
+        Path("q.csv"), ReadOptions(",", header=True), Threads(), Path(), True
+    )
     assert found.gather().head.cells["text"].to_pylist() == ['a 5" nail'] * has_inches + cells
 
 
@@ -184,7 +186,7 @@ def test_a_folder_gives_a_folder_whole_or_not_at_all(table):
 
 @pytest.mark.parametrize("how", ["--stream", "--no-stream"])
 def test_files_as_pandas_writes_them_make_one_table(table, how, monkeypatch):
-    monkeypatch.setattr(pieces, "_SAMPLE_ROWS", 1500)
+    monkeypatch.setattr(source, "_SAMPLE_ROWS", 1500)
     Path("parts").mkdir()
     for n, part in enumerate(
         [table[:1000].copy(), table[1000:3000].query("z > 0"), table[3000:].copy()]

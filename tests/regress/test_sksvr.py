@@ -12,9 +12,9 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxmargin import MaxMarginWarning, SparseKernelSVR
-from maxmargin.core.kernels import PolynomialKernel, RBFKernel, UserKernel
-from maxmargin.core.preimage import find_preimage, pull_of
-from maxmargin.core.simplex_qp import minimise_on_simplex
+from maxmargin.kernels.formulas import PolynomialKernel, RBFKernel, UserKernel
+from maxmargin.optimize.cutting_plane.preimage import find_preimage, pull_of
+from maxmargin.optimize.simplex_qp import minimise_on_simplex
 
 X, Y = make_friedman1(150, 5, noise=1.0, random_state=0)
 SAMPLED = "Basis vectors start from sampled rows, and repeating a row changes that sample."

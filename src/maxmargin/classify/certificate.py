@@ -10,8 +10,8 @@ from scipy import special
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import unique_labels
 
-from maxmargin.core.arrays import FloatArray, IntArray, Matrix
-from maxmargin.core.validation import check_number, check_target
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix
+from maxmargin.base.validation import check_number, check_target
 
 
 @dataclass(frozen=True, eq=False)

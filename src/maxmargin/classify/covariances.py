@@ -4,9 +4,9 @@ import operator
 
 import numpy as np
 
-from maxmargin.core.arrays import FloatArray, shift
-from maxmargin.core.moments import Moments
-from maxmargin.core.rows import Block, RowSource
+from maxmargin.base.arrays import FloatArray, shift
+from maxmargin.rows.moments import Moments
+from maxmargin.rows.sources import Block, RowSource
 
 MATRIX_UP_TO = 1000  # columns; wider rows are solved without their covariance
 

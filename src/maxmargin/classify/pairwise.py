@@ -13,13 +13,13 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin.core.arrays import FloatArray, Matrix
-from maxmargin.core.features import FeatureMap, IdentityMap
-from maxmargin.core.inputs import computed, map_new_rows, open_rows
-from maxmargin.core.progress import stage
-from maxmargin.core.rows import Block, RowSource
-from maxmargin.core.threads import count_threads, ordered_map
-from maxmargin.core.validation import check_target
+from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.progress import stage
+from maxmargin.base.threads import count_threads, ordered_map
+from maxmargin.base.validation import check_target
+from maxmargin.kernels.features import FeatureMap, IdentityMap
+from maxmargin.rows.inputs import computed, map_new_rows, open_rows
+from maxmargin.rows.sources import Block, RowSource
 
 R = TypeVar("R")
 

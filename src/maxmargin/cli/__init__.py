@@ -1,4 +1,8 @@
-"""The `maxmargin` command. Each command imports its estimators only when it runs."""
+"""The `maxmargin` command: one file for each subcommand, which parses, calls and prints.
+
+Only this package names options. A subcommand imports its estimators when it runs, so that `--help`
+is quick.
+"""
 
 from typing import Annotated
 

@@ -31,7 +31,7 @@ def evaluate(
     with running(locals(), summary_is_the_result=True) as run:
         from maxmargin.cli.reading import load_model, read_table
         from maxmargin.report.page import prediction_page
-        from maxmargin.report.scores import evaluate_table
+        from maxmargin.table.evaluation import evaluate_table
 
         run.check_paths([model, table], [report])
         fitted = load_model(model)

@@ -87,11 +87,11 @@ def fit(
     Example: maxmargin fit patients.csv --target outcome --method m4 --model outcome.model
     """
     with running(locals()) as run:
+        from maxmargin.base.errors import warn
         from maxmargin.cli.reading import read_table
-        from maxmargin.core.errors import warn
         from maxmargin.report.page import prediction_page
-        from maxmargin.report.scores import cross_validate
         from maxmargin.report.summaries import describe_model
+        from maxmargin.table.evaluation import cross_validate
         from maxmargin.table.fitting import fit_table
         from maxmargin.table.targets import find_class
 

@@ -14,7 +14,7 @@ def inspect(
     Example: maxmargin inspect outcome.model
     """
     with running(locals(), summary_is_the_result=True) as run:
-        from maxmargin.io.models import load
+        from maxmargin.io.models.archive import load
         from maxmargin.report.summaries import describe_model
 
         loaded = load(model)

@@ -4,16 +4,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from maxmargin.base.errors import require, warn
+from maxmargin.base.progress import stage
+from maxmargin.base.validation import check_jobs
 from maxmargin.cli.run import Run
-from maxmargin.core.errors import require, warn
-from maxmargin.core.parts import Runner, Threads
-from maxmargin.core.progress import stage
-from maxmargin.core.validation import check_jobs
-from maxmargin.io.large import open_table
-from maxmargin.io.layout import ReadOptions
-from maxmargin.io.models import load
+from maxmargin.io.models.archive import load
+from maxmargin.io.tables.layout import ReadOptions
+from maxmargin.io.tables.opening import open_table
+from maxmargin.rows.partitions import Runner, Threads
 from maxmargin.table.model import TableModel
-from maxmargin.table.pieces import PiecedTable
+from maxmargin.table.source import PiecedTable
 
 _PATIENCE = 15  # seconds
 _MARKS: dict[str, Any] = {"point": ".", ".": ".", "comma": ",", ",": ","}
@@ -47,7 +47,7 @@ def _find_runner(run: Run) -> Runner:
     if (address := run.arguments["scheduler"]) is None:
         return Threads(check_jobs(run.arguments.get("jobs")))
     distributed = require("distributed", extra="dask")
-    from maxmargin.core.dask_rows import Workers
+    from maxmargin.rows.dask_source import Workers
 
     try:
         client = run.held.enter_context(distributed.Client(address, timeout=_PATIENCE))

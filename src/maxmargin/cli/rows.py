@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from maxmargin.cli.run import Run
-from maxmargin.core.rows import Block
-from maxmargin.io.write import Packed, pack, write_packed
+from maxmargin.io.tables.write import Packed, pack, write_packed
+from maxmargin.rows.sources import Block
 from maxmargin.table.columns import to_array
 from maxmargin.table.encoding import Remarks
 from maxmargin.table.model import TableModel
-from maxmargin.table.pieces import Piece, PiecedTable
+from maxmargin.table.source import Piece, PiecedTable
 
 Values = Callable[[Piece, Remarks], Any]
 

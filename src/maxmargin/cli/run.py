@@ -47,8 +47,8 @@ class Run:
 
     def check_paths(self, inputs: list[Path], outputs: list[Path | None]) -> None:
         """Refuse, before any work, an output that would replace an input or cannot be written."""
-        from maxmargin.core.errors import require
-        from maxmargin.io.write import check_format
+        from maxmargin.base.errors import require
+        from maxmargin.io.tables.write import check_format
 
         taken = list(inputs)
         for path in filter(None, outputs):
@@ -83,7 +83,7 @@ class Run:
 
     def add_model(self, path: Path | None, model: Any) -> None:
         """Save the model, with the summary so far."""
-        from maxmargin.io.models import write_model
+        from maxmargin.io.models.archive import write_model
 
         if hasattr(model, "summary_"):
             model.summary_ = {**self.summary, "warnings": list(self.warnings)}
@@ -98,7 +98,7 @@ class Run:
 
     def write(self) -> None:
         """Write every file or none, and then any rows on standard output."""
-        from maxmargin.core.progress import stop_progress
+        from maxmargin.base.progress import stop_progress
         from maxmargin.io.atomic import create_folder, replace_file
 
         with ExitStack() as drafts:
@@ -145,7 +145,7 @@ def _is_same(path: Path, other: Path) -> bool:
 @contextmanager
 def running(arguments: dict[str, Any], *, summary_is_the_result: bool = False) -> Iterator[Run]:
     """Run a command, given its arguments by name. Bad input ends in one message and status 2."""
-    from maxmargin.core.progress import show_progress
+    from maxmargin.base.progress import show_progress
 
     run = Run(dict(arguments))
 

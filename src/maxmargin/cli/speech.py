@@ -65,7 +65,7 @@ def speech(
     Example: maxmargin speech interview.mp3 -o interview.txt --report interview.html
     """
     with running(locals()) as run:
-        from maxmargin.io.segments import name_apart, write_segments
+        from maxmargin.io.audio.segments import name_apart, write_segments
         from maxmargin.report.speech import speech_page
 
         paths = list(dict.fromkeys(audio))
@@ -105,8 +105,8 @@ def speech(
 
 def _plan_output(output: Path | None, kind: str | None, n_files: int) -> tuple[str, Path | None]:
     """Return the format, and the folder if each recording gets its own files."""
-    from maxmargin.io.audio import AUDIO_SUFFIXES
-    from maxmargin.io.segments import SUFFIXES
+    from maxmargin.io.audio.files import AUDIO_SUFFIXES
+    from maxmargin.io.audio.segments import SUFFIXES
 
     if output is None or str(output) == "-":
         if kind == "audio":
@@ -130,7 +130,7 @@ def _plan_output(output: Path | None, kind: str | None, n_files: int) -> tuple[s
 
 
 def _make_detector(run: Run) -> "SpeechDetector":
-    from maxmargin.io.models import load
+    from maxmargin.io.models.archive import load
     from maxmargin.speech import SpeechDetector
     from maxmargin.speech.learning import Lesson
 
@@ -150,8 +150,8 @@ def _make_detector(run: Run) -> "SpeechDetector":
 
 
 def _find(path: Path, finder: "SpeechDetector", is_fitted: bool) -> "Finding":
-    from maxmargin.core.progress import stage
-    from maxmargin.io.audio import AudioFile
+    from maxmargin.base.progress import stage
+    from maxmargin.io.audio.files import AudioFile
     from maxmargin.report.speech import Finding
 
     audio = AudioFile.of(path)
@@ -170,9 +170,9 @@ def _find(path: Path, finder: "SpeechDetector", is_fitted: bool) -> "Finding":
 
 def _write_in_folder(run: Run, found: "Finding", stem: Path, form: str, inputs: list[Path]) -> None:
     """Write at once, so that an interrupted batch keeps what it has done."""
-    from maxmargin.core.errors import warn
+    from maxmargin.base.errors import warn
     from maxmargin.io.atomic import replace_file
-    from maxmargin.io.segments import SUFFIXES, write_segments
+    from maxmargin.io.audio.segments import SUFFIXES, write_segments
 
     stem.parent.mkdir(exist_ok=True)
     if form != "audio":

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin.core.arrays import FloatArray, IntArray, Matrix
-from maxmargin.core.assignment import Assignment
-from maxmargin.core.errors import warn
-from maxmargin.core.inputs import map_new_rows
-from maxmargin.core.validation import is_dask
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix
+from maxmargin.base.errors import warn
+from maxmargin.base.validation import is_dask
+from maxmargin.cluster.constraints.assignment import Assignment
+from maxmargin.rows.inputs import map_new_rows
 
 
 class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]

@@ -7,23 +7,28 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.errors import warn
+from maxmargin.base.progress import show_progress, stage
+from maxmargin.base.threads import serial_libraries
+from maxmargin.base.validation import check_number, draw_seed
+from maxmargin.cluster.automatic.evidence import best_count, chance_level, weigh_counts
+from maxmargin.cluster.automatic.solve import (
+    cluster_rows,
+    find_coordinates,
+    require_distinct,
+    sample_rows,
+)
+from maxmargin.cluster.automatic.view_weights import join_views, share_out, weigh_views
 from maxmargin.cluster.base import ScoringClusterer
-from maxmargin.cluster.evidence import best_count, chance_level, weigh_counts
-from maxmargin.cluster.known import Known, check_known, check_room
-from maxmargin.cluster.solve import cluster_rows, find_coordinates, require_distinct, sample_rows
-from maxmargin.cluster.view_weights import join_views, share_out, weigh_views
-from maxmargin.core.arrays import FloatArray, Matrix
-from maxmargin.core.bounds import Sizes, resolve_bounds
-from maxmargin.core.errors import warn
-from maxmargin.core.features import FeatureMap
-from maxmargin.core.inputs import open_rows
-from maxmargin.core.kernel_spec import KernelSpec
-from maxmargin.core.kernels import Kernel
-from maxmargin.core.progress import show_progress, stage
-from maxmargin.core.sampling import Sample
-from maxmargin.core.threads import serial_libraries
-from maxmargin.core.validation import check_number, draw_seed
-from maxmargin.core.views import View, resolve_views
+from maxmargin.cluster.constraints.bounds import Sizes, resolve_bounds
+from maxmargin.cluster.constraints.known import Known, check_known, check_room
+from maxmargin.kernels.features import FeatureMap
+from maxmargin.kernels.formulas import Kernel
+from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.kernels.views import View, resolve_views
+from maxmargin.rows.inputs import open_rows
+from maxmargin.rows.sampling import Sample
 
 
 class MaxMarginClustering(ScoringClusterer):

@@ -4,8 +4,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from maxmargin.core.arrays import IntArray
-from maxmargin.core.errors import require
+from maxmargin.base.arrays import IntArray
+from maxmargin.base.errors import require
 
 Axes: TypeAlias = Any  # matplotlib.axes.Axes, which may not be installed
 

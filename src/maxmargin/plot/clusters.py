@@ -8,7 +8,7 @@ from scipy import linalg
 from sklearn.decomposition import TruncatedSVD
 from sklearn.utils import check_array
 
-from maxmargin.core.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
 from maxmargin.plot.axes import Axes, get_axes, literal, thin
 from maxmargin.table.profiles import compare_clusters
 

@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin.core.arrays import FloatArray, Matrix
-from maxmargin.core.features import FeatureMap, IdentityMap
-from maxmargin.core.inputs import computed, hold_rows, map_new_rows
-from maxmargin.core.rows import ArraySource
-from maxmargin.core.validation import check_target
+from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.validation import check_target
+from maxmargin.kernels.features import FeatureMap, IdentityMap
+from maxmargin.rows.inputs import computed, hold_rows, map_new_rows
+from maxmargin.rows.sources import ArraySource
 
 
 class FeatureRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]

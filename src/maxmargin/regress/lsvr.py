@@ -5,14 +5,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from maxmargin.core.arrays import Matrix, column_moments, find_origin, shift
-from maxmargin.core.errors import warn
-from maxmargin.core.kernel_spec import KernelSpec
-from maxmargin.core.kernels import Kernel
-from maxmargin.core.progress import show_progress, stage
-from maxmargin.core.threads import serial_libraries
-from maxmargin.core.tuning import Tuner
-from maxmargin.core.validation import check_choice, check_number, draw_seed
+from maxmargin.base.arrays import Matrix, column_moments, find_origin, shift
+from maxmargin.base.errors import warn
+from maxmargin.base.progress import show_progress, stage
+from maxmargin.base.threads import serial_libraries
+from maxmargin.base.validation import check_choice, check_number, draw_seed
+from maxmargin.kernels.formulas import Kernel
+from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.kernels.tuning import Tuner
 from maxmargin.regress.base import FeatureRegressor
 from maxmargin.regress.neighborhoods import average_neighbors
 from maxmargin.regress.tube import TubeProblem, solve_tube

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse, spatial
 
-from maxmargin.core.arrays import IntArray, Matrix
-from maxmargin.core.neighbors import LandmarkSearch
-from maxmargin.core.rows import ArraySource
+from maxmargin.base.arrays import IntArray, Matrix
+from maxmargin.kernels.neighbors import LandmarkSearch
+from maxmargin.rows.sources import ArraySource
 
 _TREE_UP_TO = 8  # columns; in more, a k-d tree is slower than comparing every pair
 

@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from maxmargin.core.arrays import FloatArray, Matrix
-from maxmargin.core.cutting_plane import CuttingPlaneSVR
-from maxmargin.core.errors import warn
-from maxmargin.core.expansion import export_fits, make_basis, refuse_graph
-from maxmargin.core.kernels import Kernel
-from maxmargin.core.progress import show_progress, stage
-from maxmargin.core.threads import serial_libraries
-from maxmargin.core.tuning import Tuner
-from maxmargin.core.validation import check_number, draw_seed
-from maxmargin.core.views import resolve_views
+from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.errors import warn
+from maxmargin.base.progress import show_progress, stage
+from maxmargin.base.threads import serial_libraries
+from maxmargin.base.validation import check_number, draw_seed
+from maxmargin.kernels.formulas import Kernel
+from maxmargin.kernels.tuning import Tuner
+from maxmargin.kernels.views import resolve_views
+from maxmargin.optimize.cutting_plane.expansion import export_fits, make_basis, refuse_graph
+from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR
 from maxmargin.regress.base import FeatureRegressor
 
 _LEAST_RIDGE = 1e-5  # The count of cuts grows with C, and a smaller ridge gains little.

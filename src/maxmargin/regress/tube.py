@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from maxmargin.core.arrays import FloatArray, Matrix, dense, join_columns
-from maxmargin.core.line_search import find_step
-from maxmargin.core.linear_systems import solve_conjugate, solve_positive
-from maxmargin.core.results import Convergence, Status
+from maxmargin.base.arrays import FloatArray, Matrix, dense, join_columns
+from maxmargin.optimize.convergence import Convergence, Status
+from maxmargin.optimize.line_search import find_step
+from maxmargin.optimize.linear_systems import solve_conjugate, solve_positive
 
 _MATRIX_UP_TO = 1000
 _NARROWING = 0.15

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from maxmargin import plot
-from maxmargin.core.arrays import IntArray
+from maxmargin.base.arrays import IntArray
 from maxmargin.report import html, text
-from maxmargin.report.scores import Outcomes
 from maxmargin.table.columns import Columns, as_text
+from maxmargin.table.evaluation import Outcomes
 from maxmargin.table.model import Encoded, TableModel
 
 

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Any
 
 from maxmargin import plot
-from maxmargin.core.arrays import FloatArray
-from maxmargin.io.audio import AudioFile
+from maxmargin.base.arrays import FloatArray
+from maxmargin.io.audio.files import AudioFile
 from maxmargin.report import html
 from maxmargin.report.text import tell_recording
 from maxmargin.speech import Segment

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.base import is_classifier
 
-from maxmargin.core.arrays import IntArray
+from maxmargin.base.arrays import IntArray
 from maxmargin.table.model import Encoded, TableModel
 from maxmargin.table.profiles import compare_clusters
 

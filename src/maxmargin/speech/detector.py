@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin.core.arrays import FloatArray
-from maxmargin.core.threads import serial_libraries
-from maxmargin.core.validation import check_choice, check_number, draw_seed
+from maxmargin.base.arrays import FloatArray
+from maxmargin.base.threads import serial_libraries
+from maxmargin.base.validation import check_choice, check_number, draw_seed
 from maxmargin.speech import features, guard, spectra
 from maxmargin.speech.features import N_COLUMNS, Features
 from maxmargin.speech.learning import METHODS, Lesson, learn

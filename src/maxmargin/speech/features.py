@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from maxmargin.core.arrays import FloatArray
+from maxmargin.base.arrays import FloatArray
 from maxmargin.speech import floor
 from maxmargin.speech.spectra import N_BINS, Spectra
 from maxmargin.speech.windows import Window, average

@@ -7,7 +7,7 @@ step in level, one of the two sees only the louder noise, so the step is not tak
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from maxmargin.core.arrays import BoolArray, FloatArray
+from maxmargin.base.arrays import BoolArray, FloatArray
 from maxmargin.speech.spectra import N_BINS
 from maxmargin.speech.windows import Window, average
 

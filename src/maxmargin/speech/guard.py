@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from maxmargin.core.arrays import BoolArray, FloatArray
+from maxmargin.base.arrays import BoolArray, FloatArray
 from maxmargin.speech.features import IS_SOUND, LEVEL, MODULATION, VOICING
 
 PAST, FUTURE = 800, 75  # frames

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from maxmargin.cluster.published import SVRMKC, SVRMMC
-from maxmargin.cluster.view_weights import cluster_views_from
-from maxmargin.core.arrays import BoolArray, FloatArray, IntArray, Matrix
-from maxmargin.core.kernel_spec import KernelSpec
-from maxmargin.core.views import View
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
+from maxmargin.cluster.automatic.view_weights import cluster_views_from
+from maxmargin.cluster.zhang_wu.estimators import SVRMKC, SVRMMC
+from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.kernels.views import View
 from maxmargin.speech.features import IS_SOUND, LEVEL, MODULATION, PAPER_VIEWS, VIEWS, VOICING
 from maxmargin.speech.guard import find_voice, near
 

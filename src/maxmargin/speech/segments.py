@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin.core.arrays import FloatArray
+from maxmargin.base.arrays import FloatArray
 from maxmargin.speech.spectra import FRAME_RATE
 from maxmargin.speech.windows import average
 

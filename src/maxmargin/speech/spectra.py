@@ -8,9 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from maxmargin.core.arrays import FloatArray
-from maxmargin.core.errors import require
-from maxmargin.core.validation import check_number
+from maxmargin.base.arrays import FloatArray
+from maxmargin.base.errors import require
+from maxmargin.base.validation import check_number
 
 Audio: TypeAlias = ArrayLike | Iterable[ArrayLike]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage
 
-from maxmargin.core.arrays import FloatArray
+from maxmargin.base.arrays import FloatArray
 
 
 class Window:

@@ -1,1 +1,5 @@
-"""From the columns of a table to features, and from results back to columns."""
+"""From the columns of a table to features, and from results back to columns.
+
+`TableEncoder` holds all that a fit decided about the columns. `TableModel`, the streamed fit,
+evaluation and the reports go through it. Nothing here reads or writes a file.
+"""

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from maxmargin.core.arrays import BoolArray, FloatArray, IntArray, Matrix
-from maxmargin.core.validation import is_dask
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
+from maxmargin.base.validation import is_dask
 from maxmargin.table.numbers import (
     MISSING,
     Decimal,

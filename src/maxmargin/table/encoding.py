@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from maxmargin.core.arrays import FloatArray, IntArray, Matrix, dense, join_columns
-from maxmargin.core.errors import warn
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, join_columns
+from maxmargin.base.errors import warn
 from maxmargin.table.columns import Columns, fold
 from maxmargin.table.kinds import MAX_CATEGORIES, infer_kind
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from maxmargin.core.arrays import IntArray, Matrix
-from maxmargin.core.rows import ArraySource, Block, RowSource
-from maxmargin.core.sampling import scramble
+from maxmargin.base.arrays import IntArray, Matrix
+from maxmargin.rows.sampling import scramble
+from maxmargin.rows.sources import ArraySource, Block, RowSource
 
 _Sketch: TypeAlias = tuple[NDArray[Any], IntArray, int]  # the least hashes, their counts, the total
 

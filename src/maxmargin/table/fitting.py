@@ -10,14 +10,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from maxmargin.core.arrays import BoolArray, IntArray
-from maxmargin.core.parts import PartSource
-from maxmargin.core.rows import Block
+from maxmargin.base.arrays import BoolArray, IntArray
+from maxmargin.rows.partitions import PartSource
+from maxmargin.rows.sources import Block
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding import find_levels, match_levels
 from maxmargin.table.model import Encoded, TableModel
 from maxmargin.table.numbers import SURELY_MISSING
-from maxmargin.table.pieces import Piece, PiecedTable
+from maxmargin.table.source import Piece, PiecedTable
 from maxmargin.table.survey import Survey, survey_piece
 from maxmargin.table.targets import read_known
 

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from maxmargin.core.arrays import FloatArray
-from maxmargin.core.errors import warn
+from maxmargin.base.arrays import FloatArray
+from maxmargin.base.errors import warn
 from maxmargin.table.columns import Columns, name_columns
 from maxmargin.table.numbers import matches
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin.core.arrays import BoolArray, FloatArray, Matrix
-from maxmargin.core.errors import warn
-from maxmargin.core.validation import check_choice, check_number, is_dask
+from maxmargin.base.arrays import BoolArray, FloatArray, Matrix
+from maxmargin.base.errors import warn
+from maxmargin.base.validation import check_choice, check_number, is_dask
 from maxmargin.table.columns import Columns, check_width, to_array
 from maxmargin.table.encoding import Remarks, Scaling, plan_columns
 from maxmargin.table.fingerprint import Fingerprint

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from maxmargin.core.arrays import BoolArray, FloatArray
-from maxmargin.core.threads import count_threads, ordered_map
+from maxmargin.base.arrays import BoolArray, FloatArray
+from maxmargin.base.threads import count_threads, ordered_map
 
 # The decimal mark of a file: known, "?" if a point may well group thousands, or else None.
 Decimal: TypeAlias = Literal[".", ",", "?"] | None

@@ -2,14 +2,7 @@
 
 import numpy as np
 
-from maxmargin.core.arrays import (
-    FloatArray,
-    IntArray,
-    Matrix,
-    column_moments,
-    dense,
-    mean_operator,
-)
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, column_moments, dense, mean_operator
 
 
 def compare_clusters(

@@ -15,7 +15,7 @@ from maxmargin.table.columns import Columns, fold
 from maxmargin.table.encoding import ColumnPlan
 from maxmargin.table.kinds import MAX_CATEGORIES
 from maxmargin.table.numbers import MISSING, SURELY_MISSING
-from maxmargin.table.pieces import Piece
+from maxmargin.table.source import Piece
 
 Finds: TypeAlias = dict[tuple[int, Any], tuple[float, int]]  # (column, what) → (how much, row)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maxmargin.core.arrays import BoolArray, FloatArray, IntArray
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 from maxmargin.table.columns import Columns, fold
 from maxmargin.table.encoding import find_levels, match_levels
 from maxmargin.table.numbers import SURELY_MISSING, matches

@@ -1,0 +1,115 @@
+"""Evidence of clusters: how much more cleanly the rows cut than rows that have none.
+
+The comparison is a Gaussian cloud with the same covariance. For categories, which are never
+Gaussian, it is the same rows with each column shuffled.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.cluster.automatic.choice import LEAST_ROWS, find_flaw, separation
+from maxmargin.cluster.automatic.embedding import count_components, embed
+from maxmargin.cluster.automatic.projection import fit_projection
+from maxmargin.cluster.automatic.starts import spectral_starts
+from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.rows.sampling import Sample, draw_sample
+from maxmargin.rows.sources import ArraySource
+
+_ROWS = 3000
+_EVEN = 3**0.5  # the separation of the pieces of an even spread of rows
+_AS_GOOD = 0.025
+_CLEAN = 0.01  # Below this, one leak is as small as another.
+
+
+def weigh_counts(
+    sample: Sample, spec: KernelSpec, counts: list[int], seed: int, n_jobs: int | None
+) -> FloatArray:
+    """Return, for each count, the log of how much cleaner or wider the gaps are. 0 is none."""
+    if not counts or len(sample) == 1:
+        return np.zeros(len(counts))
+    rng = np.random.default_rng(seed)
+    if len(sample) > _ROWS:
+        sample = draw_sample(ArraySource(sample.X, sample.weight), _ROWS, seed)
+    rank = count_components(max(counts))
+    is_shuffled = sparse.issparse(sample.X) or fit_projection(sample, rank, seed)[1]
+
+    def measure(rows: Sample) -> tuple[FloatArray, FloatArray]:
+        if spec.kernel in ("auto", "graph"):
+            rows = replace(rows, X=fit_projection(rows, rank, seed)[0].transform(rows.X))
+        return _measure_cuts(rows, spec, counts, seed, n_jobs)
+
+    n_references = max(1, min(5, 1500 // len(sample)))  # Few rows are noisy, and cheap.
+    references = [measure(_reference(sample, is_shuffled, rng))[0] for _ in range(n_references)]
+    # More clusters never cut more cleanly in a cloud, so a dip is noise.
+    theirs, (ours, separations) = np.maximum.accumulate(np.mean(references, 0)), measure(sample)
+    evidence = np.log((theirs + _CLEAN) / (ours + _CLEAN))
+    if is_shuffled:
+        return np.asarray(evidence)
+    # Along a line any cut is clean, so the width of the gaps counts too.
+    return np.asarray(np.maximum(evidence, 2 * np.log(np.clip(separations / _EVEN, 0.1, 5.0))))
+
+
+def _reference(sample: Sample, is_shuffled: bool, rng: np.random.Generator) -> Sample:
+    if is_shuffled:
+        rows = _shuffle_columns(
+            sample.X[rng.choice(len(sample), _size(sample), p=sample.shares)], rng
+        )
+    else:
+        mean = sample.shares @ sample.X
+        root = np.linalg.qr((sample.X - mean) * np.sqrt(sample.shares)[:, None], mode="r")
+        rows = mean + rng.standard_normal((len(sample), len(root))) @ root
+    return draw_sample(ArraySource(rows), _ROWS, 0)
+
+
+def _size(sample: Sample) -> int:
+    """Whole weights count as repeats, and light rows as one."""
+    return min(_ROWS, max(round(sample.weight.sum()), len(sample)))
+
+
+def chance_level(sample: Sample) -> float:
+    """Return the evidence that rows without clusters seldom pass. Few rows have gaps by luck."""
+    return 0.35 + 5.0 / float(np.sqrt(_size(sample)))
+
+
+def best_count(counts: list[int], evidence: FloatArray, chance: float) -> int:
+    """Return the largest count with about the best evidence, or with much that then collapses.
+
+    Unions of clean clusters are clean, and stand further apart than the clusters themselves.
+    """
+    is_last = np.append(evidence[1:] < evidence[:-1] / 2, False)
+    is_last &= evidence > max(chance, evidence.max() / 2)
+    return counts[int(np.flatnonzero(is_last | (evidence >= evidence.max() - _AS_GOOD))[-1])]
+
+
+def _measure_cuts(
+    sample: Sample, spec: KernelSpec, counts: list[int], seed: int, n_jobs: int | None
+) -> tuple[FloatArray, FloatArray]:
+    """For each count, return the leak of the worst cluster, and the separation of the nearest two.
+
+    A leak is relative to that of an arbitrary cluster.
+    """
+    embedding = embed(sample, spec, max(counts), seed, n_jobs)
+    leaks, separations = np.ones(len(counts)), np.zeros(len(counts))
+    for place, k in enumerate(counts):
+        for labels in spectral_starts(embedding, k):
+            if find_flaw(sample.X, sample, labels, k) > 0:
+                continue
+            others = 1.0 - np.bincount(labels, sample.shares, k)
+            leaks[place] = min(leaks[place], (embedding.leaks(labels, k) / others).max())
+            if np.bincount(labels).min() >= LEAST_ROWS:
+                each = (separation(sample.X, sample, labels, k, p) for p in range(k))
+                separations[place] = max(separations[place], min(each))
+    return np.maximum(leaks, 0.0), separations
+
+
+def _shuffle_columns(X: Matrix, rng: np.random.Generator) -> Matrix:
+    if not sparse.issparse(X):
+        return rng.permuted(X, axis=0)
+    X = sparse.csc_array(X)
+    rows = [rng.choice(X.shape[0], count, replace=False) for count in np.diff(X.indptr) if count]
+    return sparse.csr_array(
+        sparse.csc_array((X.data, np.concatenate([X.indices[:0], *rows]), X.indptr), X.shape)
+    )

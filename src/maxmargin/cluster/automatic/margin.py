@@ -1,0 +1,72 @@
+"""The margin step: regress the clusters on the kernel's components, and score rows by the fit."""
+
+from dataclasses import dataclass
+
+from maxmargin.base.arrays import (
+    FloatArray,
+    IntArray,
+    Matrix,
+    column_moments,
+    dense,
+    find_origin,
+    mean_operator,
+    shift,
+    squared_norms,
+)
+from maxmargin.cluster.automatic.embedding import Embedding
+from maxmargin.kernels.features import FeatureMap
+from maxmargin.rows.sampling import Sample
+
+_TIE_BREAK = 1e-3
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores `features @ coef + (X - origin) @ slope + intercept`, a column for each cluster."""
+
+    feature_map: FeatureMap
+    coef: FloatArray  # (n_features, k)
+    origin: FloatArray  # (n_columns,)
+    slope: FloatArray  # (n_columns, k)
+    intercept: FloatArray  # (k,)
+
+    def __call__(self, X: Matrix) -> FloatArray:
+        scores = self.feature_map.apply(X, self.coef)
+        scores += shift(X, self.origin) @ self.slope
+        scores += self.intercept
+        return scores
+
+
+class MarginStep:
+    """Fits a scorer to labels of one sample.
+
+    With components U, smoother h and cluster means M of U, a row's score for cluster p is
+    2 U (h M_p) - h · M_p², the gain in a ridge regression's fit to the cluster indicators.
+
+    Rows on one island of a graph all score alike, which would leave size bounds to move rows at
+    random. A thousandth of the k-means score is added, so that the nearest rows move.
+    """
+
+    def __init__(self, sample: Sample, embedding: Embedding, k: int) -> None:
+        self.sample, self.embedding, self.k = sample, embedding, k
+        self.origin = find_origin(sample.X[:: 1 + len(sample) // 1000])
+        self.rows = shift(sample.X, self.origin)
+        self._variance = float(column_moments(self.rows, sample.weight)[1].sum()) or 1.0
+
+    def fit(self, labels: IntArray) -> tuple[Scorer, FloatArray]:
+        """Return the scorer, and its scores for the sample."""
+        spectrum, smoother = self.embedding.spectrum, self.embedding.smoother
+        average = mean_operator(labels, self.sample.weight, self.k)
+        means, centres = average @ spectrum.components, dense(average @ self.rows)
+        gains = means**2 @ smoother
+        nudge = _TIE_BREAK * max(float(gains.mean()), _TIE_BREAK) / self._variance
+        weights, slope = 2.0 * (means * smoother).T, 2.0 * nudge * centres.T
+        intercept = -gains - nudge * squared_norms(centres)
+        scorer = Scorer(
+            self.embedding.feature_map,
+            spectrum.basis @ weights,
+            self.origin,
+            slope,
+            intercept - spectrum.offset @ weights,
+        )
+        return scorer, spectrum.components @ weights + self.rows @ slope + intercept

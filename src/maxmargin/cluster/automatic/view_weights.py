@@ -1,0 +1,107 @@
+"""Several views of the rows as one set of coordinates, weighted by their evidence of clusters.
+
+The margin alone cannot weigh them: it favours whichever view is largest, or is a coin flip.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix
+from maxmargin.cluster.automatic.embedding import count_components, embed
+from maxmargin.cluster.automatic.evidence import weigh_counts
+from maxmargin.cluster.automatic.margin import MarginStep
+from maxmargin.cluster.automatic.projection import fit_projection
+from maxmargin.cluster.automatic.solve import ClusterScorer
+from maxmargin.kernels.features import FeatureMap
+from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.kernels.views import JoinedMap, View, ViewMap
+from maxmargin.rows.sampling import Sample, draw_sample
+from maxmargin.rows.sources import ArraySource
+
+_ROUNDS = 20
+
+
+@dataclass(frozen=True)
+class MixedMap(FeatureMap):
+    """`features @ basis - offset`."""
+
+    inner: FeatureMap
+    basis: FloatArray
+    offset: FloatArray
+
+    def transform(self, X: Matrix) -> Matrix:
+        return self.inner.apply(X, self.basis) - self.offset
+
+
+def own_sample(sample: Sample, view: View) -> Sample:
+    """Return the sample of a view's columns, in which more rows may be identical."""
+    rows = view.of(ArraySource(sample.X, sample.weight, n_jobs=1))
+    repeated = np.repeat(np.arange(len(sample)), sample.counts)
+    source = ArraySource(rows.rows.X[repeated], (sample.weight / sample.counts)[repeated], n_jobs=1)
+    return draw_sample(source, source.n_rows, 0)
+
+
+def weigh_views(
+    sample: Sample, views: list[View], counts: list[int], seed: int, n_jobs: int | None
+) -> FloatArray:
+    """Return each view's evidence for each count, of shape (n_views, n_counts)."""
+    return np.array(
+        [weigh_counts(own_sample(sample, v), v.spec, counts, seed, n_jobs) for v in views]
+    )
+
+
+def share_out(evidence: FloatArray, chance: float) -> FloatArray:
+    """Turn the views' evidence into weights that sum to 1, and are 0 for a view at chance.
+
+    If every view is at chance, those near the best share the weight.
+    """
+    excess = np.maximum(evidence - min(chance, evidence.max() - chance / 2), 0.0) ** 2
+    return np.asarray(excess / excess.sum())
+
+
+def join_views(
+    sample: Sample, views: list[View], weights: FloatArray, k: int, seed: int, n_jobs: int | None
+) -> tuple[FeatureMap, bool]:
+    """Return coordinates in which a view's variance is its weight, and if they are categories."""
+    parts: list[FeatureMap] = []
+    categorical = 0.0
+    for view, weight in zip(views, weights, strict=True):
+        if weight == 0:
+            continue
+        own = own_sample(sample, view)
+        if view.spec.kernel == "auto":
+            inner, is_categorical = fit_projection(own, count_components(k), seed)
+            categorical += weight * is_categorical
+            basis, offset = np.eye(len(inner.offset)), np.zeros(len(inner.offset))
+            part = MixedMap(inner, basis * np.sqrt(weight), offset)
+        else:
+            embedding = embed(own, view.spec, k, seed, n_jobs)
+            spectrum = embedding.spectrum
+            sizes = embedding.smoother if embedding.is_graph else spectrum.values
+            if len(sizes) == 0:  # The view is constant.
+                spectrum, sizes = (
+                    replace(spectrum, basis=np.zeros((len(spectrum.basis), 1)), offset=np.zeros(1)),
+                    np.ones(1),
+                )
+            roots = np.sqrt(weight * sizes / sizes.sum())
+            part = MixedMap(embedding.feature_map, spectrum.basis * roots, spectrum.offset * roots)
+        parts.append(part if view.columns is None else ViewMap(part, view.columns))
+    widths = np.array([part.transform(sample.X[:1]).shape[1] for part in parts])
+    return JoinedMap(tuple(parts), widths), categorical > 0.5
+
+
+def cluster_views_from(X: Matrix, views: list[View], start: IntArray, seed: int) -> ClusterScorer:
+    """Take margin steps from given labels until they settle, with the views weighted equally."""
+    k = int(start.max()) + 1
+    sample = draw_sample(ArraySource(X, y=start, n_jobs=1), X.shape[0], seed)
+    coordinates, _ = join_views(sample, views, np.full(len(views), 1 / len(views)), k, seed, 1)
+    sample = replace(sample, X=coordinates.transform(sample.X))
+    step = MarginStep(sample, embed(sample, KernelSpec("linear"), k, seed, 1), k)
+    labels = np.asarray(sample.y)
+    for _ in range(_ROUNDS):
+        scorer, scores = step.fit(labels)
+        last, labels = labels, scores.argmax(axis=1)
+        if np.array_equal(last, labels):
+            break
+    return ClusterScorer(coordinates, scorer, np.arange(k), np.zeros(k))

@@ -1,0 +1,260 @@
+"""The best labels within size bounds, for any number of rows.
+
+Prices from a sample place most rows for good. Only the rows near a boundary are gathered for the
+exact solver, and that set widens until the prices move too little to affect any other row.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
+from maxmargin.cluster.constraints.bounds import SizeBounds
+from maxmargin.cluster.constraints.transport import (
+    centre_prices,
+    count_misplaced,
+    quotas_at,
+    solve_transport,
+)
+from maxmargin.optimize.convergence import Convergence
+from maxmargin.rows.sources import ArraySource, Block, RowSource, locate
+
+_WARM_START_FROM_ROWS = 1000
+_SAMPLE_STEP = 8
+_SAMPLE_SCORES = 2**22
+_TIE = 1e-11  # Scores this close, relative to their size, differ by rounding alone.
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Labels, and the prices that prove them."""
+
+    labels: IntArray  # (n_rows,); for rows that are not in memory, as `RowSource.defer` gives
+    prices: FloatArray  # (n_clusters,); labels == argmax(scores + prices), ties aside
+    n_tied: int  # rows that the bounds took from a cluster that suits them exactly as well
+    convergence: Convergence  # n_iter counts paths; gap is the duality gap, in score units
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """What a pass finds, with each row in its best cluster. Lists have an entry for each block."""
+
+    sizes: IntArray
+    noise: float  # the lead that means a tie
+    far_lead: float  # the least lead, over the next best cluster, of a row that is not kept
+    kept: list[tuple[IntArray, FloatArray, FloatArray]]  # positions, leads and scores
+    labels: list[IntArray] = field(default_factory=list)
+
+    def merge(self, later: "_Scan") -> "_Scan":
+        return _Scan(
+            self.sizes + later.sizes,
+            max(self.noise, later.noise),
+            min(self.far_lead, later.far_lead),
+            self.kept + later.kept,
+            self.labels + later.labels,
+        )
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """Labels some of the assigned rows again, where they are too many to keep labels for."""
+
+    score: Callable[[Matrix], FloatArray]
+    prices: FloatArray
+    is_pinned: bool
+    sizes: IntArray  # of the clusters
+    moved: IntArray  # sorted positions of the rows that the prices alone do not place
+    moved_to: IntArray
+
+    def __call__(self, block: Block) -> IntArray:
+        best = [(self.score(rows.X) + self.prices).argmax(axis=1) for rows in block.split()]
+        labels = _pin(block, np.concatenate(best), self.is_pinned)
+        here = locate(self.moved, block.start, len(block))
+        labels[self.moved[here] - block.start] = self.moved_to[here]
+        return labels
+
+
+def assign_within_bounds(scores: FloatArray, bounds: SizeBounds) -> Assignment:
+    """Give each row one cluster, maximising the total score within the size bounds."""
+    return assign_rows(ArraySource(scores, n_jobs=1), np.asarray, bounds)
+
+
+def assign_rows(
+    source: RowSource,
+    score: Callable[[Matrix], FloatArray],
+    bounds: SizeBounds,
+    *,
+    keep_ties_whole: bool = False,
+    is_pinned: bool = False,
+    description: str | None = None,
+) -> Assignment:
+    """Assign a source's rows by `score`, which maps rows to an (n_rows, n_clusters) array.
+
+    With `keep_ties_whole`, a cluster may go past what its bound needs so that tied rows stay
+    together. The labels are then the best for their sizes, at a cost that the gap reports.
+    If `is_pinned`, `y` is each row's cluster or -1, and must leave the bounds feasible.
+    """
+    if not bounds.feasible(source.n_rows):
+        raise ValueError(f"No cluster sizes that sum to {source.n_rows} meet {bounds}.")
+    is_held = isinstance(source, ArraySource)
+    for start, reach in _guess_prices(source, score, bounds):
+        scan_block = partial(_scan, score, start, reach, is_pinned, is_held)
+        scan = source.map_reduce(scan_block, _Scan.merge, description)
+        if (found := _settle(scan, bounds, start, keep_ties_whole)) is not None:
+            break
+    assert found is not None  # The last scan keeps every row.
+    near, before, result = found
+    if is_held:
+        labels = np.concatenate(scan.labels)
+        labels[near] = result.labels
+        return replace(result, labels=labels)
+    k, is_moved = len(start), result.labels != before
+    sizes = scan.sizes - np.bincount(before, minlength=k) + np.bincount(result.labels, minlength=k)
+    labeller = Labeller(score, start, is_pinned, sizes, near[is_moved], result.labels[is_moved])
+    return replace(result, labels=source.defer(labeller))
+
+
+def _guess_prices(
+    source: RowSource, score: Callable[[Matrix], FloatArray], bounds: SizeBounds
+) -> Iterator[tuple[FloatArray, float | None]]:
+    """Yield prices, with ever larger leads up to which a row may yet have to move."""
+    n_rows, k = source.n_rows, len(bounds.lower)
+    prices: FloatArray = np.zeros(k)
+    if n_rows >= _WARM_START_FROM_ROWS:
+        step = max(_SAMPLE_STEP, n_rows * k // _SAMPLE_SCORES)
+        n_sampled = n_rows // step
+        scaled = bounds.rescale(n_rows, n_sampled)
+        if scaled.lower.max() == 0 and scaled.upper.min() >= n_sampled:
+            yield prices, None  # Such bounds seldom bind.
+        # One row of every few, so that neither sorted nor periodic rows mislead it.
+        offsets = np.random.default_rng(0).integers(step, size=n_sampled)
+        scores = _score_some(source, score, np.arange(n_sampled) * step + offsets)
+        prices = assign_within_bounds(scores, scaled).prices
+        leads, share = _find_leads(scores + prices)[1], 8 * np.sqrt(k / n_sampled)
+        while share < 0.5:
+            yield prices, float(np.quantile(leads, share))
+            share *= 4
+    yield prices, np.inf
+
+
+def _score_some(
+    source: RowSource, score: Callable[[Matrix], FloatArray], positions: IntArray
+) -> FloatArray:
+    if not isinstance(source, ArraySource):
+        return np.asarray(source.subset(positions).map_rows(score))
+    picks = ArraySource(positions[:, None], n_jobs=source.n_jobs)  # It spares a copy of the rows.
+    return np.asarray(picks.map_rows(lambda rows: score(source.take(rows[:, 0]).X)))
+
+
+def _find_leads(values: FloatArray) -> tuple[IntArray, FloatArray, float]:
+    """Return each row's best cluster, its lead over the next, and a typical best value."""
+    rows, best = np.arange(len(values)), values.argmax(axis=1)
+    top = values[rows, best]
+    values[rows, best] = -np.inf
+    return best, top - values.max(axis=1), float(np.abs(top).mean())
+
+
+def _pin(block: Block, labels: IntArray, is_pinned: bool) -> IntArray:
+    pins = np.asarray(block.y)
+    return np.asarray(np.where(pins >= 0, pins, labels) if is_pinned else labels, np.int32)
+
+
+def _scan(
+    score: Callable[[Matrix], FloatArray],
+    prices: FloatArray,
+    reach: float | None,
+    is_pinned: bool,
+    is_held: bool,
+    block: Block,
+) -> _Scan:
+    scores, noise, far_lead = score(block.X), 0.0, 0.0
+    kept: list[tuple[IntArray, FloatArray, FloatArray]] = []
+    if reach is None:
+        best = scores.argmax(axis=1)
+    else:
+        best, leads, size = _find_leads(scores + prices)
+        noise = _TIE * (size + float(np.abs(prices).max()))
+        is_free = np.asarray(block.y) < 0 if is_pinned else np.ones(len(block), bool)
+        is_kept = is_free & (leads <= reach + 8 * noise)
+        far_lead = float(leads[is_free & ~is_kept].min(initial=np.inf))
+        kept = [(block.start + np.flatnonzero(is_kept), leads[is_kept], scores[is_kept])]
+    labels = _pin(block, best, is_pinned)
+    sizes = np.bincount(labels, minlength=len(prices))
+    return _Scan(sizes, noise, far_lead, kept, [labels] if is_held else [])
+
+
+def _settle(
+    scan: _Scan, bounds: SizeBounds, start: FloatArray, keep_ties_whole: bool
+) -> tuple[IntArray, IntArray, Assignment] | None:
+    """Return the near rows, their labels in the scan and their assignment, or None if too few."""
+    none, sizes = np.empty(0, np.intp), scan.sizes
+    n_kept = sum(len(positions) for positions, _, _ in scan.kept)
+    is_all_pinned = n_kept == 0 and scan.far_lead == np.inf
+    if is_all_pinned or (not start.any() and bounds.admit(sizes)):
+        return none, none, Assignment(none, start, 0, Convergence("converged", 0, 0.0))
+    if n_kept == 0:
+        return None
+    positions, leads, scores = (np.concatenate(part) for part in zip(*scan.kept, strict=True))
+    n_near, near = 256 + 4 * count_misplaced(sizes, quotas_at(start, sizes, bounds)), none
+    while len(near) < n_kept:
+        n_near = min(n_near, n_kept)
+        near = np.flatnonzero(leads <= np.partition(leads, n_near - 1)[n_near - 1] + 4 * scan.noise)
+        far_lead = float(np.delete(leads, near).min(initial=scan.far_lead))
+        before = (scores[near] + start).argmax(axis=1)
+        far_sizes = sizes - np.bincount(before, minlength=len(sizes))
+        # A lower bound may go negative: at 0 it would justify a price that the real one does not.
+        left = SizeBounds(bounds.lower - far_sizes, bounds.upper - far_sizes)
+        if left.feasible(len(near)):
+            result = _assign_near(scores[near], left, start, far_lead / 8, keep_ties_whole)
+            if np.ptp(result.prices - start) + scan.noise < far_lead:
+                return positions[near], before, result
+        n_near = 3 * len(near)
+    return None
+
+
+def _assign_near(
+    scores: FloatArray, bounds: SizeBounds, start: FloatArray, reach: float, keep_ties_whole: bool
+) -> Assignment:
+    labels, prices, n_paths = solve_transport(scores, bounds, start)
+    dual = (scores + prices).max(axis=1).sum()
+    dual -= prices @ np.where(prices > 0, bounds.lower, bounds.upper)
+    if keep_ties_whole:
+        labels, prices = _unite_ties(scores, bounds, prices) or (labels, prices)
+    reach = min(reach, float(np.ptp(scores, axis=1).mean()))
+    prices = centre_prices(scores, labels, prices, bounds, reach)
+    n_tied = int(np.count_nonzero(labels != _best_clusters(scores, prices).argmax(axis=1)))
+    gap = max(float(dual - scores[np.arange(len(labels)), labels].sum()), 0.0)
+    return Assignment(labels, prices, n_tied, Convergence("converged", n_paths, gap))
+
+
+def _best_clusters(scores: FloatArray, prices: FloatArray) -> BoolArray:
+    values = scores + prices
+    noise = _TIE * (np.abs(scores).max(axis=1, keepdims=True) + np.abs(prices).max())
+    return np.asarray(values >= values.max(axis=1, keepdims=True) - noise)
+
+
+def _unite_ties(
+    scores: FloatArray, bounds: SizeBounds, prices: FloatArray
+) -> tuple[IntArray, FloatArray] | None:
+    """Find labels and prices that meet the bounds and split no tied rows, or return None.
+
+    Tied rows all go to the cluster with the highest price, which needs them most. If that puts
+    another cluster out of bounds, the first is held at its new size and the rest solved again.
+    """
+    k = len(prices)
+    held = bounds
+    for _ in range(4 * k):
+        labels = np.where(_best_clusters(scores, prices), prices, -np.inf).argmax(axis=1)
+        sizes = np.bincount(labels, minlength=k)
+        if bounds.admit(sizes):
+            return labels, prices
+        lower = np.where(prices > 0, np.maximum(held.lower, sizes), held.lower)
+        upper = np.where(prices < 0, np.minimum(held.upper, sizes), held.upper)
+        unchanged = np.array_equal(lower, held.lower) and np.array_equal(upper, held.upper)
+        held = SizeBounds(lower, upper)
+        if unchanged or not held.feasible(len(scores)):
+            break
+        _, prices, _ = solve_transport(scores, held, prices)
+    return None

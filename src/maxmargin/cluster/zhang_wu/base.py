@@ -1,0 +1,173 @@
+"""What SVRMMC, SVRMKC and SVRM3C share: from parameters to the loop, and back to attributes."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix
+from maxmargin.base.errors import warn
+from maxmargin.base.progress import show_progress
+from maxmargin.base.threads import serial_libraries
+from maxmargin.base.validation import check_choice, check_number, draw_seed
+from maxmargin.cluster.automatic.solve import (
+    cluster_rows,
+    find_coordinates,
+    require_distinct,
+    sample_rows,
+)
+from maxmargin.cluster.base import ScoringClusterer
+from maxmargin.cluster.constraints.bounds import SizeBounds, resolve_bounds
+from maxmargin.cluster.zhang_wu.relaxation import Iteration, Relaxation, RelaxationSettings, decode
+from maxmargin.kernels.features import FeatureMap
+from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.kernels.views import View
+from maxmargin.optimize.convergence import Convergence
+from maxmargin.optimize.cutting_plane.basis import Basis
+from maxmargin.optimize.cutting_plane.expansion import export_fits, make_basis, refuse_graph
+from maxmargin.rows.inputs import hold_rows
+from maxmargin.rows.sampling import draw_sample
+from maxmargin.rows.sources import ArraySource
+
+_AUTO_C = 100.0  # for features of total variance 1
+_LEAST_BALANCE = 0.03
+_COLLAPSED = 0.5
+
+
+@dataclass(frozen=True)
+class RegressionScorer:
+    """Cluster scores from the regressions on the clusters' targets."""
+
+    feature_map: FeatureMap
+    coef: FloatArray
+    intercept: FloatArray
+    prices: FloatArray
+
+    def __call__(self, X: Matrix) -> FloatArray:
+        predictions = self.feature_map.apply(X, self.coef) + self.intercept
+        return decode(predictions, len(self.prices)) + self.prices
+
+
+class RelaxedClusterer(ScoringClusterer):
+    """One of Zhang and Wu's clusterers. A subclass gives the kernels and the count of clusters."""
+
+    def _count_clusters(self) -> int:
+        return 2
+
+    def _resolve_views(self) -> list[View]:
+        return [View(KernelSpec.of(self))]
+
+    def _scale_kernels(self, bases: list[Basis]) -> FloatArray:
+        return np.ones(len(bases))
+
+    def fit(self, X: Matrix, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Cluster the rows of an array, a sparse matrix or a data frame. `y` is ignored."""
+        k, seed = self._count_clusters(), draw_seed(self.random_state)
+        source = hold_rows(self, X, sample_weight)
+        self._require_rows(source.n_rows, k)
+        views = self._resolve_views()
+        refuse_graph(views)
+        weight = source.rows.weights()
+        with serial_libraries(), show_progress(self.verbose):
+            require_distinct(draw_sample(source, 4 * k, seed, min_distinct=k), k)
+            start, bounds = self._start(source, k, seed)
+            bases = [self._basis(view.of(source), view, seed) for view in views]
+            scales = self._scale_kernels(bases)
+            variance = float(np.mean(scales * [basis.variance for basis in bases])) or 1.0
+            settings = self._settings(_AUTO_C * max(k - 1, 1) / variance, bounds)
+            loop = Relaxation(bases, scales, weight / weight.sum(), settings, [start])
+            self._store(loop, loop.run(seed), views)
+        return self
+
+    def _basis(self, source: ArraySource, view: View, seed: int) -> Basis:
+        is_linear = view.spec.kernel == "linear"
+        kernel = None if is_linear else view.spec.function(draw_sample(source, 2000, seed))
+        return make_basis(source, view, kernel, seed)
+
+    def _settings(self, auto_C: float, bounds: SizeBounds) -> RelaxationSettings:
+        check_choice("select", self.select, ("best", "last"))
+        return RelaxationSettings(
+            check_number("C", self.C, above=0, auto=True) or auto_C,
+            bounds,
+            check_number("label_tol", self.label_tol, least=0),
+            check_number("step_tol", self.step_tol, least=0),
+            check_number("level", self.level, above=0, below=1),
+            check_number("tol", self.tol, above=0),
+            check_number("max_iter", self.max_iter, least=1, whole=True),
+            bool(self.inherit),
+            self.select == "best",
+        )
+
+    def _start(self, source: ArraySource, k: int, seed: int) -> tuple[IntArray, SizeBounds]:
+        n_rows = source.n_rows
+        balance = check_number("balance", self.balance, least=0, most=1, auto=True)
+        bounds = _balance_bounds(1.0 if balance is None else balance, n_rows, k)
+        labels: IntArray
+        if not isinstance(self.init, str):
+            names, labels = np.unique(np.asarray(self.init), return_inverse=True)
+            if np.shape(self.init) != (n_rows,) or len(names) != k:
+                raise ValueError(
+                    f"init must have a label for each of the {n_rows} rows, of {k} kinds."
+                )
+            if not bounds.admit(np.bincount(labels)):
+                raise ValueError(
+                    f"init has clusters of {np.bincount(labels).tolist()} rows, but balance="
+                    f"{balance} allows {bounds.lower[0]} to {bounds.upper[0]}. Raise balance."
+                )
+        elif self.init == "random":
+            labels = np.random.default_rng(seed).permutation(n_rows) % k
+        else:
+            check_choice("init", self.init, ("auto", "random"), other="an array of labels")
+            spec = KernelSpec("auto")
+            sample = sample_rows(source, spec, k, seed)
+            space = find_coordinates(sample, spec, k, seed)
+            labels = cluster_rows(source, sample, spec, space, bounds, seed).assignment.labels
+        if balance is None:
+            # A lopsided labelling is cheap to fit with a constant, so none may be more so.
+            sizes = np.bincount(labels) * k / n_rows
+            balance = max(1 - sizes.min(), (sizes.max() - 1) / max(k - 1, 1), _LEAST_BALANCE)
+            bounds = _balance_bounds(balance, n_rows, k)
+        return labels.astype(np.int32), bounds
+
+    def _store(self, loop: Relaxation, convergence: Convergence, views: list[View]) -> None:
+        answer = loop.answer
+        assert answer is not None
+        exported = export_fits(views, loop.bases, answer.fits)
+        self._scorer = RegressionScorer(*exported, answer.assignment.prices)
+        self.objective_, self.C_, self.n_iter_ = (
+            answer.objective,
+            loop.settings.C,
+            convergence.n_iter,
+        )
+        self.history_ = {
+            field.name: np.array([getattr(step, field.name) for step in loop.history])
+            for field in fields(Iteration)
+        }
+        self._store_labels(answer.assignment)
+        norm = self.history_["label_norm"][-1]
+        outcome = (
+            "The labels come from the step with the best integer objective, and owe most to init."
+            if loop.settings.keep_best
+            else "The labels come from the last step, and may be no better than chance."
+        )
+        if norm < _COLLAPSED and loop.k > 1:
+            warn(
+                f"The relaxed labels collapsed to {norm:.0%} of their first size, as they do "
+                f"whenever this relaxation is solved far enough. {outcome} "
+                "MaxMarginClustering does not have this fault."
+            )
+        elif not convergence.converged:
+            warn(
+                f"The loop stopped short, at max_iter, with the relaxed labels at {norm:.0%} of "
+                f"their first size. More steps lead towards their collapse. {outcome}"
+            )
+        if loop.was_cut_short:
+            warn("A regression stopped short of tol. Lower C, raise tol, or scale the columns.")
+
+
+def _balance_bounds(balance: float, n_rows: int, k: int) -> SizeBounds:
+    """Return (n - l) / k to (n + l (k - 1)) / k rows, for l = balance n, rounded outward."""
+    least = int(np.floor(n_rows * (1 - balance) / k + 1e-9))
+    most = int(np.ceil(n_rows * (1 + balance * (k - 1)) / k - 1e-9))
+    return resolve_bounds(least, most, n_rows, k)

@@ -1,0 +1,225 @@
+"""Zhang and Wu's loop (Algorithms 1, 3 and 5): the SVR's objective over mixtures of labellings.
+
+    minimise over μ and θ, each on a simplex:   Σ_p SVR(Σ_k μ_k Y_k[:, p], θ)
+
+The level method solves that for the labellings so far, and the most violated one is then added.
+Y and its relabellings average to a constant, which any SVR fits at no cost, so the optimum says
+nothing about the clusters. Each step's regression is therefore also rounded to labels.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.progress import stage
+from maxmargin.cluster.constraints.assignment import Assignment, assign_rows, assign_within_bounds
+from maxmargin.cluster.constraints.bounds import SizeBounds
+from maxmargin.cluster.zhang_wu.level import level_step
+from maxmargin.optimize.convergence import Convergence, Status
+from maxmargin.optimize.cutting_plane.basis import Basis
+from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR, SVRFit
+from maxmargin.rows.sources import ArraySource
+
+_MAX_CUTS = 1000
+
+
+def encode(labels: IntArray, k: int) -> FloatArray:
+    """Return targets of 1 for a row's cluster and -1 / (k - 1) for the others.
+
+    Two clusters need only the second column.
+    """
+    targets = np.where(labels[:, None] == np.arange(k), 1.0, -1.0 / max(k - 1, 1))
+    return targets[:, 1:] if k == 2 else targets
+
+
+def decode(predictions: FloatArray, k: int) -> FloatArray:
+    """Return scores whose best assignment gives the least absolute error."""
+    if k == 2:
+        return np.hstack([-predictions, predictions])
+    # Beyond the targets' range a prediction gains nothing, but it still breaks ties.
+    return np.clip(predictions, -1.0 / max(k - 1, 1), 1.0) + 1e-6 * predictions
+
+
+@dataclass(frozen=True)
+class RelaxationSettings:
+    """The paper's parameters."""
+
+    C: float
+    bounds: SizeBounds
+    label_tol: float  # η, as a share of the first objective
+    step_tol: float  # τ, the tolerance
+    level: float  # τ, the weight
+    tol: float  # ε
+    max_iter: int
+    inherit: bool
+    keep_best: bool
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Labels, with regressions that give them, and the integer objective of the two together."""
+
+    assignment: Assignment
+    fits: list[SVRFit]
+    theta: FloatArray
+    objective: float
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """The record of one step of the level method."""
+
+    n_labellings: int
+    objective: float  # of the relaxed labels
+    lower: float  # bounds on the optimum over these labellings
+    upper: float
+    label_norm: float  # the relaxed labels' standard deviation, relative to the start's
+    best_objective: float  # the least integer objective so far
+
+
+@dataclass
+class Relaxation:
+    """The state of the loop. `scales` multiply the kernels, before their weights do."""
+
+    bases: list[Basis]
+    scales: FloatArray
+    shares: FloatArray
+    settings: RelaxationSettings
+    labellings: list[IntArray]
+    history: list[Iteration] = field(default_factory=list)
+    was_cut_short: bool = False  # whether some regression stopped at its limit
+
+    def __post_init__(self) -> None:
+        self.k = len(self.settings.bounds.lower)
+        self.mu = np.full(len(self.labellings), 1.0 / len(self.labellings))
+        self.theta = np.full(len(self.bases), 1.0 / len(self.bases))
+        n_columns = 1 if self.k == 2 else self.k
+        # Relaxed and whole labels need different cuts, so each has solvers of its own.
+        self._relaxed, self._whole = (
+            [CuttingPlaneSVR(self.bases, self.shares, self.settings.C) for _ in range(n_columns)]
+            for _ in range(2)
+        )
+        self._duals: list[FloatArray] = []  # one (n_rows, n_columns) array for each plane
+        self._gains: list[list[float]] = []  # each plane's slope by each labelling
+        self._losses: list[FloatArray] = []  # and less that by each kernel
+        self._ranks: list[int] = []
+        self._upper, self._tried = np.inf, set[bytes]()
+        self._first_spread = self._spread(encode(self.labellings[0], self.k)) or 1.0
+        self.answer: Candidate | None = None
+        self._best = np.inf
+
+    def run(self, seed: int) -> Convergence:
+        """Alternate the level method and the most violated labelling. The gap is relative."""
+        settings, rng = self.settings, np.random.default_rng([seed, 1])
+        status: Status = "max_iter"
+        gap = np.inf
+        with stage("Relaxing the labels"):
+            while len(self.history) < settings.max_iter:
+                self.descend()
+                duals = self._duals[-1]
+                scores = np.hstack([duals, -duals]) if self.k == 2 else -duals
+                # Most rows tie. Breaking that by position would find any order that they are in.
+                scores += 1e-9 * np.abs(duals).max() * rng.random(scores.shape)
+                labels = assign_within_bounds(scores, settings.bounds).labels
+                violation = self._last_gain - float(np.vdot(duals, encode(labels, self.k)))
+                # No objective is negative, so the upper bound is a gap too.
+                gap = min(violation, self._upper) / (self.history[0].objective or 1.0)
+                is_known = any(np.array_equal(labels, known) for known in self.labellings)
+                if gap <= settings.label_tol or is_known:
+                    status = "converged"
+                    break
+                self._add_labelling(labels)
+        return Convergence(status, len(self.history), gap)
+
+    def descend(self) -> None:
+        """Run the level method over the labellings so far, until its step is short."""
+        while len(self.history) < self.settings.max_iter:
+            if self._duals and self.history[-1].n_labellings < len(self.labellings):
+                self._move()  # The inherited planes already say where a new labelling leads.
+            self._evaluate()
+            if self._move(record=True) <= self.settings.step_tol:
+                return
+
+    def _evaluate(self) -> None:
+        mixed = zip(self.mu, self.labellings, strict=True)
+        targets = np.asarray(sum(share * encode(labels, self.k) for share, labels in mixed))
+        fits = self._regress(self._relaxed, targets)
+        duals = np.column_stack([fit.duals for fit in fits])
+        self._duals.append(duals)
+        self._gains.append([float(np.vdot(duals, encode(y, self.k))) for y in self.labellings])
+        self._last_gain = float(np.vdot(duals, targets))
+        self._objective = sum(fit.objective for fit in fits)
+        self._upper = min(self._upper, self._objective)
+        self._norm = self._spread(targets) / self._first_spread
+        self._round(fits)
+
+    def _move(self, record: bool = False) -> float:
+        """Take a level step, and return its squared length."""
+        ranks = [basis.features.shape[1] for basis in self.bases]
+        if ranks != self._ranks:  # Planes must be measured in the whole of the present span.
+            self._ranks, self._losses = ranks, []
+        for duals in self._duals[len(self._losses) :]:
+            lengths = [np.sum((basis.features.T @ duals) ** 2) for basis in self.bases]
+            self._losses.append(self.scales * lengths / 2)
+        planes = np.hstack([self._gains, -np.array(self._losses)])
+        point, split = np.append(self.mu, self.theta), len(self.mu)
+        moved, lower = level_step(planes, point, split, self._upper, self.settings.level)
+        self.mu, self.theta = moved[:split], moved[split:]
+        if record:
+            self.history.append(
+                Iteration(split, self._objective, lower, self._upper, self._norm, self._best)
+            )
+        return float(np.sum((moved - point) ** 2))
+
+    def _add_labelling(self, labels: IntArray) -> None:
+        self.labellings.append(labels)
+        if self.settings.inherit:
+            self.mu, targets = np.append(self.mu, 0.0), encode(labels, self.k)
+            for gains, duals in zip(self._gains, self._duals, strict=True):
+                gains.append(float(np.vdot(duals, targets)))
+        else:
+            self.mu = np.full(len(self.labellings), 1.0 / len(self.labellings))
+            self._duals, self._gains, self._losses, self._upper = [], [], [], np.inf
+
+    def _regress(
+        self, solvers: list[CuttingPlaneSVR], targets: FloatArray, give_up: float = np.inf
+    ) -> list[SVRFit]:
+        """Fit each column, and stop early once their sum must pass `give_up`."""
+        fits = []
+        for solver, y in zip(solvers, np.ascontiguousarray(targets.T), strict=True):
+            fits.append(
+                solver.solve(y, self.theta * self.scales, self.settings.tol, _MAX_CUTS, give_up)
+            )
+            self.was_cut_short |= not fits[-1].convergence.converged
+            if (give_up := give_up - fits[-1].objective) < 0:
+                break
+        return fits
+
+    def _round(self, fits: list[SVRFit]) -> None:
+        """Round a step's regressions to labels, and keep them if they are the answer."""
+        candidate = self._candidate(fits)
+        labels = candidate.assignment.labels
+        is_mixture = np.count_nonzero(self.mu) > 1
+        if self.settings.keep_best and is_mixture and labels.tobytes() not in self._tried:
+            # A fit to shrunken labels understates them, so they get a fit of their own.
+            self._tried.add(labels.tobytes())
+            refits = self._regress(self._whole, encode(labels, self.k), self._best)
+            if len(refits) == len(fits) and sum(fit.objective for fit in refits) < self._best:
+                candidate = self._candidate(refits)
+        if candidate.objective < self._best or not self.settings.keep_best:
+            self.answer = candidate
+        self._best = min(self._best, candidate.objective)
+
+    def _candidate(self, fits: list[SVRFit]) -> Candidate:
+        predictions = np.column_stack([fit.predictions for fit in fits])
+        source = ArraySource(decode(predictions, self.k), n_jobs=1)
+        assignment = assign_rows(source, np.asarray, self.settings.bounds, keep_ties_whole=True)
+        loss = float(
+            self.shares @ np.abs(encode(assignment.labels, self.k) - predictions).sum(axis=1)
+        )
+        objective = sum(fit.penalty for fit in fits) + self.settings.C * loss
+        return Candidate(assignment, fits, self.theta, objective)
+
+    def _spread(self, targets: FloatArray) -> float:
+        return float(np.sqrt((self.shares @ (targets - self.shares @ targets) ** 2).sum()))

@@ -1,1 +1,0 @@
-"""What every model family shares: rows, kernels, moments and solvers on arrays."""

@@ -1,0 +1,116 @@
+"""Model files: a ZIP archive of one JSON document and raw arrays."""
+
+import json
+import os
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from maxmargin import __version__
+from maxmargin.io.atomic import replace_file
+from maxmargin.io.models.schema import ESTIMATORS
+from maxmargin.io.models.values import decode, encode
+from maxmargin.speech import SpeechDetector
+from maxmargin.table.model import TableModel
+
+FORMAT_VERSION = 1
+MAX_UNPACKED = 4 * 2**30  # bytes
+_MAX_DOCUMENT = 256 * 2**20
+_DOCUMENT = "model.json"
+
+
+class _Refusal(ValueError):
+    """A reason not to load a file, other than damage."""
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator or `TableModel` to one file, which appears whole or not at all.
+
+    The file holds no code, so a model with a callable kernel is refused.
+    """
+    with replace_file(Path(path)) as stream:
+        write_model(model, stream)
+
+
+def write_model(model: Any, stream: BinaryIO) -> None:
+    """Write a model file to a stream. One model always gives the same bytes."""
+    if type(model) not in [kind for kind, _ in ESTIMATORS.values()]:
+        raise ValueError(f"A {type(model).__name__} cannot be saved: it is not one of maxmargin's.")
+    check_is_fitted(model)
+    arrays: list[bytes] = []
+    document = {"format": "maxmargin", "version": FORMAT_VERSION, "written_by": __version__}
+    text = json.dumps({**document, "model": encode(model, arrays)}, allow_nan=False).encode()
+    if len(text) > _MAX_DOCUMENT or len(text) + sum(map(len, arrays)) > MAX_UNPACKED:
+        raise ValueError(f"The model is past the limit of {MAX_UNPACKED >> 30} GiB for a file.")
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, data in [(_DOCUMENT, text), *((f"arrays/{i}", a) for i, a in enumerate(arrays))]:
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` or the command wrote. It runs no code from the file.
+
+    A truncated, damaged, foreign or newer file raises a `ValueError` that says which it is.
+    """
+    with Path(path).open("rb") as stream:
+        if stream.read(2) != b"PK":
+            raise ValueError(f"{path} is not a maxmargin model file.")
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                return _read(archive)
+        except _Refusal as refusal:
+            raise ValueError(f"{path} {refusal}") from None
+        except Exception as error:  # Damage can surface anywhere, as any kind of error.
+            detail = f"{type(error).__name__}: {str(error)[:200]}"
+            raise ValueError(f"{path} is truncated or damaged ({detail}).") from error
+
+
+def _read(archive: zipfile.ZipFile) -> Any:
+    sizes = {entry.filename: entry.file_size for entry in archive.infolist()}
+    if _DOCUMENT not in sizes:
+        raise _Refusal("is not a maxmargin model file.")
+    if sum(sizes.values()) > MAX_UNPACKED or sizes[_DOCUMENT] > _MAX_DOCUMENT:
+        raise _Refusal("would unpack to more than the limit for a model file.")
+
+    def read(name: str) -> bytes:
+        """Read an entry once, and no more of it than it declares."""
+        with archive.open(name) as entry:
+            return entry.read(sizes.pop(name) + 1)
+
+    document = json.loads(read(_DOCUMENT))
+    if not isinstance(document, dict) or document.get("format") != "maxmargin":
+        raise _Refusal("is not a maxmargin model file.")
+    if document["version"] > FORMAT_VERSION:
+        raise _Refusal(
+            f"has format version {document['version']}, and this maxmargin reads up to "
+            f"{FORMAT_VERSION}. It was written by a newer release, so upgrade maxmargin."
+        )
+    model = decode(document["model"], lambda index: read(f"arrays/{index:d}"))
+    _try_out(model)
+    return model
+
+
+def _try_out(model: Any) -> None:
+    """Predict one row, so that parts which do not fit together fail here and not later."""
+    if isinstance(model, SpeechDetector):
+        model.predict([0.0] * 800, 8000)
+        return
+    estimator = model.estimator_ if isinstance(model, TableModel) else model
+    if isinstance(model, TableModel):
+        width = (
+            sum(len(plan.feature_names) for plan in model._plans) + model.lags + model._matrix_width
+        )
+        if (
+            not width
+            == len(model._scaling.unit)
+            == len(model._scaling.offset)
+            == estimator.n_features_in_
+        ):
+            raise ValueError("its columns and its estimator do not agree")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The row has no column names.
+        estimator.predict(sparse.csr_array((1, estimator.n_features_in_)))

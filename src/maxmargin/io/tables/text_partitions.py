@@ -1,0 +1,128 @@
+"""Large CSV files, as spans of whole rows that can each be parsed alone."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from uuid import uuid4
+
+from maxmargin.io.tables.charsets import find_encoding, recode
+from maxmargin.io.tables.layout import (
+    ReadOptions,
+    drop_closing_rows,
+    drop_empty_rows,
+    rows_to_table,
+)
+from maxmargin.io.tables.read import NO_ROWS, explaining, finish
+from maxmargin.io.tables.text import HEAD_BYTES, MAX_CELL, Dialect, find_dialect, parse_rows
+from maxmargin.rows.partitions import Part, Runner, line_up
+from maxmargin.table.columns import Columns
+from maxmargin.table.source import Piece, PiecedTable
+
+SPAN_BYTES = 2**23
+
+
+@dataclass(frozen=True)
+class _Span:
+    name: Path
+    path: Path
+    dialect: Dialect
+    options: ReadOptions
+    first: int
+    last: int
+    order: list[int] | None = None  # of the columns, if another file has set it
+    n_above: int = 0  # the file's rows in earlier spans
+
+    def parse(self) -> Columns:
+        with self.path.open("rb") as stream:
+            stream.seek(self.first)
+            data, is_last = stream.read(self.last - self.first), not stream.read(1)
+        try:
+            columns = drop_empty_rows(
+                parse_rows(data, self.dialect, is_first=self.first == self.dialect.offset)
+            )
+            columns = finish(drop_closing_rows(columns) if is_last else columns, self.options)
+        except ValueError as error:
+            raise ValueError(f"in {self.name.name}, from byte {self.first:,} on, {error}") from None
+        return replace(columns, cells=columns.cells.select(self.order)) if self.order else columns
+
+    def read(self, start: int) -> list[Piece]:
+        return [
+            Piece(
+                start, self.parse(), f"In {self.name}, counting from its row {self.n_above + 1:,}: "
+            )
+        ]
+
+    def count(self, _: int) -> list[tuple[int, list[str]]]:
+        return [(len(columns := self.parse()), columns.notes)]
+
+
+def split_text(
+    places: dict[Path, Path], options: ReadOptions, runner: Runner, scratch: Path
+) -> PiecedTable:
+    """Open files, each given by its name and its place, as one table."""
+    spans, notes = list[_Span](), list[str]()
+    for name, path in places.items():
+        encoding, guessed = find_encoding(_chunks(path), options.encoding)
+        if encoding is not None:
+            source, path = path, scratch / uuid4().hex
+            with path.open("wb") as copy:
+                copy.writelines(recode(_chunks(source), encoding))
+        with explaining(name), path.open("rb") as stream:
+            dialect = find_dialect(stream.read(HEAD_BYTES + 1), options)
+        order = _match_columns(name, dialect, spans[0]) if spans else None
+        edges = _find_edges(path, dialect)
+        spans += [_Span(name, path, dialect, options, *pair, order) for pair in pairwise(edges)]
+        notes += guessed + dialect.layout.notes
+    counted = list(runner.map([Part(span.count, 0) for span in spans], "Counting the rows"))
+    n_above = dict.fromkeys(places, 0)
+    for place, (span, (n_rows, remarks)) in enumerate(zip(spans, counted, strict=True)):
+        spans[place] = replace(span, n_above=n_above[span.name])
+        n_above[span.name] += n_rows
+        notes += remarks
+    parts = line_up([span.read for span in spans], [n_rows for n_rows, _ in counted])
+    if not parts:
+        raise ValueError(NO_ROWS)
+    first = spans[0].dialect
+    cells = rows_to_table([], first.layout, [])
+    head = finish(Columns(cells, first.decimal, has_header=first.layout.has_header), options)
+    return PiecedTable(parts, runner, replace(head, notes=list(dict.fromkeys(notes))[:10]))
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as stream:
+        yield from iter(partial(stream.read, SPAN_BYTES), b"")
+
+
+def _match_columns(name: Path, dialect: Dialect, first: _Span) -> list[int] | None:
+    names, wanted = dialect.layout.names, first.dialect.layout.names
+    if sorted(names) != sorted(wanted):
+        odd = sorted(set(names) ^ set(wanted))
+        raise ValueError(f"{name.name} and {first.name.name} have different columns: {odd[:5]}.")
+    return None if names == wanted else list(map(names.index, wanted))
+
+
+def _find_edges(path: Path, dialect: Dialect) -> list[int]:
+    """Cut each chunk after its last line end that is outside quotes."""
+    mark = re.escape(dialect.delimiter.encode())
+    # A quote opens a cell only at the cell's start. Elsewhere, as in 5", it is just a character.
+    opening = rb'(?<![^\r\n%b])%b"' % (mark, b" *" if dialect.is_spaced else b"")
+    line = rb'(?:%b(?:[^"]++|"")*+"|(?!%b)[^\r\n][^"\r\n ]*+)*+[\r\n]++' % (opening, opening)
+    lines = re.compile(rb"(?:%b)*+" % line)
+    edges, held = [dialect.offset], b""
+    for number, chunk in enumerate(_chunks(path)):
+        held += chunk if number else chunk[dialect.offset :]
+        size = max(held.rfind(b"\n"), held.rfind(b"\r")) + 1
+        if b'"' in held and (found := lines.match(held)):
+            size = found.end()
+        if len(chunk) == SPAN_BYTES and size:
+            edges.append(edges[-1] + size)
+            held = held[size:]
+        elif len(held) > SPAN_BYTES + 64 * MAX_CELL:
+            raise ValueError(
+                f"the row at byte {edges[-1]:,} never ends. Is a quotation mark not closed?"
+            )
+    # The last span is joined to the one before it, so that it holds all of any closing rows.
+    return [*edges[: max(1, len(edges) - 1)], path.stat().st_size]

@@ -1,0 +1,39 @@
+"""Landmarks: the few points on which a kernel's features are built."""
+
+import numpy as np
+from scipy import sparse
+
+from maxmargin.base.arrays import IntArray, Matrix, mean_operator
+from maxmargin.kernels.neighbors import LandmarkSearch, Neighbors
+from maxmargin.rows.sampling import Sample
+from maxmargin.rows.sources import ArraySource
+
+_LLOYD_STEPS = 3
+
+
+def choose_landmarks(sample: Sample, count: int, seed: int, n_jobs: int | None) -> Matrix:
+    """Return every row if there are at most `count`, or else spread that many among them."""
+    if len(sample) <= count:
+        return sample.X
+    chosen = np.random.default_rng(seed).choice(len(sample), count, replace=False, p=sample.shares)
+    landmarks = sample.X[np.sort(chosen)]
+    for _ in range(_LLOYD_STEPS):
+        nearest = find_neighbors(LandmarkSearch(landmarks), sample.X, 1, n_jobs).indices[:, 0]
+        landmarks = _cell_means(sample, nearest)
+    return landmarks
+
+
+def find_neighbors(search: LandmarkSearch, X: Matrix, count: int, n_jobs: int | None) -> Neighbors:
+    """Search for rows in memory, on threads."""
+    parts = list(ArraySource(X, n_jobs=n_jobs).map(lambda block: search.nearest(block.X, count)))
+    return Neighbors(
+        np.concatenate([part.indices for part in parts]),
+        np.concatenate([part.distances for part in parts]),
+    )
+
+
+def _cell_means(sample: Sample, nearest: IntArray) -> Matrix:
+    """Empty cells drop out. The others are disjoint and convex, so their means are distinct."""
+    used, cells = np.unique(nearest, return_inverse=True)
+    means = mean_operator(cells, sample.weight, len(used)) @ sample.X
+    return means.sorted_indices() if sparse.issparse(means) else means

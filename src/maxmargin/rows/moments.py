@@ -1,0 +1,90 @@
+"""Means and covariances that merge over blocks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from maxmargin.base.arrays import FloatArray, Matrix, dense, find_origin, scale_rows, shift
+from maxmargin.rows.sources import Block, RowSource
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The weight, mean and centred scatter of some rows, in float64."""
+
+    count: int  # rows of positive weight
+    weight: float
+    mean: FloatArray  # (d,)
+    scatter: FloatArray  # (d, d), or only its diagonal, (d,)
+
+    @classmethod
+    def of(cls, X: Matrix, weight: FloatArray | None = None, *, full: bool = True) -> "Moments":
+        """Summarise one block, whose weights are all positive."""
+        count = X.shape[0]
+        given = np.ones(count) if weight is None else weight
+        total = float(given.sum())
+        # Measuring from a row keeps the squares small, and a constant column exactly constant.
+        origin = find_origin(X) if sparse.issparse(X) else X[given.argmax()].astype(np.float64)
+        X = shift(X, origin)
+        mean = given @ X / total
+        if full:
+            X = X if weight is None else scale_rows(X, np.sqrt(weight))
+            scatter = dense(X.T @ X) - np.outer(mean, total * mean)
+        else:
+            scatter = given @ (X * X) - total * mean**2
+        return cls(count, total, origin + mean, scatter)
+
+    def merge(self, other: "Moments") -> "Moments":
+        """Return the moments of both sets of rows."""
+        total = self.weight + other.weight
+        share, step = other.weight / total, other.mean - self.mean
+        between = np.outer(step, step) if self.scatter.ndim == 2 else step * step
+        scatter = self.scatter + other.scatter + between * (self.weight * share)
+        return Moments(self.count + other.count, total, self.mean + share * step, scatter)
+
+    def diagonal(self) -> "Moments":
+        """Return the moments of each column on its own."""
+        scatter = self.scatter.diagonal() if self.scatter.ndim == 2 else self.scatter
+        return Moments(self.count, self.weight, self.mean, np.maximum(scatter, 0.0))
+
+    @property
+    def covariance(self) -> FloatArray:
+        """The plug-in covariance, divided by the total weight."""
+        return self.scatter / self.weight
+
+    @property
+    def size(self) -> float:
+        """How many rows of evidence: whole weights count as repeats, and light rows as one."""
+        return max(self.weight, self.count)
+
+
+ClassMoments: TypeAlias = dict[int, Moments]  # A class with no weight has no entry.
+
+
+def class_moments(
+    source: RowSource,
+    transform: Callable[[Matrix], Matrix],
+    *,
+    full: bool = True,
+    description: str | None = None,
+) -> ClassMoments:
+    """Return the moments of each class's features, in one pass. `y` holds the class numbers."""
+
+    def summarise(block: Block) -> ClassMoments:
+        assert block.y is not None
+        classes = {int(c): block.where(block.y == c) for c in np.flatnonzero(np.bincount(block.y))}
+        return {
+            c: Moments.of(transform(rows.X), rows.weight, full=full)
+            for c, rows in classes.items()
+            if len(rows)
+        }
+
+    return source.map_reduce(summarise, merge_classes, description)
+
+
+def merge_classes(a: ClassMoments, b: ClassMoments) -> ClassMoments:
+    """Merge class by class."""
+    return a | {c: a[c].merge(moments) if c in a else moments for c, moments in b.items()}

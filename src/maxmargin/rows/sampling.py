@@ -1,0 +1,181 @@
+"""Samples of a row source that depend only on the seed, the weights and each row's position."""
+
+from copy import copy
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, stack
+from maxmargin.rows.sources import Block, RowSource
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Distinct rows in float64, in an order that does not depend on the source's."""
+
+    X: Matrix
+    weight: FloatArray  # (n_distinct,); positive, and stands for the unsampled rows too
+    counts: IntArray  # (n_distinct,); how often each row was drawn
+    y: NDArray[Any] | None = None  # If there is one, rows that differ in it are distinct.
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    def select(self, rows: slice | IntArray) -> "Sample":
+        """Return some of the rows."""
+        return Sample(
+            self.X[rows],
+            self.weight[rows],
+            self.counts[rows],
+            None if self.y is None else self.y[rows],
+        )
+
+    @property
+    def shares(self) -> FloatArray:
+        """The weights, scaled to sum to 1."""
+        return np.asarray(self.weight / self.weight.sum())
+
+
+def uniform_at(positions: IntArray, seed: int) -> FloatArray:
+    """Return a number in (0, 1) for each position: the SplitMix64 stream, read at random."""
+    state = (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray(((scramble(state + np.uint64(seed)) >> np.uint64(12)) + 0.5) / 2.0**52)
+
+
+def scramble(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Mix each number's bits, one to one. Model files hold the results, so this cannot change."""
+    for bits, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state = (state ^ (state >> np.uint64(bits))) * np.uint64(factor)
+    return state ^ (state >> np.uint64(31))
+
+
+def draw_sample(
+    source: RowSource,
+    size: int,
+    seed: int,
+    min_distinct: int = 1,
+    emphasis: FloatArray | None = None,
+) -> Sample:
+    """Draw up to `size` rows of positive weight, and merge the identical ones.
+
+    This is priority sampling: the rows with the largest weight / uniform are kept, and a light
+    row's weight is raised to the largest priority left out, which makes weighted sums unbiased.
+    The sample has `min_distinct` rows if the source does, however rare they are. `emphasis[y]`
+    multiplies the priority of each class, to draw enough rows of a rare one.
+    """
+    positions, priorities = _top_priorities(source, size + 1, seed, emphasis)
+    floor = 0.0
+    if len(positions) > size:
+        floor = float(priorities.min())
+        positions = np.delete(positions, priorities.argmin())
+    if len(positions) == 0:
+        raise ValueError("Every sample_weight is zero. At least one weight must be above zero.")
+    rows = source.take(positions)
+    sample = _merge_identical(
+        rows.X, np.maximum(rows.weights(), floor / _emphasis(rows, emphasis)), rows.y
+    )
+    if len(sample) >= min_distinct or floor == 0.0:
+        return sample
+
+    head = slice(min_distinct)
+
+    def first_distinct(block: Block) -> Sample:
+        block = block.select(block.weights() > 0)
+        return _merge_identical(block.X, block.weights(), block.y).select(head)
+
+    def join(a: Sample, b: Sample) -> Sample:
+        y = None if a.y is None else stack([a.y, b.y])
+        return _merge_identical(stack([a.X, b.X]), stack([a.weight, b.weight]), y)
+
+    rare = source.map_reduce(first_distinct, lambda a, b: join(a, b).select(head))
+    return join(sample, rare)
+
+
+def _emphasis(block: Block, emphasis: FloatArray | None) -> FloatArray | float:
+    return 1.0 if emphasis is None else emphasis[block.y]
+
+
+class _Leaders:
+    """The positions of the highest priorities so far, and perhaps some lower ones."""
+
+    def __init__(self, size: int, positions: IntArray, priorities: FloatArray) -> None:
+        self.size, self.parts, self.floor = size, [(positions, priorities)], 0.0
+
+    def merge(self, later: "_Leaders") -> "_Leaders":
+        """Return the leaders of both, and change neither: Dask may have to merge them again."""
+        merged = copy(self)
+        kept = [(places[p > self.floor], p[p > self.floor]) for places, p in later.parts]
+        merged.parts = [*self.parts, *(part for part in kept if len(part[0]))]
+        if len(merged.parts) > 64 or sum(len(p) for p, _ in merged.parts) > 2 * self.size:
+            merged.parts = [top := merged.top()]
+            merged.floor = float(top[1].min()) if len(top[1]) == self.size else 0.0
+        return merged
+
+    def top(self) -> tuple[IntArray, FloatArray]:
+        positions, priorities = (np.concatenate(part) for part in zip(*self.parts, strict=True))
+        kept = np.flatnonzero(priorities > 0)
+        if len(kept) > self.size:
+            kept = np.sort(np.argpartition(priorities, -self.size)[-self.size :])
+        return positions[kept], priorities[kept]
+
+
+def draw_positions(n_rows: int, size: int, seed: int) -> tuple[IntArray, FloatArray]:
+    """Return the top priorities of rows that all weigh 1, which need not be read for that."""
+    spans = (np.arange(start, min(start + 2**15, n_rows)) for start in range(0, n_rows, 2**15))
+    return reduce(
+        _Leaders.merge, (_Leaders(size, p, 1.0 / uniform_at(p, seed)) for p in spans)
+    ).top()
+
+
+def _top_priorities(
+    source: RowSource, size: int, seed: int, emphasis: FloatArray | None
+) -> tuple[IntArray, FloatArray]:
+    def prioritise(block: Block) -> _Leaders:
+        positions = np.arange(block.start, block.start + len(block))
+        weight = block.weights() * _emphasis(block, emphasis)
+        return _Leaders(size, positions, weight / uniform_at(positions, seed))
+
+    if emphasis is None and not source.is_weighted:
+        return draw_positions(source.n_rows, size, seed)
+    return source.map_reduce(prioritise, _Leaders.merge).top()
+
+
+def _first_copies(X: Matrix, targets: NDArray[Any]) -> IntArray:
+    """Return, for each row, the first that has the same cells and target."""
+    if sparse.issparse(X):
+        spans = map(slice, X.indptr[:-1], X.indptr[1:])
+        keys = (X.indices[span].tobytes() + X.data[span].tobytes() for span in spans)
+        suspects = np.arange(X.shape[0])
+    else:  # Only rows that share a hash need comparing.
+        factors = scramble(np.arange(1, 2 * X.shape[1] + 1, dtype=np.uint64)).astype(np.uint32) | 1
+        _, group, counts = np.unique(
+            X.view(np.uint32) @ factors, return_inverse=True, return_counts=True
+        )
+        suspects = np.flatnonzero(counts[group] > 1)
+        keys = X[suspects].view(f"V{8 * X.shape[1]}").ravel().tolist()
+    first, seen = np.arange(X.shape[0]), dict[tuple[bytes, float], int]()
+    triples = zip(suspects.tolist(), keys, targets[suspects].tolist(), strict=True)
+    first[suspects] = [seen.setdefault((key, target), row) for row, key, target in triples]
+    return first
+
+
+def _merge_identical(X: Matrix, weight: FloatArray, y: NDArray[Any] | None = None) -> Sample:
+    if sparse.issparse(X):
+        X = X.astype(np.float64)
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    else:
+        X = np.add(X, 0.0, dtype=np.float64, order="C")  # -0.0 and 0.0 are one value.
+    targets = np.zeros(len(weight)) if y is None else y
+    first = _first_copies(X, targets)
+    distinct, group, counts = np.unique(first, return_inverse=True, return_counts=True)
+    # Sorting along a fixed direction gives shuffled, repeated, weighted, dense and sparse
+    # forms of the same rows one order, and so one result.
+    along = X @ uniform_at(np.arange(X.shape[1]), 0)
+    order = np.lexsort((targets[distinct], along[distinct]))
+    totals, kept = np.bincount(group, weight).astype(np.float64), distinct[order]
+    return Sample(X[kept], totals[order], counts[order], None if y is None else y[kept])

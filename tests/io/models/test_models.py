@@ -1,0 +1,199 @@
+"""Run this file to save the models of a new format version. Older folders never change."""
+
+import io
+import json
+import warnings
+import zipfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.exceptions import NotFittedError
+
+import maxmargin as mm
+from maxmargin.io.models import archive
+from maxmargin.io.models.schema import ESTIMATORS
+
+pytestmark = pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
+SAVED = Path(__file__).parent / "saved"
+# Written out, so that no change in a random generator can alter it.
+X = np.sin(np.arange(120.0).reshape(40, 3) ** 2) + 3 * (np.arange(40) % 2)[:, None]
+LABELS, VALUES = np.array(["a", "b"] * 20), X @ [1.0, -2.0, 0.5]
+FRAME = pd.DataFrame(
+    {"x": X[:, 0], "kind": list("pqr") * 13 + [None], "label": LABELS, "y": VALUES}
+)
+WIDE = np.sin(np.arange(150.0 * 600).reshape(150, 600) ** 3).clip(0.9) - 0.9
+FEW = {"n_landmarks": 6, "random_state": 0}
+CASES = {
+    "auto": (mm.MaxMarginClustering("auto", random_state=0), X, None),
+    "diffuse": (mm.MaxMarginClustering(random_state=0), WIDE, None),
+    "known": (mm.MaxMarginClustering(**FEW), X, None),
+    "views": (
+        mm.MultipleKernelClustering(views=[[0], [1, 2]], kernels=["auto", "rbf"], **FEW),
+        X,
+        None,
+    ),
+    "graph": (mm.MaxMarginClustering(kernel="graph", min_size=[0.3, 10], **FEW), X, None),
+    "graph_sparse": (mm.MaxMarginClustering(kernel="graph", **FEW), sparse.csr_array(X), None),
+    "cluster_linear": (mm.MaxMarginClustering(kernel="linear", random_state=0), X, None),
+    "svrmmc": (mm.SVRMMC(max_iter=2, **FEW), X, None),
+    "svrmkc": (mm.SVRMKC(views=[[0], slice(1, 3)], max_iter=2, **FEW), X, None),
+    "svrm3c": (mm.SVRM3C(kernel="linear", max_iter=2, **FEW), X, None),
+    "mpm": (mm.MPMClassifier(n_folds=2, random_state=0), X, LABELS),
+    "bmpm": (mm.BiasedMPMClassifier(kernel="poly", pos_label="a", **FEW), X, LABELS),
+    "mempm": (mm.MinimumErrorMPMClassifier(kernel="graph", **FEW), X, np.arange(40) % 3),
+    "m4": (
+        mm.MaxiMinMarginClassifier(C=np.inf, kernel="rbf", class_weight={"a": 2}, **FEW),
+        X,
+        LABELS,
+    ),
+    "lsvr": (mm.LocalSVR(kernel="rbf", **FEW), X, VALUES),
+    "sksvr": (mm.SparseKernelSVR(kernel=("linear", "rbf"), **FEW), X, VALUES),
+    "table": (mm.TableModel(mm.MPMClassifier(), target="label"), FRAME, None),
+    "table_lags": (mm.TableModel(mm.LocalSVR(), target="y", lags=2), FRAME, None),
+}
+
+
+@cache
+def fitted(name):
+    model, rows, y = CASES[name]
+    return model.fit(rows, y, **({"known_labels": [1, 0] + [-1] * 38} if name == "known" else {}))
+
+
+def outputs(model, rows):
+    inner = getattr(model, "estimator_", model)
+    return (model.decision_function if hasattr(inner, "decision_function") else model.predict)(rows)
+
+
+def as_bytes(model):
+    stream = io.BytesIO()
+    archive.write_model(model, stream)
+    return stream.getvalue()
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "model"
+    return lambda data: (path.write_bytes(data), mm.load(path))[1]
+
+
+def test_every_estimator_has_a_saved_example():
+    public = {name for name in mm.__all__ if hasattr(getattr(mm, name), "fit")}
+    assert {type(model).__name__ for model, _, _ in CASES.values()} == public
+    assert set(ESTIMATORS) == {*public, "SpeechDetector"}  # whose example is beside its tests
+    assert {path.stem for path in SAVED.glob("*/*.model")} == set(CASES)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("*/*.model")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_models_of_every_released_format_open_and_predict_the_same(path):
+    expected = np.array(json.loads(path.with_suffix(".json").read_text()), dtype=float)
+    np.testing.assert_allclose(outputs(mm.load(path), CASES[path.stem][1]), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_model_comes_back_whole(name, tmp_path):
+    model, rows = fitted(name), CASES[name][1]
+    mm.save(model, tmp_path / "model")
+    loaded = mm.load(str(tmp_path / "model"))
+    assert vars(loaded).keys() == vars(model).keys()
+    assert repr(loaded) == repr(model)
+    assert as_bytes(loaded) == as_bytes(model)
+    np.testing.assert_array_equal(outputs(loaded, rows), outputs(model, rows))
+
+
+@settings(max_examples=25)
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from(["linear", "rbf", "poly", "graph"]),
+    st.sampled_from([[True, False], [1.0, 7.0, 9.0], ["é", "", "<b>"]]),
+)
+def test_any_labels_names_and_kernel_survive(load, seed, kernel, labels):
+    rng = np.random.default_rng(seed)
+    rows, y = (
+        pd.DataFrame(rng.normal(size=(30, 2)), columns=["ä", "b"]),
+        pd.Series(labels * 15)[:30],
+    )
+    model = mm.MPMClassifier(kernel=kernel, random_state=rng).fit(rows, y)
+    loaded = load(as_bytes(model))
+    assert loaded.predict(rows).dtype == model.predict(rows).dtype
+    np.testing.assert_array_equal(loaded.predict(rows), model.predict(rows))
+
+
+def test_a_loaded_stream_goes_on(load):
+    loaded = load(as_bytes(mm.MPMClassifier().fit(X[:20], LABELS[:20])))
+    np.testing.assert_allclose(loaded.partial_fit(X[20:], LABELS[20:]).coef_, fitted("mpm").coef_)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(["graph_sparse", "table"]), st.floats(0, 0.999), st.integers(0, 255))
+def test_a_damaged_file_is_refused_or_predicts_the_same(load, name, place, change):
+    data, rows = bytearray(as_bytes(fitted(name))), CASES[name][1]
+    with pytest.raises(ValueError, match=r"truncated|not a maxmargin"):
+        load(data[: int(place * len(data))])
+    data[int(place * len(data))] ^= change
+    try:
+        loaded = load(data)
+    except ValueError:
+        assert change != 0
+    else:
+        np.testing.assert_array_equal(outputs(loaded, rows), outputs(fitted(name), rows))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version": 1', '"version": 2', "newer release"),
+        ('"format": "maxmargin"', '"format": "other"', "not a maxmargin model"),
+        ('"type": "graph_map"', '"type": "os.system"', "unknown kind of entry"),
+        ('"labels_"', '"predict"', "unknown kind of entry"),
+        ('"<f8"', '"|O"', "unknown kind of entry"),
+        ('"n_neighbors": 3', '"n_neighbors": 3000', "do not agree"),
+        ('"n_features_in_": 3', '"n_features_in_": 4', "damaged"),
+    ],
+)
+def test_an_edited_file_is_refused(load, old, new, message):
+    stream = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(as_bytes(fitted("graph")))) as source,
+        zipfile.ZipFile(stream, "w") as edited,
+    ):
+        for name in source.namelist():
+            edited.writestr(name, source.read(name).replace(old.encode(), new.encode()))
+    with pytest.raises(ValueError, match=message):
+        load(stream.getvalue())
+
+
+def test_a_file_past_the_size_limit_is_refused(load, monkeypatch):
+    data = as_bytes(fitted("graph"))
+    monkeypatch.setattr(archive, "MAX_UNPACKED", 100)
+    with pytest.raises(ValueError, match="limit"):
+        load(data)
+
+
+def test_what_cannot_be_saved_leaves_no_file(tmp_path):
+    custom = mm.MPMClassifier(kernel=lambda A, B: A @ B.T).fit(X, LABELS)
+    with pytest.raises(ValueError, match="callable kernel"):
+        mm.save(custom, tmp_path / "model")
+    with pytest.raises(ValueError, match="KMeans cannot be saved"):
+        mm.save(mm.TableModel(KMeans(2)).fit(FRAME), tmp_path / "model")
+    with pytest.raises(NotFittedError):
+        mm.save(mm.LocalSVR(), tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    folder = SAVED / str(archive.FORMAT_VERSION)
+    folder.mkdir(exist_ok=True)
+    for name, (_, rows, _) in CASES.items():
+        if not (folder / f"{name}.model").exists():
+            mm.save(fitted(name), folder / f"{name}.model")
+            (folder / f"{name}.json").write_text(json.dumps(outputs(fitted(name), rows).tolist()))

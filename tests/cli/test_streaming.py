@@ -41,8 +41,8 @@ def table(tmp_path, monkeypatch):
     """Sorted by class, with rarities that a sample of 300 rows misses."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(opening, "WHOLE_BYTES", 10_000)
-    monkeypatch.setattr(text_partitions, "SPAN_BYTES", 30_000)
-    monkeypatch.setattr(parquet_partitions, "PIECE_CELLS", 4000)
+    monkeypatch.setattr(text_partitions, "PARTITION_BYTES", 30_000)
+    monkeypatch.setattr(parquet_partitions, "BLOCK_CELLS", 4000)
     monkeypatch.setattr(source, "_SAMPLE_ROWS", 300)
     rng, group = np.random.default_rng(0), np.arange(N) >= 2500
     table = pd.DataFrame({"line": np.arange(N), "x": (rng.normal(size=N) + 9 * group).round(3)})
@@ -158,7 +158,7 @@ def test_a_large_file_as_people_save_it_streams_from_gzip_and_pipes(table, encod
     st.booleans(),
 )
 def test_spans_never_cut_a_quoted_cell(monkeypatch, cells, size, has_inches):
-    monkeypatch.setattr(text_partitions, "SPAN_BYTES", size)
+    monkeypatch.setattr(text_partitions, "PARTITION_BYTES", size)
     text = io.StringIO()
     csv.writer(text).writerows([["n", "text"], *enumerate(cells)])
     inches = '99,a 5" nail\n' * has_inches

@@ -4,7 +4,8 @@ from scipy import sparse
 from threadpoolctl import threadpool_info
 
 from maxmargin.base.threads import count_threads, serial_libraries
-from maxmargin.rows.partitions import PartSource, Threads, line_up
+from maxmargin.rows.partitioned import PartitionedSource
+from maxmargin.rows.partitions import Threads, line_up
 from maxmargin.rows.sampling import draw_sample
 from maxmargin.rows.sources import ArraySource
 
@@ -15,7 +16,7 @@ def uneven(X, weight=None):
     """Return a source with other block edges."""
     rows, lengths = ArraySource(X, weight).rows, [7, 0, 14_993, len(X) - 15_000]
     readers = [lambda start, n=n: [rows.select(slice(start, start + n), start)] for n in lengths]
-    return PartSource(
+    return PartitionedSource(
         line_up(readers, lengths), Threads(2), X.shape[1], is_weighted=weight is not None
     )
 

@@ -20,6 +20,7 @@ R = TypeVar("R")
 _lock = threading.Lock()
 _blas_limit = ExitStack()
 _holders = 0
+_this_thread = threading.local()
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -37,8 +38,8 @@ def _count_cores() -> int:
 
 
 @cache
-def _controller() -> Any:
-    return ThreadpoolController()
+def _libraries(user_api: str) -> Any:
+    return ThreadpoolController().select(user_api=user_api)
 
 
 @contextmanager
@@ -49,14 +50,19 @@ def serial_libraries() -> Iterator[None]:
     The BLAS setting is global, so the last of several concurrent callers restores it.
     """
     global _holders
+    if getattr(_this_thread, "is_serial", False):  # Asking the libraries again costs a small pass.
+        yield
+        return
     with _lock:
         if _holders == 0:
-            _blas_limit.enter_context(_controller().select(user_api="blas").limit(limits=1))
+            _blas_limit.enter_context(_libraries("blas").limit(limits=1))
         _holders += 1
     try:
-        with _controller().select(user_api="openmp").limit(limits=1):
+        _this_thread.is_serial = True
+        with _libraries("openmp").limit(limits=1):
             yield
     finally:
+        _this_thread.is_serial = False
         with _lock:
             _holders -= 1
             if _holders == 0:
@@ -83,4 +89,4 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], n_threads: int) 
 
 def _limit_openmp() -> None:
     """OpenMP keeps its limit for each thread, so a new worker needs its own."""
-    _controller().select(user_api="openmp").limit(limits=1)
+    _libraries("openmp").limit(limits=1)

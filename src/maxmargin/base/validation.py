@@ -100,7 +100,7 @@ def check_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     return _check_values(X, getattr(estimator, "feature_names_in_", None), 0)
 
 
-def check_piece(X: Any, names: Any, start: int) -> Matrix:
+def check_block(X: Any, names: Any, start: int) -> Matrix:
     """Check some rows of a larger input, the first of which is row `start`."""
     return _check_values(check_array(X, ensure_min_samples=0, **_AS_FLOATS), names, start)
 
@@ -148,7 +148,7 @@ def check_target(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> NDAr
     return np.asarray(y)
 
 
-def check_weights(sample_weight: Any, n_rows: int, is_piece: bool = False) -> FloatArray | None:
+def check_weights(sample_weight: Any, n_rows: int, is_block: bool = False) -> FloatArray | None:
     """Return one finite, non-negative weight for each row, or None."""
     if sample_weight is None:
         return None
@@ -164,6 +164,6 @@ def check_weights(sample_weight: Any, n_rows: int, is_piece: bool = False) -> Fl
         )
     if weight.min() < 0:
         raise ValueError("sample_weight has negative values. Weights must be zero or more.")
-    if weight.max() == 0 and not is_piece:
+    if weight.max() == 0 and not is_block:
         raise ValueError("Every sample_weight is zero. At least one weight must be above zero.")
     return np.asarray(weight)

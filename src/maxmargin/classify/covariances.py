@@ -5,8 +5,9 @@ import operator
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, shift
+from maxmargin.rows.blocks import Block
 from maxmargin.rows.moments import Moments
-from maxmargin.rows.sources import Block, RowSource
+from maxmargin.rows.sources import RowSource
 
 MATRIX_UP_TO = 1000  # columns; wider rows are solved without their covariance
 

@@ -18,8 +18,9 @@ from maxmargin.base.progress import stage
 from maxmargin.base.threads import count_threads, ordered_map
 from maxmargin.base.validation import check_target
 from maxmargin.kernels.features import FeatureMap, IdentityMap
+from maxmargin.rows.blocks import Block
 from maxmargin.rows.inputs import computed, map_new_rows, open_rows
-from maxmargin.rows.sources import Block, RowSource
+from maxmargin.rows.sources import RowSource
 
 R = TypeVar("R")
 

@@ -13,15 +13,15 @@ from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.opening import open_table
 from maxmargin.rows.partitions import Runner, Threads
 from maxmargin.table.model import TableModel
-from maxmargin.table.source import PiecedTable
+from maxmargin.table.source import TableSource
 
 _PATIENCE = 15  # seconds
 _MARKS: dict[str, Any] = {"point": ".", ".": ".", "comma": ",", ",": ","}
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def read_table(run: Run, path: Path, needs_whole: str | None = None) -> PiecedTable:
-    """Open a table as the options say. `needs_whole` names what cannot work in pieces."""
+def read_table(run: Run, path: Path, needs_whole: str | None = None) -> TableSource:
+    """Open a table as the options say. `needs_whole` names what cannot be streamed."""
     given = run.arguments
     stream = True if given["scheduler"] else given["stream"]
     if given["scheduler"] and given["stream"] is False:

@@ -37,7 +37,7 @@ class Run:
 
     @cached_property
     def writes_folder(self) -> bool:
-        """Whether -o names a folder for the rows, with a Parquet file for each piece."""
+        """Whether -o names a folder for the rows, with a Parquet file for each block."""
         given = self.arguments
         if "output_column" not in given or (path := given["output"]) is None or str(path) == "-":
             return False

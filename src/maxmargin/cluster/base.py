@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.base.errors import warn
-from maxmargin.base.validation import is_dask
 from maxmargin.cluster.constraints.assignment import Assignment
 from maxmargin.rows.inputs import map_new_rows
+from maxmargin.rows.partitioned import is_lazy
 
 
 class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -48,7 +48,7 @@ class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy labels belong to rows that a pickle does not hold."""
-        return {name: value for name, value in super().__getstate__().items() if not is_dask(value)}
+        return {name: value for name, value in super().__getstate__().items() if not is_lazy(value)}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

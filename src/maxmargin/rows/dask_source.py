@@ -19,37 +19,41 @@ from sklearn.utils.validation import validate_data
 from maxmargin.base.arrays import IntArray, Matrix
 from maxmargin.base.progress import stage
 from maxmargin.base.threads import serial_libraries
-from maxmargin.base.validation import check_jobs, check_piece, check_target, check_weights, is_dask
-from maxmargin.rows.partitions import Part, PartSource, line_up
-from maxmargin.rows.sources import ArraySource, Block
+from maxmargin.base.validation import check_block, check_jobs, check_target, check_weights, is_dask
+from maxmargin.rows.blocks import Block
+from maxmargin.rows.partitioned import PartitionedSource
+from maxmargin.rows.partitions import Partition, line_up
+from maxmargin.rows.sources import ArraySource
 
 R = TypeVar("R")
 
-_FAN_IN = 8
+_FAN_IN = 8  # results that one task merges: more makes fewer tasks, which hold more at once
 
 
 @dataclass(frozen=True)
 class Workers:
-    """Runs a task for each part, on the current Dask scheduler.
+    """Runs a task for each partition, on the current Dask scheduler.
 
-    With a `window`, `map` holds the results of only so many parts at a time.
+    With a `window`, `map` holds the results of only so many partitions at a time.
     """
 
     window: int | None = None
 
-    def map(self, parts: Sequence[Part], description: str | None) -> Iterator[Any]:
-        size = self.window or len(parts)
-        with stage(description, len(parts)) as advance:
-            for first in range(0, len(parts), size):
-                for results in dask.compute(*(_task(p, list) for p in parts[first : first + size])):
+    def map(self, partitions: Sequence[Partition], description: str | None) -> Iterator[Any]:
+        size = self.window or len(partitions)
+        with stage(description, len(partitions)) as advance:
+            for first in range(0, len(partitions), size):
+                for results in dask.compute(
+                    *(_task(p, list) for p in partitions[first : first + size])
+                ):
                     advance(1)
                     yield from results
 
     def reduce(
-        self, parts: Sequence[Part], merge: Callable[[R, R], R], description: str | None
+        self, partitions: Sequence[Partition], merge: Callable[[R, R], R], description: str | None
     ) -> R:
         fold = partial(reduce, merge)
-        tasks = [_task(part, fold) for part in parts]
+        tasks = [_task(partition, fold) for partition in partitions]
         while len(tasks) > 1:
             groups = (tasks[first : first + _FAN_IN] for first in range(0, len(tasks), _FAN_IN))
             tasks = [_delay(fold, "merge")(group) for group in groups]
@@ -69,13 +73,15 @@ class _Sealed:
             return self.function(*arguments)
 
 
-def _task(part: Part, gather: Callable[[Iterator[Any]], Any]) -> Any:
-    bare = replace(part, read=range)
+def _task(partition: Partition, gather: Callable[[Iterator[Any]], Any]) -> Any:
+    bare = replace(partition, read=range)
 
     def run(read: Callable[[int], Any]) -> Any:
         return gather(map(bare.finish, read(bare.start)))
 
-    return _delay(run, "pass")(part.read if is_dask(part.read) else _Sealed(part.read))
+    return _delay(run, "pass")(
+        partition.read if is_dask(partition.read) else _Sealed(partition.read)
+    )
 
 
 def _delay(function: Callable[..., Any], name: str) -> Callable[..., Any]:
@@ -86,13 +92,15 @@ def _delay(function: Callable[..., Any], name: str) -> Callable[..., Any]:
 
 
 @dataclass
-class CollectionSource(PartSource):
+class CollectionSource(PartitionedSource):
     """The rows of a Dask collection, whose labels are one too."""
 
     inputs: Any = None  # Persisted rows stay on the workers only while something refers to them.
 
-    def defer(self, label: Callable[[Block], IntArray]) -> Any:
-        tasks = [(_task(part.then(label), next), part.n_rows) for part in self.parts]
+    def collect_labels(self, label: Callable[[Block], IntArray], sizes: IntArray) -> Any:
+        tasks = [
+            (_task(partition.then(label), next), partition.n_rows) for partition in self.partitions
+        ]
         labels = da.concatenate([da.from_delayed(task, (n,), np.int32) for task, n in tasks])
         weakref.finalize(labels.dask, list, [self.inputs])  # This refers to them as long as needed.
         return labels
@@ -115,18 +123,20 @@ def open_collection(estimator: Any, X: Any, extras: dict[str, Any]) -> Collectio
     readers = map(reader, X.to_delayed().ravel(), *columns.values())
     is_weighted, has_y = (name in vectors for name in extras)
     n_jobs = check_jobs(estimator.n_jobs)
-    parts = line_up(readers, map(int, X.chunks[0]))
-    return CollectionSource(parts, Workers(), X.shape[1], n_jobs, is_weighted, has_y, inputs=inputs)
+    partitions = line_up(readers, map(int, X.chunks[0]))
+    return CollectionSource(
+        partitions, Workers(), X.shape[1], n_jobs, is_weighted, has_y, inputs=inputs
+    )
 
 
 def _read(names: Any, X: Any, weight: Any, y: Any, start: int) -> list[Block]:
-    X = check_piece(X, names, start)
+    X = check_block(X, names, start)
     if y is not None:
         y = np.asarray(y)
         if y.dtype == object and (typed := np.array(y.tolist())).dtype.kind in "biuf":
             y = typed  # Dask turns pandas' nullable types into objects.
         y = check_target(None, y, X.shape[0])
-    return [Block(start, X, check_weights(weight, X.shape[0], is_piece=True), y)]
+    return [Block(start, X, check_weights(weight, X.shape[0], is_block=True), y)]
 
 
 def map_collection(estimator: Any, X: Any, function: Callable[[Matrix], Matrix]) -> Any:
@@ -138,7 +148,7 @@ def map_collection(estimator: Any, X: Any, function: Callable[[Matrix], Matrix])
         if rows.shape[0] == 0:
             return empty
         try:
-            rows = check_piece(rows, names, 0)
+            rows = check_block(rows, names, 0)
         except ValueError as error:
             raise ValueError(
                 f"In partition {block_id[0]}, counting from its start: {error}"

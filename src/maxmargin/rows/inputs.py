@@ -11,16 +11,18 @@ from sklearn.utils.validation import validate_data
 from maxmargin.base.arrays import Matrix
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import (
+    check_block,
     check_jobs,
-    check_piece,
     check_rows,
     check_target,
     check_weights,
     is_dask,
     is_on_disk,
 )
-from maxmargin.rows.partitions import Part, PartSource, Threads
-from maxmargin.rows.sources import ArraySource, Block, RowSource
+from maxmargin.rows.blocks import Block
+from maxmargin.rows.partitioned import PartitionedSource
+from maxmargin.rows.partitions import Partition, Threads
+from maxmargin.rows.sources import ArraySource, RowSource
 
 
 def hold_rows(estimator: Any, X: Any, sample_weight: Any) -> ArraySource:
@@ -72,16 +74,16 @@ def computed(*values: Any) -> list[Any]:
     return [v.compute() if is_dask(v) else v for v in values]
 
 
-def _open_mapped(estimator: Any, X: Any, *, reset: bool) -> PartSource:
+def _open_mapped(estimator: Any, X: Any, *, reset: bool) -> PartitionedSource:
     validate_data(estimator, X, reset=reset, skip_check_array=True)
     n_jobs = check_jobs(estimator.n_jobs)
-    part = Part(partial(_slices, np.asarray(X)), len(X), steps=(_checked,))
-    return PartSource([part], Threads(n_jobs), X.shape[1], n_jobs)
+    partition = Partition(partial(_slices, np.asarray(X)), len(X), transforms=(_checked,))
+    return PartitionedSource([partition], Threads(n_jobs), X.shape[1], n_jobs)
 
 
 def _slices(X: Matrix, start: int) -> Iterator[Block]:
     return Block(start, X).split()
 
 
-def _checked(piece: Block) -> Block:
-    return replace(piece, X=check_piece(piece.X, None, piece.start))
+def _checked(block: Block) -> Block:
+    return replace(block, X=check_block(block.X, None, block.start))

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from maxmargin.base.arrays import FloatArray, Matrix, dense, find_origin, scale_rows, shift
-from maxmargin.rows.sources import Block, RowSource
+from maxmargin.rows.blocks import Block
+from maxmargin.rows.sources import RowSource
 
 
 @dataclass(frozen=True)

@@ -1,182 +1,127 @@
-"""Rows that are not in memory: parts that can be read again and again, on threads or on Dask."""
+"""The one map-and-merge mechanism: partitions that a runner reads, on threads or on Dask."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Protocol, TypeVar
+from itertools import chain
+from typing import Any, Generic, Protocol, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.base.progress import stage
 from maxmargin.base.threads import count_threads, ordered_map, serial_libraries
-from maxmargin.rows.sources import Block, RowSource
 
+B = TypeVar("B")
 R = TypeVar("R")
-Step = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
-class Part:
-    """Consecutive rows, which `read(start)` yields in pieces of bounded size."""
+class Partition:
+    """Consecutive rows, which `read(start)` yields in blocks of bounded size, as often as asked."""
 
     read: Callable[[int], Iterable[Any]]  # For a Dask collection, a task that gives this function.
     n_rows: int
-    start: int = 0  # as read, before any step leaves rows out
-    steps: tuple[Step, ...] = ()  # applied to each piece in turn
+    start: int = 0  # as read, before any transform leaves rows out
+    transforms: tuple[Callable[[Any], Any], ...] = ()  # applied to each block in turn
 
-    def finish(self, piece: Any) -> Any:
-        """Apply the steps."""
+    def finish(self, block: Any) -> Any:
+        """Apply the transforms."""
         with serial_libraries():
-            return reduce(lambda value, step: step(value), self.steps, piece)
+            return reduce(lambda value, function: function(value), self.transforms, block)
 
-    def then(self, step: Step) -> "Part":
-        """Return the part with one more step."""
-        return replace(self, steps=(*self.steps, step))
+    def then(self, function: Callable[[Any], Any]) -> "Partition":
+        """Return the partition with one more transform."""
+        return replace(self, transforms=(*self.transforms, function))
 
 
-def line_up(readers: Iterable[Any], lengths: Iterable[int]) -> list[Part]:
-    """Return the parts that have rows, one after another."""
-    parts, start = [], 0
+def line_up(readers: Iterable[Any], lengths: Iterable[int]) -> list[Partition]:
+    """Return the partitions that have rows, one after another."""
+    partitions, start = [], 0
     for read, n_rows in zip(readers, lengths, strict=True):
         if n_rows:
-            parts.append(Part(read, n_rows, start))
+            partitions.append(Partition(read, n_rows, start))
         start += n_rows
-    return parts
+    return partitions
 
 
 class Runner(Protocol):
-    """Reads parts, somewhere."""
+    """Reads partitions, somewhere."""
 
-    def map(self, parts: Sequence[Part], description: str | None) -> Iterator[Any]:
-        """Yield what the steps make of each piece, in order."""
+    def map(self, partitions: Sequence[Partition], description: str | None) -> Iterator[Any]:
+        """Yield what the transforms make of each block, in order."""
 
     def reduce(
-        self, parts: Sequence[Part], merge: Callable[[R, R], R], description: str | None
+        self, partitions: Sequence[Partition], merge: Callable[[R, R], R], description: str | None
     ) -> R:
         """Merge those results in a fixed order."""
 
 
 @dataclass(frozen=True)
 class Threads:
-    """Reads in order, while threads work on the last few pieces."""
+    """Reads in order, while threads work on the last few blocks."""
 
     n_jobs: int | None = None
 
-    def map(self, parts: Sequence[Part], description: str | None) -> Iterator[Any]:
-        with stage(description, len(parts)) as advance:
+    def map(self, partitions: Sequence[Partition], description: str | None) -> Iterator[Any]:
+        with stage(description, len(partitions)) as advance:
 
-            def pieces() -> Iterator[tuple[Part, Any]]:
-                for part in parts:
-                    yield from ((part, piece) for piece in part.read(part.start))
+            def blocks() -> Iterator[tuple[Partition, Any]]:
+                for partition in partitions:
+                    yield from ((partition, block) for block in partition.read(partition.start))
                     advance(1)
 
             yield from ordered_map(
-                lambda job: job[0].finish(job[1]), pieces(), count_threads(self.n_jobs)
+                lambda job: job[0].finish(job[1]), blocks(), count_threads(self.n_jobs)
             )
 
     def reduce(
-        self, parts: Sequence[Part], merge: Callable[[R, R], R], description: str | None
+        self, partitions: Sequence[Partition], merge: Callable[[R, R], R], description: str | None
     ) -> R:
-        result: R = reduce(merge, self.map(parts, description))
+        result: R = reduce(merge, self.map(partitions, description))
         return result
 
 
-@dataclass
-class PartSource(RowSource):
-    """Parts whose steps end in a `Block`. What is derived from it is worked out on each pass."""
+@dataclass(frozen=True)
+class Blocks(Generic[B]):
+    """The blocks of some partitions, over which a pass can be made.
 
-    parts: list[Part]
+    A function that is mapped or merged may run in another process, and more than once. So it must
+    not hold the source or change its arguments.
+    """
+
+    partitions: Sequence[Partition]
     runner: Runner
-    n_columns: int
-    n_jobs: int | None = None
-    is_weighted: bool = False
-    has_y: bool = False
-    # Features can be far wider than rows, so they come last, for one small block at a time.
-    features: Callable[[Matrix], Matrix] | None = None
+    split: Callable[[B], Iterable[B]] = lambda block: [block]  # into any number of smaller ones
 
-    def __post_init__(self) -> None:
-        self._edges = np.cumsum([0, *(part.n_rows for part in self.parts)])
-        self.n_rows = int(self._edges[-1])
-
-    def map(self, function: Callable[[Block], R], description: str | None = None) -> Iterator[R]:
-        step = partial(_map_blocks, self._on_features(function))
-        parts = [part.then(step) for part in self.parts]
-        return (result for found in self.runner.map(parts, description) for result in found)
+    def map(self, function: Callable[[B], R], description: str | None = None) -> Iterator[R]:
+        """Yield `function(block)` for every block, in row order. Calls may run in parallel."""
+        partitions = self._then(partial(_map_each, self.split, function))
+        return chain.from_iterable(self.runner.map(partitions, description))
 
     def map_reduce(
-        self,
-        function: Callable[[Block], R],
-        merge: Callable[[R, R], R],
-        description: str | None = None,
+        self, function: Callable[[B], R], merge: Callable[[R, R], R], description: str | None = None
     ) -> R:
-        step = partial(_reduce_blocks, self._on_features(function), merge)
-        parts = [part.then(step) for part in self.parts]
-        result: R = self.runner.reduce(parts, partial(_merge_some, merge), description)[0]
+        """Merge the results of all the blocks, in an order that the runner's size cannot change."""
+        partitions = self._then(partial(_reduce_each, self.split, function, merge))
+        result: R = self.runner.reduce(partitions, partial(_merge_some, merge), description)[0]
         return result
 
-    def take(self, positions: IntArray) -> Block:
-        return Block.join(list(self.subset(positions).map(lambda block: block)))
-
-    def subset(self, positions: IntArray) -> "PartSource":
-        ends = np.searchsorted(positions, self._edges).tolist()
-        parts = [
-            replace(part.then(partial(_pick, positions[low:high], low)), n_rows=high - low)
-            for part, low, high in zip(self.parts, ends, ends[1:], strict=False)
-            if high > low
-        ]
-        return replace(self, parts=parts)
-
-    def attach(
-        self, weight: FloatArray | None = None, y: NDArray[Any] | None = None
-    ) -> "PartSource":
-        given = {name: v for name, v in {"weight": weight, "y": y}.items() if v is not None}
-        parts = [
-            part.then(partial(_attach, {name: v[low:high] for name, v in given.items()}, low))
-            for part, low, high in zip(self.parts, self._edges, self._edges[1:], strict=False)
-        ]
-        is_weighted, has_y = self.is_weighted or "weight" in given, self.has_y or "y" in given
-        return replace(self, parts=parts, is_weighted=is_weighted, has_y=has_y)
-
-    def recode(self, function: Callable[[Block], Block], is_weighted: bool = False) -> "PartSource":
-        parts = [part.then(function) for part in self.parts]
-        return replace(self, parts=parts, is_weighted=self.is_weighted or is_weighted)
-
-    def transform(self, function: Callable[[Matrix], Matrix]) -> "PartSource":
-        assert self.features is None
-        return replace(
-            self, features=function, n_columns=function(self.take(np.arange(1)).X).shape[1]
-        )
-
-    def _on_features(self, function: Callable[[Block], R]) -> Callable[[Block], R]:
-        features = self.features
-        if features is None:
-            return function
-        return lambda block: function(replace(block, X=features(block.X)))
+    def _then(self, function: Callable[[B], Any]) -> list[Partition]:
+        return [partition.then(function) for partition in self.partitions]
 
 
-def _map_blocks(function: Callable[[Block], R], piece: Block) -> list[R]:
-    return list(map(function, piece.split()))
+def _map_each(split: Callable[[B], Iterable[B]], function: Callable[[B], R], block: B) -> list[R]:
+    return list(map(function, split(block)))
 
 
-def _reduce_blocks(
-    function: Callable[[Block], R], merge: Callable[[R, R], R], piece: Block
+def _reduce_each(
+    split: Callable[[B], Iterable[B]],
+    function: Callable[[B], R],
+    merge: Callable[[R, R], R],
+    block: B,
 ) -> list[R]:
-    """Return a list of one result, or of none if a step has left the piece empty."""
-    return [reduce(merge, map(function, piece.split()))] if len(piece) else []
+    """Return a list of one result, or of none if a transform has left the block empty."""
+    results = ([function(smaller)] for smaller in split(block))
+    return reduce(partial(_merge_some, merge), results, [])
 
 
 def _merge_some(merge: Callable[[R, R], R], a: list[R], b: list[R]) -> list[R]:
     return [merge(a[0], b[0])] if a and b else a or b
-
-
-def _pick(positions: IntArray, start: int, piece: Block) -> Block:
-    return replace(
-        piece.pick(positions), start=start + int(np.searchsorted(positions, piece.start))
-    )
-
-
-def _attach(given: dict[str, Any], start: int, piece: Block) -> Block:
-    span = slice(piece.start - start, piece.start - start + len(piece))
-    return replace(piece, **{name: values[span] for name, values in given.items()})

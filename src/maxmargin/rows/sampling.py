@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, stack
-from maxmargin.rows.sources import Block, RowSource
+from maxmargin.rows.blocks import Block
+from maxmargin.rows.sources import RowSource
 
 
 @dataclass(frozen=True)
@@ -99,24 +100,26 @@ def _emphasis(block: Block, emphasis: FloatArray | None) -> FloatArray | float:
     return 1.0 if emphasis is None else emphasis[block.y]
 
 
-class _Leaders:
+class _TopPriorities:
     """The positions of the highest priorities so far, and perhaps some lower ones."""
 
     def __init__(self, size: int, positions: IntArray, priorities: FloatArray) -> None:
-        self.size, self.parts, self.floor = size, [(positions, priorities)], 0.0
+        self.size, self.candidates, self.floor = size, [(positions, priorities)], 0.0
 
-    def merge(self, later: "_Leaders") -> "_Leaders":
-        """Return the leaders of both, and change neither: Dask may have to merge them again."""
+    def merge(self, later: "_TopPriorities") -> "_TopPriorities":
+        """Return the highest of both, and change neither: Dask may have to merge them again."""
         merged = copy(self)
-        kept = [(places[p > self.floor], p[p > self.floor]) for places, p in later.parts]
-        merged.parts = [*self.parts, *(part for part in kept if len(part[0]))]
-        if len(merged.parts) > 64 or sum(len(p) for p, _ in merged.parts) > 2 * self.size:
-            merged.parts = [top := merged.top()]
+        kept = [(places[p > self.floor], p[p > self.floor]) for places, p in later.candidates]
+        merged.candidates = [*self.candidates, *(pair for pair in kept if len(pair[0]))]
+        if len(merged.candidates) > 64 or sum(len(p) for p, _ in merged.candidates) > 2 * self.size:
+            merged.candidates = [top := merged.top()]
             merged.floor = float(top[1].min()) if len(top[1]) == self.size else 0.0
         return merged
 
     def top(self) -> tuple[IntArray, FloatArray]:
-        positions, priorities = (np.concatenate(part) for part in zip(*self.parts, strict=True))
+        positions, priorities = (
+            np.concatenate(pair) for pair in zip(*self.candidates, strict=True)
+        )
         kept = np.flatnonzero(priorities > 0)
         if len(kept) > self.size:
             kept = np.sort(np.argpartition(priorities, -self.size)[-self.size :])
@@ -127,21 +130,21 @@ def draw_positions(n_rows: int, size: int, seed: int) -> tuple[IntArray, FloatAr
     """Return the top priorities of rows that all weigh 1, which need not be read for that."""
     spans = (np.arange(start, min(start + 2**15, n_rows)) for start in range(0, n_rows, 2**15))
     return reduce(
-        _Leaders.merge, (_Leaders(size, p, 1.0 / uniform_at(p, seed)) for p in spans)
+        _TopPriorities.merge, (_TopPriorities(size, p, 1.0 / uniform_at(p, seed)) for p in spans)
     ).top()
 
 
 def _top_priorities(
     source: RowSource, size: int, seed: int, emphasis: FloatArray | None
 ) -> tuple[IntArray, FloatArray]:
-    def prioritise(block: Block) -> _Leaders:
+    def prioritise(block: Block) -> _TopPriorities:
         positions = np.arange(block.start, block.start + len(block))
         weight = block.weights() * _emphasis(block, emphasis)
-        return _Leaders(size, positions, weight / uniform_at(positions, seed))
+        return _TopPriorities(size, positions, weight / uniform_at(positions, seed))
 
     if emphasis is None and not source.is_weighted:
         return draw_positions(source.n_rows, size, seed)
-    return source.map_reduce(prioritise, _Leaders.merge).top()
+    return source.map_reduce(prioritise, _TopPriorities.merge).top()
 
 
 def _first_copies(X: Matrix, targets: NDArray[Any]) -> IntArray:

@@ -29,7 +29,7 @@ class Remark(NamedTuple):
 
 @dataclass(frozen=True)
 class Remarks:
-    """The warnings about new rows, which add up over the pieces of a table."""
+    """The warnings about new rows, which add up over the blocks of a table."""
 
     found: dict[tuple[str, str], Remark] = field(default_factory=dict)
 

@@ -1,4 +1,4 @@
-"""How well a model predicts: cross-validation, and tallies that add up over a table's pieces."""
+"""How well a model predicts: cross-validation, and tallies that add up over a table's blocks."""
 
 import warnings
 from collections import Counter
@@ -16,7 +16,7 @@ from maxmargin.classify.certificate import certify_counts
 from maxmargin.rows.moments import Moments
 from maxmargin.table.encoding import Remarks
 from maxmargin.table.model import Encoded, TableModel
-from maxmargin.table.source import Piece, PiecedTable
+from maxmargin.table.source import TableBlock, TableSource
 
 Summary: TypeAlias = dict[str, Any]
 
@@ -124,7 +124,7 @@ class _Trial:
 
 
 def evaluate_table(
-    model: TableModel, table: PiecedTable, confidence: float
+    model: TableModel, table: TableSource, confidence: float
 ) -> tuple[Summary, Outcomes]:
     """Measure a model on every row that has a target, and certify a classifier."""
     outcomes = median = None
@@ -140,7 +140,7 @@ def evaluate_table(
         )
     light = model._encoder()
     light._fingerprint = model._fingerprint
-    trial = table.reduce(partial(_try, light, median), _Trial.merge, "Evaluating")
+    trial = table.map_reduce(partial(_try, light, median), _Trial.merge, "Evaluating")
     trial.remarks.tell()
     summary = {}
     if outcomes is None:
@@ -152,10 +152,10 @@ def evaluate_table(
     return summary | {"scores": scores, "n_unused": len(table) - scores["n_rows"]}, outcomes
 
 
-def _try(model: TableModel, median: float | None, piece: Piece) -> _Trial:
+def _try(model: TableModel, median: float | None, block: TableBlock) -> _Trial:
     trial = _Trial(Tally(Counter()), Remarks(), np.zeros(3, np.uint64))
-    features = model._transform(piece.columns, trial.remarks)
-    rows = model._with_targets(features, piece.columns, getattr(model, "classes_", None))
+    features = model._transform(block.columns, trial.remarks)
+    rows = model._with_targets(features, block.columns, getattr(model, "classes_", None))
     if rows.y is None or len(rows.y) == 0:
         return trial
     compared = model._fingerprint.compare(rows.X) if model._fingerprint else trial.compared

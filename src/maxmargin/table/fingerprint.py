@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from maxmargin.base.arrays import IntArray, Matrix
+from maxmargin.rows.blocks import Block
 from maxmargin.rows.sampling import scramble
-from maxmargin.rows.sources import ArraySource, Block, RowSource
+from maxmargin.rows.sources import ArraySource, RowSource
 
 _Sketch: TypeAlias = tuple[NDArray[Any], IntArray, int]  # the least hashes, their counts, the total
 

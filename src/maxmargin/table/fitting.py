@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from maxmargin.base.arrays import BoolArray, IntArray
-from maxmargin.rows.partitions import PartSource
-from maxmargin.rows.sources import Block
+from maxmargin.rows.blocks import Block
+from maxmargin.rows.partitioned import LazyLabels, PartitionedSource
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding import find_levels, match_levels
 from maxmargin.table.model import Encoded, TableModel
 from maxmargin.table.numbers import SURELY_MISSING
-from maxmargin.table.source import Piece, PiecedTable
-from maxmargin.table.survey import Survey, survey_piece
+from maxmargin.table.source import TableBlock, TableSource
+from maxmargin.table.survey import Survey, survey_block
 from maxmargin.table.targets import read_known
 
 
@@ -29,12 +29,12 @@ class Fitted:
     rows: Encoded  # the table's sample
     n_used: int
     known_as: dict[int, str]
-    encode: Callable[[Piece], Block] | None = None  # if the table is not in memory
+    encode: Callable[[TableBlock], Block] | None = None  # if the table is not in memory
 
 
 def fit_table(
     model: TableModel,
-    table: PiecedTable,
+    table: TableSource,
     known: str | None = None,
     prepare: Callable[[Encoded], object] | None = None,
 ) -> Fitted:
@@ -63,7 +63,7 @@ def fit_table(
     is_weighted = is_classifier(model.estimator) and n_unlabelled > 0
     encode = partial(_encode, model._encoder(), lookup, is_weighted)
     n_jobs = model.estimator.n_jobs
-    source = _TableSource(
+    source = _EncodedSource(
         table.then(encode), table.runner, rows.X.shape[1], n_jobs, is_weighted, lookup is not None
     )
     model._fit_encoded(Encoded(source, None, has_y))
@@ -74,21 +74,21 @@ def fit_table(
     return Fitted(sample, len(table) - is_weighted * n_unlabelled, names, encode)
 
 
-class _TableSource(PartSource):
-    def defer(self, label: Callable[[Block], IntArray]) -> Any:
+class _EncodedSource(PartitionedSource):
+    def collect_labels(self, label: Callable[[Block], IntArray], sizes: IntArray) -> LazyLabels:
         """The labels are worked out as the rows are written."""
-        return label
+        return LazyLabels(self, label, sizes)
 
 
 def _complete_plan(
-    model: TableModel, table: PiecedTable, labels: int | None
+    model: TableModel, table: TableSource, labels: int | None
 ) -> tuple[Columns, Encoded, int]:
     """Plan again, with the rows that the sample missed. Also count the rows with no label."""
     columns, counters = table.sample, dict[int, str]()
     for _ in range(2):  # A column that proves not to be constant needs its own survey.
         before = model._plans
-        survey = table.reduce(
-            partial(survey_piece, before, labels), Survey.merge, "Surveying the columns"
+        survey = table.map_reduce(
+            partial(survey_block, before, labels), Survey.merge, "Surveying the columns"
         )
         columns = replace(columns, cells=pa.concat_tables([columns.cells, survey.rows]))
         counters |= dict.fromkeys(_find_counters(model, table, columns), "identifier")
@@ -105,7 +105,7 @@ def _complete_plan(
     return columns, rows, 0 if labels is None else survey.n_missing[labels]
 
 
-def _find_counters(model: TableModel, table: PiecedTable, columns: Columns) -> list[int]:
+def _find_counters(model: TableModel, table: TableSource, columns: Columns) -> list[int]:
     """Return the columns that only count the rows, which no sample can show."""
     found = []
     for index, plan in enumerate(model._plans):
@@ -142,9 +142,11 @@ class _Lookup:
         return self.values[places], self.has_value[places]
 
 
-def _encode(encoder: TableModel, lookup: _Lookup | None, is_weighted: bool, piece: Piece) -> Block:
-    X = encoder._transform(piece.columns)
+def _encode(
+    encoder: TableModel, lookup: _Lookup | None, is_weighted: bool, block: TableBlock
+) -> Block:
+    X = encoder._transform(block.columns)
     if lookup is None:
-        return Block(piece.start, X)
-    y, has_y = lookup(piece.columns)
-    return Block(piece.start, X, has_y.astype(float) if is_weighted else None, y)
+        return Block(block.start, X)
+    y, has_y = lookup(block.columns)
+    return Block(block.start, X, has_y.astype(float) if is_weighted else None, y)

@@ -1,4 +1,4 @@
-"""A table as pieces that are read on demand, with a sample of its rows in memory."""
+"""A table as blocks that are read on demand, with a sample of its rows in memory."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from maxmargin.base.arrays import IntArray
-from maxmargin.rows.partitions import Part, Runner, Threads
+from maxmargin.rows.blocks import locate
+from maxmargin.rows.partitions import Blocks, Partition, Runner, Threads
 from maxmargin.rows.sampling import draw_positions
-from maxmargin.rows.sources import locate
 from maxmargin.table.columns import Columns
 from maxmargin.table.numbers import CITED_ROW
 
@@ -21,14 +21,14 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
 
 
 @dataclass(frozen=True)
-class Piece:
+class TableBlock:
     """Consecutive rows of a table."""
 
     start: int
     columns: Columns
     place: str = ""  # where they are, for a message
 
-    def give_to(self, function: Callable[["Piece"], R]) -> R:
+    def give_to(self, function: Callable[["TableBlock"], R]) -> R:
         """Call the function, and say in any error from where its rows are counted."""
         try:
             return function(self)
@@ -37,22 +37,22 @@ class Piece:
 
 
 @dataclass
-class PiecedTable:
+class TableSource:
     """`head` has the columns and the reader's notes, and the rows too if the table `is_whole`."""
 
-    parts: list[Part]
+    partitions: list[Partition]
     runner: Runner
     head: Columns
     is_whole: bool = False
 
     @classmethod
-    def of(cls, columns: Columns) -> "PiecedTable":
+    def of(cls, columns: Columns) -> "TableSource":
         """Take a table that is in memory."""
-        part = Part(lambda start: [Piece(start, columns)], len(columns))
-        return cls([part], Threads(1), columns, is_whole=True)
+        partition = Partition(lambda start: [TableBlock(start, columns)], len(columns))
+        return cls([partition], Threads(1), columns, is_whole=True)
 
     def __len__(self) -> int:
-        return sum(part.n_rows for part in self.parts)
+        return sum(partition.n_rows for partition in self.partitions)
 
     @cached_property
     def sample(self) -> Columns:
@@ -80,28 +80,36 @@ class PiecedTable:
                 CITED_ROW.sub(lambda row: rows.get(row[0], row[0]), str(error))
             ) from None
 
-    def gather(self) -> "PiecedTable":
+    def gather(self) -> "TableSource":
         """Read all the rows into memory."""
-        cells = pa.concat_tables(self.map(lambda piece: piece.columns.cells))
-        return PiecedTable.of(replace(self.head, cells=cells))
+        cells = pa.concat_tables(self.map(lambda block: block.columns.cells))
+        return TableSource.of(replace(self.head, cells=cells))
 
-    def map(self, function: Callable[[Piece], R], description: str | None = None) -> Iterator[R]:
-        """Yield the result for each piece, in order."""
-        return self.runner.map(self.then(function), None if self.is_whole else description)
+    def map(
+        self, function: Callable[[TableBlock], R], description: str | None = None
+    ) -> Iterator[R]:
+        """Yield the result for each block, in order."""
+        return self._blocks().map(_locating(function), None if self.is_whole else description)
 
-    def reduce(
-        self, function: Callable[[Piece], R], merge: Callable[[R, R], R], description: str
+    def map_reduce(
+        self, function: Callable[[TableBlock], R], merge: Callable[[R, R], R], description: str
     ) -> R:
-        """Merge the results for all the pieces."""
-        return self.runner.reduce(
-            self.then(function), merge, None if self.is_whole else description
-        )
+        """Merge the results for all the blocks."""
+        shown = None if self.is_whole else description
+        return self._blocks().map_reduce(_locating(function), merge, shown)
 
-    def then(self, function: Callable[[Piece], Any]) -> list[Part]:
-        """Return the parts whose pieces go through the function."""
-        return [part.then(partial(Piece.give_to, function=function)) for part in self.parts]
+    def then(self, function: Callable[[TableBlock], Any]) -> list[Partition]:
+        """Return the partitions whose blocks go through the function."""
+        return [partition.then(_locating(function)) for partition in self.partitions]
+
+    def _blocks(self) -> Blocks[TableBlock]:
+        return Blocks(self.partitions, self.runner)
 
 
-def _pick(positions: IntArray, piece: Piece) -> pa.Table:
-    here = locate(positions, piece.start, len(piece.columns))
-    return piece.columns.cells.take(positions[here] - piece.start)
+def _pick(positions: IntArray, block: TableBlock) -> pa.Table:
+    here = locate(positions, block.start, len(block.columns))
+    return block.columns.cells.take(positions[here] - block.start)
+
+
+def _locating(function: Callable[[TableBlock], R]) -> Callable[[TableBlock], R]:
+    return partial(TableBlock.give_to, function=function)

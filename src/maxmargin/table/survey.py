@@ -15,7 +15,7 @@ from maxmargin.table.columns import Columns, fold
 from maxmargin.table.encoding import ColumnPlan
 from maxmargin.table.kinds import MAX_CATEGORIES
 from maxmargin.table.numbers import MISSING, SURELY_MISSING
-from maxmargin.table.source import Piece
+from maxmargin.table.source import TableBlock
 
 Finds: TypeAlias = dict[tuple[int, Any], tuple[float, int]]  # (column, what) → (how much, row)
 
@@ -40,9 +40,9 @@ class Survey:
         )
 
 
-def survey_piece(plans: list[ColumnPlan], labels: int | None, piece: Piece) -> Survey:
+def survey_block(plans: list[ColumnPlan], labels: int | None, block: TableBlock) -> Survey:
     """Survey the planned columns, and the column of class or cluster names if there is one."""
-    columns, finds, n_missing = piece.columns, Finds(), Counter[int]()
+    columns, finds, n_missing = block.columns, Finds(), Counter[int]()
     for index, plan in enumerate(plans):
         if plan.kind == "number":
             values = columns.numbers(index)

@@ -13,7 +13,8 @@ import numpy as np
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix, like, shift, stack
 from maxmargin.classify.m4.hinge import HingeRows, HingeSettings, Iterate, solve_hinge
 from maxmargin.optimize.convergence import Convergence
-from maxmargin.rows.sources import Block, RowSource
+from maxmargin.rows.blocks import Block
+from maxmargin.rows.sources import RowSource
 
 _ALL_UP_TO = 2500
 _THINNING = 5

@@ -19,7 +19,8 @@ from maxmargin.cluster.constraints.transport import (
     solve_transport,
 )
 from maxmargin.optimize.convergence import Convergence
-from maxmargin.rows.sources import ArraySource, Block, RowSource, locate
+from maxmargin.rows.blocks import Block, locate
+from maxmargin.rows.sources import ArraySource, RowSource
 
 _WARM_START_FROM_ROWS = 1000
 _SAMPLE_STEP = 8
@@ -31,7 +32,7 @@ _TIE = 1e-11  # Scores this close, relative to their size, differ by rounding al
 class Assignment:
     """Labels, and the prices that prove them."""
 
-    labels: IntArray  # (n_rows,); for rows that are not in memory, as `RowSource.defer` gives
+    labels: IntArray  # (n_rows,); for rows that are not in memory, perhaps a lazy array
     prices: FloatArray  # (n_clusters,); labels == argmax(scores + prices), ties aside
     n_tied: int  # rows that the bounds took from a cluster that suits them exactly as well
     convergence: Convergence  # n_iter counts paths; gap is the duality gap, in score units
@@ -58,13 +59,12 @@ class _Scan:
 
 
 @dataclass(frozen=True)
-class Labeller:
+class _Labeller:
     """Labels some of the assigned rows again, where they are too many to keep labels for."""
 
     score: Callable[[Matrix], FloatArray]
     prices: FloatArray
     is_pinned: bool
-    sizes: IntArray  # of the clusters
     moved: IntArray  # sorted positions of the rows that the prices alone do not place
     moved_to: IntArray
 
@@ -112,8 +112,8 @@ def assign_rows(
         return replace(result, labels=labels)
     k, is_moved = len(start), result.labels != before
     sizes = scan.sizes - np.bincount(before, minlength=k) + np.bincount(result.labels, minlength=k)
-    labeller = Labeller(score, start, is_pinned, sizes, near[is_moved], result.labels[is_moved])
-    return replace(result, labels=source.defer(labeller))
+    labeller = _Labeller(score, start, is_pinned, near[is_moved], result.labels[is_moved])
+    return replace(result, labels=source.collect_labels(labeller, sizes))
 
 
 def _guess_prices(

@@ -7,7 +7,8 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.cluster.constraints.bounds import SizeBounds
-from maxmargin.rows.sources import Block, RowSource
+from maxmargin.rows.blocks import Block
+from maxmargin.rows.sources import RowSource
 
 
 @dataclass(frozen=True)

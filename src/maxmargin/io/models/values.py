@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from maxmargin.base.validation import is_dask
-from maxmargin.cluster.constraints.assignment import Labeller
 from maxmargin.io.models.schema import ESTIMATORS, PARTS
+from maxmargin.rows.partitioned import is_lazy
 
 _DTYPES = {"|b1", "|i1", "|u1", "<f2", *(f"<{k}{n}" for k in "iu" for n in (2, 4, 8)), "<f4", "<f8"}
 _TYPE_NAMES = {kind: name for name, (kind, _) in (PARTS | ESTIMATORS).items()}
@@ -53,7 +52,7 @@ def encode(value: Any, arrays: list[bytes]) -> Any:
             "type": name,
             "parameters": named(value.get_params(deep=False)),
             # Labels that are worked out on demand belong to rows that are not in the file.
-            "state": named(n for n in ESTIMATORS[name][1] if not _is_deferred(vars(value).get(n))),
+            "state": named(n for n in ESTIMATORS[name][1] if not is_lazy(vars(value).get(n))),
         }
     if hasattr(value, "__array__"):
         return _encode_array(np.asarray(value), arrays)
@@ -63,10 +62,6 @@ def encode(value: Any, arrays: list[bytes]) -> Any:
             "Use a built-in kernel, or pickle the model."
         )
     raise ValueError(f"A {type(value).__name__} cannot be saved: it is not one of maxmargin's.")
-
-
-def _is_deferred(value: Any) -> bool:
-    return is_dask(value) or isinstance(value, Labeller)
 
 
 def _encode_array(array: Any, arrays: list[bytes]) -> dict[str, Any]:

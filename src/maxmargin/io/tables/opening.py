@@ -1,4 +1,4 @@
-"""Open a table of any size: whole if it is small, and otherwise as parts to read on demand."""
+"""Open a table of any size: whole if it is small, and otherwise as partitions to read on demand."""
 
 import gzip
 import io
@@ -20,7 +20,7 @@ from maxmargin.io.tables.parquet_partitions import split_parquet
 from maxmargin.io.tables.read import explaining, find_format, read_bytes
 from maxmargin.io.tables.text_partitions import split_text
 from maxmargin.rows.partitions import Runner
-from maxmargin.table.source import PiecedTable
+from maxmargin.table.source import TableSource
 
 WHOLE_BYTES = 2**26  # of text, or of numbers once they are unpacked
 _GZIP = b"\x1f\x8b"
@@ -29,10 +29,10 @@ _TABLE_NAME = re.compile(r"(?i)\.(parquet|parq|pq|csv|tsv)(\.gz)?$")
 
 def open_table(
     path: Path, options: ReadOptions, runner: Runner, scratch: Path, stream: bool | None = None
-) -> PiecedTable:
+) -> TableSource:
     """Open a file, a folder of files or "-". `stream` overrules what the size suggests.
 
-    A large input that cannot be read in parts where it is gets unpacked into `scratch`.
+    A large input that cannot be read in partitions where it is gets unpacked into `scratch`.
     """
     files = _list_folder(path) if path.is_dir() else [path]
     with explaining(path):
@@ -43,7 +43,7 @@ def open_table(
             with _unpacked(path) as source:
                 data = source.read(WHOLE_BYTES if stream is None else -1)
                 if stream is False or (len(data) < WHOLE_BYTES and not _is_dense(data)):
-                    return PiecedTable.of(read_bytes(data, options))
+                    return TableSource.of(read_bytes(data, options))
                 places = {
                     path: path.resolve() if _is_plain(path) else _spool(data, source, scratch)
                 }
@@ -57,7 +57,7 @@ def open_table(
             raise ValueError("its files must be all Parquet, or all CSV.")
         else:
             warn(f"{path} is read whole, because only CSV and Parquet can be streamed.")
-            return PiecedTable.of(read_bytes(places[path].read_bytes(), options))
+            return TableSource.of(read_bytes(places[path].read_bytes(), options))
         is_small = 8 * len(table) * len(table.head.names) <= WHOLE_BYTES
         is_whole = path.is_dir() and (is_small if stream is None else not stream)
         return table.gather() if is_whole else table

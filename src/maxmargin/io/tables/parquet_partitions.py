@@ -1,4 +1,4 @@
-"""Parquet files, as runs of row groups that are read in batches."""
+"""Parquet files, as runs of row groups that are read in blocks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.read import NO_ROWS, explaining, finish
 from maxmargin.rows.partitions import Runner, line_up
 from maxmargin.table.columns import Columns
-from maxmargin.table.source import Piece, PiecedTable
+from maxmargin.table.source import TableBlock, TableSource
 
-PIECE_CELLS = 2**20
-_PART_PIECES = 8
+BLOCK_CELLS = 2**20
+_PARTITION_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class _Groups:
     schema: pa.Schema
     options: ReadOptions
 
-    def read(self, start: int) -> Iterator[Piece]:
-        size, done = max(PIECE_CELLS // len(self.schema), 64), 0
+    def read(self, start: int) -> Iterator[TableBlock]:
+        size, done = max(BLOCK_CELLS // len(self.schema), 64), 0
         # With a buffer and no reading ahead, even a huge row group takes little memory.
         with (
             explaining(self.name),
@@ -46,13 +46,13 @@ class _Groups:
                         [_conform(cells[f.name], f.type) for f in self.schema], schema=self.schema
                     )
                 place = f"In {self.name}, counting from its row {self.n_above + done + 1:,}: "
-                yield Piece(start + done, finish(Columns(cells), self.options), place)
+                yield TableBlock(start + done, finish(Columns(cells), self.options), place)
                 done += len(cells)
 
 
 def split_parquet(
     places: dict[Path, Path], root: Path, options: ReadOptions, runner: Runner
-) -> PiecedTable:
+) -> TableSource:
     """Open files, each given by its name and its place, as one table."""
     schemas, runs = dict[Path, pa.Schema](), []
     for name, path in places.items():
@@ -71,7 +71,7 @@ def split_parquet(
             groups.append(group)
             n_rows += about.row_group(group).num_rows
             if (
-                n_rows * len(schema) >= _PART_PIECES * PIECE_CELLS
+                n_rows * len(schema) >= _PARTITION_BLOCKS * BLOCK_CELLS
                 or group == about.num_row_groups - 1
             ):
                 runs.append((n_rows, (name, path, groups, n_above, keys)))
@@ -81,8 +81,8 @@ def split_parquet(
         raise ValueError(NO_ROWS)
     schema = _unite(filled)
     readers = [_Groups(*run, schema, options).read for _, run in runs]
-    parts = line_up(readers, [n_rows for n_rows, _ in runs])
-    return PiecedTable(parts, runner, finish(Columns(schema.empty_table()), options))
+    partitions = line_up(readers, [n_rows for n_rows, _ in runs])
+    return TableSource(partitions, runner, finish(Columns(schema.empty_table()), options))
 
 
 def _read_keys(name: Path, root: Path) -> dict[str, str | None]:

@@ -66,7 +66,7 @@ def finish(columns: Columns, options: ReadOptions) -> Columns:
         if is_long and (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL:
             raise ValueError(f"a cell of {name!r} is past the limit of {MAX_CELL:,} bytes.")
     cells = columns.cells
-    for index, field in enumerate(cells.schema):  # Joined pieces may have more categories than one.
+    for index, field in enumerate(cells.schema):  # Joined blocks may have more categories than one.
         if pa.types.is_dictionary(field.type):
             wide = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
             cells = cells.set_column(index, field.name, cells[index].cast(wide))

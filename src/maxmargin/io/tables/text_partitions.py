@@ -1,4 +1,4 @@
-"""Large CSV files, as spans of whole rows that can each be parsed alone."""
+"""Large CSV files, as partitions of whole rows that can each be parsed alone."""
 
 import re
 from collections.abc import Iterator
@@ -17,15 +17,15 @@ from maxmargin.io.tables.layout import (
 )
 from maxmargin.io.tables.read import NO_ROWS, explaining, finish
 from maxmargin.io.tables.text import HEAD_BYTES, MAX_CELL, Dialect, find_dialect, parse_rows
-from maxmargin.rows.partitions import Part, Runner, line_up
+from maxmargin.rows.partitions import Partition, Runner, line_up
 from maxmargin.table.columns import Columns
-from maxmargin.table.source import Piece, PiecedTable
+from maxmargin.table.source import TableBlock, TableSource
 
-SPAN_BYTES = 2**23
+PARTITION_BYTES = 2**23
 
 
 @dataclass(frozen=True)
-class _Span:
+class _ByteRange:
     name: Path
     path: Path
     dialect: Dialect
@@ -33,7 +33,7 @@ class _Span:
     first: int
     last: int
     order: list[int] | None = None  # of the columns, if another file has set it
-    n_above: int = 0  # the file's rows in earlier spans
+    n_above: int = 0  # the file's rows in earlier partitions
 
     def parse(self) -> Columns:
         with self.path.open("rb") as stream:
@@ -48,9 +48,9 @@ class _Span:
             raise ValueError(f"in {self.name.name}, from byte {self.first:,} on, {error}") from None
         return replace(columns, cells=columns.cells.select(self.order)) if self.order else columns
 
-    def read(self, start: int) -> list[Piece]:
+    def read(self, start: int) -> list[TableBlock]:
         return [
-            Piece(
+            TableBlock(
                 start, self.parse(), f"In {self.name}, counting from its row {self.n_above + 1:,}: "
             )
         ]
@@ -61,9 +61,9 @@ class _Span:
 
 def split_text(
     places: dict[Path, Path], options: ReadOptions, runner: Runner, scratch: Path
-) -> PiecedTable:
+) -> TableSource:
     """Open files, each given by its name and its place, as one table."""
-    spans, notes = list[_Span](), list[str]()
+    ranges, notes = list[_ByteRange](), list[str]()
     for name, path in places.items():
         encoding, guessed = find_encoding(_chunks(path), options.encoding)
         if encoding is not None:
@@ -72,31 +72,35 @@ def split_text(
                 copy.writelines(recode(_chunks(source), encoding))
         with explaining(name), path.open("rb") as stream:
             dialect = find_dialect(stream.read(HEAD_BYTES + 1), options)
-        order = _match_columns(name, dialect, spans[0]) if spans else None
+        order = _match_columns(name, dialect, ranges[0]) if ranges else None
         edges = _find_edges(path, dialect)
-        spans += [_Span(name, path, dialect, options, *pair, order) for pair in pairwise(edges)]
+        ranges += [
+            _ByteRange(name, path, dialect, options, *pair, order) for pair in pairwise(edges)
+        ]
         notes += guessed + dialect.layout.notes
-    counted = list(runner.map([Part(span.count, 0) for span in spans], "Counting the rows"))
+    counted = list(runner.map([Partition(each.count, 0) for each in ranges], "Counting the rows"))
     n_above = dict.fromkeys(places, 0)
-    for place, (span, (n_rows, remarks)) in enumerate(zip(spans, counted, strict=True)):
-        spans[place] = replace(span, n_above=n_above[span.name])
-        n_above[span.name] += n_rows
+    for place, (byte_range, (n_rows, remarks)) in enumerate(zip(ranges, counted, strict=True)):
+        ranges[place] = replace(byte_range, n_above=n_above[byte_range.name])
+        n_above[byte_range.name] += n_rows
         notes += remarks
-    parts = line_up([span.read for span in spans], [n_rows for n_rows, _ in counted])
-    if not parts:
+    partitions = line_up(
+        [byte_range.read for byte_range in ranges], [n_rows for n_rows, _ in counted]
+    )
+    if not partitions:
         raise ValueError(NO_ROWS)
-    first = spans[0].dialect
+    first = ranges[0].dialect
     cells = rows_to_table([], first.layout, [])
     head = finish(Columns(cells, first.decimal, has_header=first.layout.has_header), options)
-    return PiecedTable(parts, runner, replace(head, notes=list(dict.fromkeys(notes))[:10]))
+    return TableSource(partitions, runner, replace(head, notes=list(dict.fromkeys(notes))[:10]))
 
 
 def _chunks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as stream:
-        yield from iter(partial(stream.read, SPAN_BYTES), b"")
+        yield from iter(partial(stream.read, PARTITION_BYTES), b"")
 
 
-def _match_columns(name: Path, dialect: Dialect, first: _Span) -> list[int] | None:
+def _match_columns(name: Path, dialect: Dialect, first: _ByteRange) -> list[int] | None:
     names, wanted = dialect.layout.names, first.dialect.layout.names
     if sorted(names) != sorted(wanted):
         odd = sorted(set(names) ^ set(wanted))
@@ -117,12 +121,12 @@ def _find_edges(path: Path, dialect: Dialect) -> list[int]:
         size = max(held.rfind(b"\n"), held.rfind(b"\r")) + 1
         if b'"' in held and (found := lines.match(held)):
             size = found.end()
-        if len(chunk) == SPAN_BYTES and size:
+        if len(chunk) == PARTITION_BYTES and size:
             edges.append(edges[-1] + size)
             held = held[size:]
-        elif len(held) > SPAN_BYTES + 64 * MAX_CELL:
+        elif len(held) > PARTITION_BYTES + 64 * MAX_CELL:
             raise ValueError(
                 f"the row at byte {edges[-1]:,} never ends. Is a quotation mark not closed?"
             )
-    # The last span is joined to the one before it, so that it holds all of any closing rows.
+    # The last range is joined to the one before it, so that it holds all of any closing rows.
     return [*edges[: max(1, len(edges) - 1)], path.stat().st_size]

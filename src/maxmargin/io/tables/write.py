@@ -36,7 +36,7 @@ def write_table(table: pa.Table, stream: BinaryIO, name: str, *, escape: bool) -
 
 
 def pack(table: pa.Table, name: str, *, escape: bool, is_first: bool) -> Packed:
-    """Do the part of the writing that needs no stream, and so can run anywhere."""
+    """Do the share of the writing that needs no stream, and so can run anywhere."""
     name = name.lower()
     if name.endswith(_PARQUET):
         return table, 0
@@ -47,15 +47,15 @@ def pack(table: pa.Table, name: str, *, escape: bool, is_first: bool) -> Packed:
         *(_as_lines(columns, delimiter, escape) for columns in batches), strict=True
     )
     data = b"".join(texts)
-    # A gzip file may be several packed pieces, one after another.
+    # A gzip file may be several packed blocks, one after another.
     return gzip.compress(data, 6, mtime=0) if name.endswith(".gz") else data, sum(counts)
 
 
-def write_packed(pieces: Iterable[Packed], stream: BinaryIO) -> int:
-    """Write pieces as one file. Return the count of cells escaped."""
+def write_packed(blocks: Iterable[Packed], stream: BinaryIO) -> int:
+    """Write blocks as one file. Return the count of cells escaped."""
     n_escaped, writer = 0, None
     with ExitStack() as opened:
-        for content, count in pieces:
+        for content, count in blocks:
             n_escaped += count
             if isinstance(content, bytes):
                 stream.write(content)

@@ -17,10 +17,10 @@ from sklearn.preprocessing import minmax_scale
 from threadpoolctl import threadpool_limits
 
 from maxmargin import MaxMarginClustering
-from maxmargin.cluster.automatic.gaussian import GaussianScorer
 from maxmargin.cluster.automatic.projection import Projection
 from maxmargin.kernels.neighbors import LandmarkSearch
 from maxmargin.rows.moments import Moments
+from maxmargin.scoring.nodes import Quadratic
 
 SEEDS = range(5)
 
@@ -108,11 +108,11 @@ def limits() -> None:
     loops = {
         "nearest landmarks": (partial(search.nearest, X, 3), 2 * (d + 1) * m, np.float32),
         "Gaussian scores": (
-            partial(GaussianScorer(X[:k], roots, X[0, :k]), X),
+            partial(Quadratic(X[:k], roots, X[0, :k]), X),
             2 * k * d * d,
             float,
         ),
-        "projection": (partial(Projection(X[0], roots[0], X[1]).transform, X), 2 * d * d, float),
+        "projection": (partial(Projection(X[0], roots[0], X[1]).tree, X), 2 * d * d, float),
         "class moments": (partial(Moments.of, X), d * (d + 1), float),
     }
     header(

@@ -17,9 +17,8 @@ from sklearn.cluster import KMeans
 
 from maxmargin.cluster.constraints.assignment import assign_within_bounds
 from maxmargin.cluster.constraints.bounds import SizeBounds, resolve_bounds
-from maxmargin.cluster.zhang_wu.relaxation import decode, encode
-from maxmargin.kernels.features import NystroemMap
-from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.cluster.zhang_wu.relaxation import decoder, encode
+from maxmargin.kernels.names import KERNELS
 from maxmargin.optimize.cutting_plane.basis import LinearBasis
 from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR
 from maxmargin.optimize.simplex_qp import minimise_on_simplex
@@ -32,9 +31,9 @@ Result = tuple[np.ndarray, int]
 def features_of(X: np.ndarray, kernel: str, sharpness: float = 1.0) -> np.ndarray:
     """Return centred features of total variance 1, on 100 landmarks unless they are linear."""
     if kernel != "linear":
-        sample, spec = draw_sample(ArraySource(X), 2000, seed=0), KernelSpec(kernel)
-        landmarks = spec.landmarks(sample, 100, seed=0, n_jobs=1)
-        X = NystroemMap.fit(spec.function(sample, sharpness), landmarks).transform(X)
+        sample = draw_sample(ArraySource(X), 2000, seed=0)
+        adapted = KERNELS[kernel](has_free_gamma=True).adapt(sample, sharpness)
+        X = adapted.fit_features(sample, 100, seed=0, n_jobs=1).transform(X)
     return (X - X.mean(axis=0)) / np.sqrt(X.var(axis=0).sum())
 
 
@@ -50,7 +49,7 @@ def iter_svr(X: np.ndarray, C: float, balance: float, sharpness: float = 1.0) ->
     labels = KMeans(2, n_init=1, random_state=0).fit_predict(X)
     for n_iter in range(1, 21):  # noqa: B007
         fit = solver.solve(encode(labels, 2)[:, 0], np.ones(1), 1e-3, 500)
-        scores = decode(fit.predictions[:, None], 2)
+        scores = decoder(2)(fit.predictions[:, None])
         last, labels = labels, assign_within_bounds(scores, _bounds(n, balance)).labels
         if np.array_equal(last, labels):
             break
@@ -97,7 +96,7 @@ def label_generating(X: np.ndarray, C: float, balance: float, sharpness: float =
     for n_iter in range(1, 11):  # noqa: B007
         pulls = features * multipliers[:, None]
         column = pulls[:, np.abs(pulls).sum(axis=0).argmax()]
-        labels = assign_within_bounds(decode(column[:, None], 2), _bounds(n, balance)).labels
+        labels = assign_within_bounds(decoder(2)(column[:, None]), _bounds(n, balance)).labels
         if np.any(np.abs(signs.T @ encode(labels, 2)) == n):
             break
         signs, W = np.hstack([signs, encode(labels, 2)]), np.pad(W, ((0, 0), (0, 1)))

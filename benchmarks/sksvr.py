@@ -9,8 +9,8 @@ from sklearn.datasets import make_friedman1
 from sklearn.svm import SVR
 
 from maxmargin import SVRMMC, SparseKernelSVR
-from maxmargin.kernels.formulas import Kernel, PolynomialKernel, RBFKernel
-from maxmargin.optimize.cutting_plane.preimage import find_preimage, pull_of
+from maxmargin.kernels.formulas import FormulaKernel, PolynomialKernel, RBFKernel
+from maxmargin.optimize.cutting_plane.preimage import find_preimage
 from maxmargin.optimize.simplex_qp import minimise_on_simplex
 
 C = 500.0
@@ -20,18 +20,18 @@ def objective(penalty: float, residuals: np.ndarray) -> float:
     return penalty + C * np.abs(residuals - np.median(residuals)).mean()
 
 
-def one_vector_for_each_cut(kernel: Kernel, X: np.ndarray, y: np.ndarray) -> float:
+def one_vector_for_each_cut(kernel: FormulaKernel, X: np.ndarray, y: np.ndarray) -> float:
     """Return the best objective within 100 cuts of the paper's problem (26)."""
-    K, pull = kernel(X, X), pull_of(kernel, X)
+    K, total = kernel(X, X), kernel.sum_over(X)
     vectors, scales, gains, weights = X[:1], np.zeros(1), np.zeros(1), np.ones(1)
     best, residuals = np.inf, y
     for _ in range(100):
         cut = np.sign(residuals - np.median(residuals)) / len(y)
         start = X[np.argmax((cut @ K) ** 2 / K.diagonal())]
-        b = find_preimage(kernel, partial(pull, c=cut), start, X.std())
+        b = find_preimage(kernel, partial(total, c=cut), start, X.std())
         vectors, gains = np.vstack([vectors, b]), np.append(gains, cut @ y)
         gram = kernel(vectors, vectors)
-        scales = np.append(scales, pull(b, cut)[0] / gram[-1, -1])
+        scales = np.append(scales, total(b, cut)[0] / gram[-1, -1])
         weights = minimise_on_simplex(
             C * gram * np.outer(scales, scales), gains, np.append(weights, 0)
         )
@@ -44,7 +44,9 @@ def one_vector_for_each_cut(kernel: Kernel, X: np.ndarray, y: np.ndarray) -> flo
 def distance_from_exact() -> None:
     X, y = make_friedman1(1000, 5, noise=1.0, random_state=0)
     rbf, poly = RBFKernel(1.0, np.zeros(5)), PolynomialKernel(1.0, 3, 1.0, np.zeros(5))
-    header("Objective above the exact SVR's", ["Kernel", "SparseKernelSVR", "One vector a cut"])
+    header(
+        "Objective above the exact SVR's", ["FormulaKernel", "SparseKernelSVR", "One vector a cut"]
+    )
     for names, kernels in [(["rbf"], [rbf]), (["poly"], [poly]), (["rbf", "poly"], [rbf, poly])]:
         K = np.mean([kernel(X, X) for kernel in kernels], axis=0)
         exact = SVR(kernel="precomputed", C=C / len(y), epsilon=0, tol=1e-7).fit(K, y)
@@ -59,7 +61,7 @@ def half_a_million() -> None:
     X, _ = resample(load_classes("covtype_10k", (1, 2))[0], 500_000, noise=0.01)
     header(
         f"Covtype, resampled to 500,000 × 54 ({X.nbytes / 1e6:.0f} MB)",
-        ["Kernel", "Seconds", "Extra MB"],
+        ["FormulaKernel", "Seconds", "Extra MB"],
     )
     for kernel in ("linear", "rbf"):
         seconds, memory = timed(

@@ -4,6 +4,7 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -21,7 +22,7 @@ from speech_sets import NOISES, RATE, Recording, groups, mixture, to_frames
 from maxmargin.speech import detect_speech
 from maxmargin.speech.features import LEVEL, PAPER_VIEWS, VIEWS, Features
 from maxmargin.speech.learning import fit_boundary, paper_gamma
-from maxmargin.speech.segments import Rules, Segmenter
+from maxmargin.speech.segments import Segmenter, SegmentLengths
 
 SEED = 3  # The detector was designed with the mixtures of seeds 0 to 2.
 
@@ -33,7 +34,7 @@ def ours(recording: Recording, **options: object) -> np.ndarray:
 
 
 def smoothed(marks: np.ndarray) -> np.ndarray:
-    return to_frames(Segmenter(Rules(10, 35, 3, None)).push(marks - 0.5, True), len(marks))
+    return to_frames(Segmenter(SegmentLengths(10, 35, 3, None)).push(marks - 0.5, True), len(marks))
 
 
 def accuracy() -> None:
@@ -111,6 +112,11 @@ def k_means(train: np.ndarray, views: tuple[slice, ...]) -> object:
     return lambda X: -sign * np.diff(model.transform(X[:, columns] / unit) ** 2)[:, 0]
 
 
+def clustered(X: np.ndarray, views: tuple[slice, ...], method: str) -> Callable:
+    tree = fit_boundary(X, views, method, seed=0)
+    return lambda rows: tree(rows)[:, 0]
+
+
 def paper() -> None:
     """Tables VII and VIII: 1000 training frames at 5 dB, and raw decisions on another recording."""
     short, long, both = PAPER_VIEWS[:1], PAPER_VIEWS[1:], PAPER_VIEWS
@@ -118,12 +124,12 @@ def paper() -> None:
         "SVM, W2 †": lambda X, y: supervised(X, y, short),
         "SVM, W14 †": lambda X, y: supervised(X, y, long),
         "Multiple-kernel SVM, both †": lambda X, y: supervised(X, y, both),
-        "SVR-MMC, W2": lambda X, _: fit_boundary(X, short, "svrmmc", 0),
-        "SVR-MMC, W14": lambda X, _: fit_boundary(X, long, "svrmmc", 0),
-        "SVR-MKC, both": lambda X, _: fit_boundary(X, both, "svrmkc", 0),
+        "SVR-MMC, W2": lambda X, _: clustered(X, short, "svrmmc"),
+        "SVR-MMC, W14": lambda X, _: clustered(X, long, "svrmmc"),
+        "SVR-MKC, both": lambda X, _: clustered(X, both, "svrmkc"),
         "k-means, both": lambda X, _: k_means(X, both),
         "Multiple-kernel SVM, our views †": lambda X, y: supervised(X, y, VIEWS),
-        "Margin clustering, our views": lambda X, _: fit_boundary(X, VIEWS, "maxmargin", 0),
+        "Margin clustering, our views": lambda X, _: clustered(X, VIEWS, "maxmargin"),
         "k-means, our views": lambda X, _: k_means(X, VIEWS),
     }
     pairs = [

@@ -17,11 +17,13 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import maxmargin as mm
+from maxmargin.base.errors import CellError
 from maxmargin.cli import app
 from maxmargin.io.tables import opening, parquet_partitions, text_partitions
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.rows.partitions import Threads
 from maxmargin.table import source
+from maxmargin.table.fitting import fit_table
 
 N = 4000
 
@@ -244,3 +246,22 @@ def test_a_cluster_gives_the_same_files(scheduler, name, monkeypatch):
             reader, None
         )  # Only the workers, which are other processes, may do that.
     assert results(f"--scheduler {scheduler}", "there") == expected
+
+
+@pytest.mark.parametrize("first_bad", [3333, 3900], ids=["found by the survey", "in the sample"])
+def test_an_error_carries_the_row_of_the_whole_table(table, first_bad):
+    is_bad = table.index == first_bad if first_bad < 3900 else table.index >= first_bad
+    table.assign(x=table["x"].astype(str).mask(is_bad, "oops")).to_csv("t.csv", index=False)
+    opened = opening.open_table(Path("t.csv"), ReadOptions(), Threads(), Path())
+    with pytest.raises(CellError) as raised:
+        fit_table(mm.TableModel(mm.MaxMarginClustering()), opened)
+    assert raised.value.column == "x"
+    assert is_bad[raised.value.row]
+
+
+def test_a_streamed_tables_labels_are_a_lazy_array(table):
+    opened = opening.open_table(Path("t.csv"), ReadOptions(), Threads(), Path())
+    fit_table(model := mm.TableModel(mm.MaxMarginClustering(random_state=0)), opened)
+    assert not callable(model.estimator_.labels_)
+    assert len(model.estimator_.labels_) == N
+    np.testing.assert_array_equal(model.labels_, model.predict(table))

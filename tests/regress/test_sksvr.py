@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxmargin import MaxMarginWarning, SparseKernelSVR
 from maxmargin.kernels.formulas import PolynomialKernel, RBFKernel, UserKernel
-from maxmargin.optimize.cutting_plane.preimage import find_preimage, pull_of
+from maxmargin.optimize.cutting_plane.preimage import find_preimage
 from maxmargin.optimize.simplex_qp import minimise_on_simplex
 
 X, Y = make_friedman1(150, 5, noise=1.0, random_state=0)
@@ -91,10 +91,10 @@ def test_kernel_objectives_are_within_three_percent_of_cvxpy(kernel, gram, conta
     [RBFKernel(0.5, np.ones(5)), PolynomialKernel(0.5, 3, 1.0, np.ones(5)), UserKernel(rbf_kernel)],
 )
 def test_each_estimator_recovers_a_basis_vector_that_is_exact(kernel):
-    pull, weights = pull_of(kernel, X), np.random.default_rng(0).normal(size=len(X))
+    total, weights = kernel.sum_over(X), np.random.default_rng(0).normal(size=len(X))
     slope = optimize.approx_fprime(X[0] + 0.1, lambda b: weights @ kernel(X, b[None])[:, 0])
-    np.testing.assert_allclose(pull(X[0] + 0.1, weights)[1], slope, atol=1e-4)
-    found = find_preimage(kernel, lambda b: pull(b, -2.0 * np.eye(len(X))[7]), X[7] + 0.2, 1.0)
+    np.testing.assert_allclose(total(X[0] + 0.1, weights)[1], slope, atol=1e-4)
+    found = find_preimage(kernel, lambda b: total(b, -2.0 * np.eye(len(X))[7]), X[7] + 0.2, 1.0)
     np.testing.assert_allclose(found, X[7], atol=1e-3)
 
 

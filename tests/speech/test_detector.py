@@ -10,7 +10,7 @@ from scipy import signal
 from sklearn.exceptions import NotFittedError
 
 import maxmargin as mm
-from maxmargin.speech import SpeechDetector, detect_speech
+from maxmargin.speech import SpeechDetector, detect_speech, features
 from maxmargin.speech.features import weigh_hypotheses
 from maxmargin.speech.learning import split_in_two
 
@@ -229,10 +229,28 @@ def test_a_saved_detector_comes_back_whole(method, tmp_path):
     np.testing.assert_array_equal(loaded.decision_function(written_out(), 8000), detector.scores_)
 
 
-def test_detectors_of_every_released_format_open_and_predict_the_same():
-    paths = sorted(SAVED.glob("*.model"))
-    assert paths
-    for path in paths:
-        expected = json.loads(path.with_suffix(".json").read_text())
-        scores = mm.load(path).decision_function(written_out(), 8000)
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.model")), ids=lambda path: path.stem)
+def test_detectors_of_every_format_predict_the_same_and_survive_saving(path, tmp_path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    mm.save(mm.load(path), tmp_path / "model")
+    for detector in (mm.load(path), mm.load(tmp_path / "model")):
+        scores = detector.decision_function(written_out(), 8000)
         np.testing.assert_allclose(scores[::10], expected, atol=1e-3)
+
+
+def test_an_old_detector_keeps_its_features_when_newer_ones_exist(monkeypatch, tmp_path):
+    class Louder(features.Features):
+        def push(self, piece, is_last=False):
+            rows = super().push(piece, is_last)
+            return None if rows is None else rows + 1
+
+    old = mm.load(SAVED / "1.model")
+    expected = old.decision_function(written_out(), 8000)
+    with monkeypatch.context() as patch:
+        patch.setitem(features.EXTRACTORS, 99, Louder)
+        np.testing.assert_array_equal(old.decision_function(written_out(), 8000), expected)
+        new = SpeechDetector().fit(written_out(), 8000)
+        np.testing.assert_array_equal(new.decision_function(written_out(), 8000), new.scores_)
+        mm.save(new, tmp_path / "model")
+    with pytest.raises(ValueError, match=r"speech features of version '99'.* newer release"):
+        mm.load(tmp_path / "model")

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from maxmargin.speech.segments import Rules, Segmenter
+from maxmargin.speech.segments import Segmenter, SegmentLengths
 
 
 def segment(scores, rules, size=None):
@@ -30,7 +30,7 @@ def by_frames(marks, rules):
 @given(
     st.integers(0, 999),
     st.builds(
-        Rules,
+        SegmentLengths,
         st.integers(0, 15),
         st.integers(0, 30),
         st.integers(0, 25),
@@ -52,4 +52,4 @@ def test_segments_follow_the_rules_however_the_scores_arrive(seed, rules, size):
 def test_a_long_segment_splits_at_its_deepest_pause():
     scores = np.ones(300)
     scores[100:105], scores[160:171] = -0.2, -1.0
-    assert segment(scores, Rules(10, 35, 0, 200)).tolist() == [[0, 165], [165, 300]]
+    assert segment(scores, SegmentLengths(10, 35, 0, 200)).tolist() == [[0, 165], [165, 300]]

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -5,7 +7,9 @@ import pytest
 from scipy import sparse
 
 from maxmargin import LocalSVR, MaxMarginClustering, MaxMarginWarning, MPMClassifier, TableModel
+from maxmargin.base.errors import CellError
 from maxmargin.table.columns import Columns
+from maxmargin.table.encoder import TableEncoder
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.kinds import infer_kind
 
@@ -28,7 +32,7 @@ TABLE = {
         ("store_id", N % 3, "category"),
         ("x", [f"{n * n:03}" for n in N], "identifier"),
         ("x", [f"u{n}@example.org" for n in N], "identifier"),
-        ("x", [f"the {n}th remark of a long list" for n in N], "free text"),
+        ("x", [f"the {n}th warning of a long list" for n in N], "free text"),
         ("x", ["1", "2", "more"] * 10, "category"),
         ("x", N % 2 == 0, "category"),
         ("x", pd.date_range("2024", periods=30), "date"),
@@ -144,3 +148,34 @@ def test_training_rows_are_recognised_and_natural_repeats_are_not():
 )
 def test_indexes_repeated_ids_and_late_dates_are_no_features(name, cells, kind):
     assert infer_kind(Columns.of({name: cells}), 0)[0] == kind
+
+
+@pytest.mark.parametrize(
+    ("cells", "row"),
+    [
+        (["1", "2", "oops", "4"], 2),
+        (["1", "inf", "3", "4"], 1),
+        (["1.5", "2.5", "3.5", "4,5"], 3),
+        (["1", "2", "3%", "4"], 2),
+        (["1", "1,234", "3", "4"], 1),
+        (["$1", "", "$3", "€4"], 3),
+    ],
+)
+def test_an_error_about_a_cell_carries_its_place_and_names_no_option(cells, row):
+    with pytest.raises(CellError) as raised:
+        TableModel(MaxMarginClustering()).fit({"other": [5, 1, 8, 2], "price": cells})
+    error = pickle.loads(pickle.dumps(raised.value))  # as it comes back from a worker
+    assert (error.column, error.row, str(error)) == ("price", row, str(raised.value))
+    assert "--" not in str(error)
+
+
+def test_an_error_about_a_number_carries_its_place():
+    with pytest.raises(CellError) as raised:
+        MaxMarginClustering().fit(pd.DataFrame({"a": [1, 2, 3], "b": [1, 2, np.nan]}))
+    assert (raised.value.column, raised.value.row) == ("b", 2)
+
+
+def test_the_encoder_finds_a_columns_features_and_undoes_its_scaling():
+    encoder, features = TableEncoder.fit(Columns.of(TABLE), {}, "standard", None, 0)
+    assert encoder.features_of(["on", "Colour"]) == [1, 2, 3, 4]
+    np.testing.assert_allclose(encoder.unscale(features)[:, 0], [0, 10, 3, 4, 2], atol=1e-12)

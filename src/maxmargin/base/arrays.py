@@ -72,8 +72,10 @@ def find_origin(X: Matrix) -> FloatArray:
     return origin
 
 
-def shift(X: Matrix, origin: FloatArray) -> Matrix:
-    """Return `X - origin` in float64, sparse if `X` is."""
+def shift(X: Matrix, origin: FloatArray | None) -> Matrix:
+    """Return `X - origin` in float64, sparse if `X` is. With no origin, return `X` itself."""
+    if origin is None:
+        return X
     if not sparse.issparse(X):
         return X - origin
     X = sparse.csr_array(X, dtype=np.float64)

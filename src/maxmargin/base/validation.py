@@ -11,9 +11,9 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from maxmargin.base.arrays import FloatArray, Matrix
-from maxmargin.base.errors import warn
+from maxmargin.base.errors import CellError, warn
 
-_COPIED_UP_TO = 2**26  # bytes
+_COPIED_UP_TO = 2**26  # bytes of a memory map; a copy is faster to pass over, and takes memory
 _AS_FLOATS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
 _LARGEST = 1e100  # Squares and their sums stay far from overflow.
 
@@ -113,19 +113,23 @@ def _check_values(X: Matrix, names: Any, start: int) -> Matrix:
             X.sum_duplicates()
     values = X.data if sparse.issparse(X) else X
     if not (float(values.min(initial=0)) > -_LARGEST and float(values.max(initial=0)) < _LARGEST):
-        raise ValueError(_describe_bad_cell(X, names, start))
+        raise _find_bad_cell(X, names, start)
     return X
 
 
-def _describe_bad_cell(X: Matrix, names: Any, start: int) -> str:
+def _find_bad_cell(X: Matrix, names: Any, start: int) -> CellError:
     values = X.data if sparse.issparse(X) else X
     first = int(np.argmin(np.abs(values) < np.float64(_LARGEST)))
     if sparse.issparse(X):
         row, column = int(np.searchsorted(X.indptr, first, side="right")) - 1, X.indices[first]
     else:
         row, column = divmod(first, X.shape[1])
-    value = X[row, column]
-    place = f"in row {start + row}, column {column if names is None else repr(names[column])}"
+    name = int(column) if names is None else names[column]
+    problem = _describe_value(X[row, column], f"in row {start + row}, column {name!r}")
+    return CellError(problem, column=name, row=start + row)
+
+
+def _describe_value(value: float, place: str) -> str:
     if np.isnan(value):
         return (
             f"X contains NaN, first {place}. Fill the missing values, for example with "

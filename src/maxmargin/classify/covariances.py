@@ -9,7 +9,8 @@ from maxmargin.rows.blocks import Block
 from maxmargin.rows.moments import Moments
 from maxmargin.rows.sources import RowSource
 
-MATRIX_UP_TO = 1000  # columns; wider rows are solved without their covariance
+# Columns. A covariance costs their square once, and doing without costs a pass for each step.
+MATRIX_UP_TO = 1000
 
 
 def far_origin(first: Moments, second: Moments) -> FloatArray:

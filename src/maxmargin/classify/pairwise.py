@@ -1,7 +1,7 @@
 """Classifiers made of one linear rule on kernel features for each pair of classes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import Any, TypeVar, cast
@@ -17,10 +17,11 @@ from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.base.progress import stage
 from maxmargin.base.threads import count_threads, ordered_map
 from maxmargin.base.validation import check_target
-from maxmargin.kernels.features import FeatureMap, IdentityMap
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.inputs import computed, map_new_rows, open_rows
 from maxmargin.rows.sources import RowSource
+from maxmargin.scoring.build import chain, first_affine
+from maxmargin.scoring.nodes import Affine, Node, OneVsOne
 
 R = TypeVar("R")
 
@@ -48,28 +49,16 @@ def name_pairs(classes: NDArray[Any], pairs: list[tuple[int, int]]) -> str:
     return f"classes {shown}" + (f"; and {len(pairs) - 3} more pairs" if len(pairs) > 3 else "")
 
 
-@dataclass(frozen=True)
-class PairRules:
-    """A score for each pair of classes, positive for the second."""
-
-    feature_map: FeatureMap
-    coef: FloatArray  # (n_features, n_pairs)
-    intercept: FloatArray  # (n_pairs,)
-
-    def __call__(self, X: Matrix) -> FloatArray:
-        return self.feature_map.apply(X, self.coef) + self.intercept
-
-
 class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Prediction from `PairRules`, and the checks of labelled input."""
+    """Prediction from a scoring tree, and the checks of labelled input."""
 
     classes_: NDArray[Any]
-    _rules: PairRules
+    scoring_tree_: Node  # one score for two classes, and otherwise one for each
 
     @property
     def coef_(self) -> FloatArray:
         """A row of weights for each pair of classes, in the input's units. Linear kernel only."""
-        return self._linear_rules().coef.T
+        return self._linear_rules().weights.T
 
     @property
     def intercept_(self) -> FloatArray:
@@ -82,14 +71,13 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A class's score is its worst against any other, so it is positive if it beats them all.
         """
         check_is_fitted(self)
-        decide = partial(_decide, self._rules, len(self.classes_))
-        return cast(FloatArray, map_new_rows(self, X, decide))
+        return cast(FloatArray, map_new_rows(self, X, partial(_decide, self.scoring_tree_)))
 
     def predict(self, X: Matrix) -> NDArray[Any]:
         """Return the class of each row."""
         check_is_fitted(self)
         return cast(
-            NDArray[Any], map_new_rows(self, X, partial(_choose, self._rules, self.classes_))
+            NDArray[Any], map_new_rows(self, X, partial(_choose, self.scoring_tree_, self.classes_))
         )
 
     def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
@@ -97,11 +85,16 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y, predicted, weight = computed(y, self.predict(X), sample_weight)
         return float(accuracy_score(y, predicted, sample_weight=weight))
 
-    def _linear_rules(self) -> PairRules:
+    def _linear_rules(self) -> Affine:
         check_is_fitted(self)
-        if not isinstance(self._rules.feature_map, IdentityMap):
+        if (affine := first_affine(self.scoring_tree_)) is None:
             raise AttributeError('coef_ and intercept_ exist only with kernel="linear".')
-        return self._rules
+        return affine
+
+    def _store_rules(self, rules: Node) -> None:
+        """End a fit, with a score for each pair of classes that is positive for its second."""
+        n_classes = len(self.classes_)
+        self.scoring_tree_ = rules if n_classes == 2 else chain(rules, OneVsOne(n_classes))
 
     def _check_labelled(self, X: Matrix, y: Any, sample_weight: Any) -> RowSource:
         """Start a fit: set `classes_` to those with weight, and return rows with class numbers."""
@@ -134,11 +127,11 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _forget(self) -> None:
         """Drop the last fit, so that a failed one cannot leave a mix of the two."""
-        for name in [n for n in vars(self) if n.endswith("_") or n in ("_rules", "_moments")]:
+        for name in [n for n in vars(self) if n.endswith("_") or n == "_moments"]:
             delattr(self, name)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_rules")
+        return hasattr(self, "scoring_tree_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -146,19 +139,13 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _decide(rules: PairRules, n_classes: int, X: Matrix) -> FloatArray:
-    duels = rules(X)
-    if n_classes == 2:
-        return duels[:, 0]
-    scores = np.full((n_classes, len(duels)), np.inf)
-    for (p, q), duel in zip(list_pairs(n_classes), duels.T, strict=True):
-        np.minimum(scores[p], -duel, out=scores[p])
-        np.minimum(scores[q], duel, out=scores[q])
-    return scores.T
+def _decide(tree: Node, X: Matrix) -> FloatArray:
+    scores: FloatArray = tree(X)
+    return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
-def _choose(rules: PairRules, classes: NDArray[Any], X: Matrix) -> NDArray[Any]:
-    scores = _decide(rules, len(classes), X)
+def _choose(tree: Node, classes: NDArray[Any], X: Matrix) -> NDArray[Any]:
+    scores = _decide(tree, X)
     return np.asarray(
         classes[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
     )

@@ -68,13 +68,11 @@ def cluster(
     Example: maxmargin cluster customers.csv -k 4 -o groups.csv --report groups.html
     """
     with running(locals()) as run:
-        import numpy as np
-
         from maxmargin.cli.reading import read_table
-        from maxmargin.cli.rows import add_clusters
+        from maxmargin.cli.rows import add_column
         from maxmargin.report.page import cluster_page
         from maxmargin.report.summaries import describe_clusters, describe_model
-        from maxmargin.table.fitting import fit_table
+        from maxmargin.table.fitting import TableLabels, fit_table
 
         run.check_paths([table], [output, model, report])
         if k != "auto" and not k.isdecimal():
@@ -95,9 +93,8 @@ def cluster(
         )
         source = read_table(run, table, None if method == "maxmargin" else f"--method {method}")
         found = fit_table(fitted, source, known)
-        rows, labels = found.rows, fitted.estimator_.labels_
-        shown = labels if source.is_whole else fitted.estimator_.predict(rows.X)
-        sizes = np.bincount(labels) if source.is_whole else labels.sizes
+        rows, labels = found.rows, TableLabels.of(fitted, found)
+        shown, sizes = labels.of_sample, labels.sizes
         run.summary |= describe_model(fitted) | {"n_rows": len(source)}
         run.summary["clusters"] = describe_clusters(fitted, rows, shown, sizes, found.known_as)
         run.add_model(model, fitted)
@@ -105,7 +102,8 @@ def cluster(
         run.add_report(
             lambda summary: cluster_page(title, summary, fitted, rows, shown, source.sample)
         )
-        add_clusters(run, source, labels, found.encode)
+        of_block = labels.of_block  # Workers get this alone, without the sample.
+        add_column(run, source, lambda block, _: of_block(block))
 
 
 def _parse_sizes(text: str | None) -> float | list[float] | None:

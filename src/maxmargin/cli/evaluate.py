@@ -31,6 +31,7 @@ def evaluate(
     with running(locals(), summary_is_the_result=True) as run:
         from maxmargin.cli.reading import load_model, read_table
         from maxmargin.report.page import prediction_page
+        from maxmargin.report.summaries import describe_certificate, describe_scores
         from maxmargin.table.evaluation import evaluate_table
 
         run.check_paths([model, table], [report])
@@ -41,7 +42,9 @@ def evaluate(
                 "To put rows in its clusters, use predict."
             )
         source = read_table(run, table, "A model with lags" if fitted.lags else None)
-        figures, outcomes = evaluate_table(fitted, source, confidence)
-        run.summary |= figures
+        found = evaluate_table(fitted, source, confidence)
+        scores = describe_scores(found)
+        run.summary |= describe_certificate(found)
+        run.summary |= {"scores": scores, "n_unused": len(source) - scores["n_rows"]}
         title = f"{model.name} on {table.name}"
-        run.add_report(lambda summary: prediction_page(title, summary, fitted, outcomes))
+        run.add_report(lambda summary: prediction_page(title, summary, fitted, found.outcomes))

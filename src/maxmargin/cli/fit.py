@@ -90,7 +90,7 @@ def fit(
         from maxmargin.base.errors import warn
         from maxmargin.cli.reading import read_table
         from maxmargin.report.page import prediction_page
-        from maxmargin.report.summaries import describe_model
+        from maxmargin.report.summaries import describe_model, describe_scores
         from maxmargin.table.evaluation import cross_validate
         from maxmargin.table.fitting import fit_table
         from maxmargin.table.targets import find_class
@@ -114,9 +114,8 @@ def fit(
         outcomes, is_sample = None, len(source.sample) < len(source)
         if folds:
             try:
-                run.summary["scores"], outcomes = cross_validate(
-                    fitted, found.rows, folds, seed, is_sample
-                )
+                validated = cross_validate(fitted, found.rows, folds, seed, is_sample)
+                run.summary["scores"], outcomes = describe_scores(validated), validated.outcomes
             except ValueError as error:
                 where = " on a sample of the rows" * is_sample
                 warn(f"The model is fitted, but cannot be cross-validated{where}. {error}")

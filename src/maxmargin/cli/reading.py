@@ -7,6 +7,7 @@ from typing import Any
 from maxmargin.base.errors import require, warn
 from maxmargin.base.progress import stage
 from maxmargin.base.validation import check_jobs
+from maxmargin.cli.remedies import word_note
 from maxmargin.cli.run import Run
 from maxmargin.io.models.archive import load
 from maxmargin.io.tables.layout import ReadOptions
@@ -15,7 +16,7 @@ from maxmargin.rows.partitions import Runner, Threads
 from maxmargin.table.model import TableModel
 from maxmargin.table.source import TableSource
 
-_PATIENCE = 15  # seconds
+_PATIENCE = 15  # seconds; longer serves a slow cluster, and delays the word of a wrong address
 _MARKS: dict[str, Any] = {"point": ".", ".": ".", "comma": ",", ",": ","}
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -39,7 +40,7 @@ def read_table(run: Run, path: Path, needs_whole: str | None = None) -> TableSou
             f"The table has a column {given['output_column']!r} already. "
             "Name the new one with --output-column."
         )
-    run.summary["notes"] = list(table.head.notes)
+    run.summary["notes"] = list(map(word_note, table.head.notes))
     return table
 
 

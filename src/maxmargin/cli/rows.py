@@ -7,44 +7,40 @@ from typing import Any, BinaryIO
 
 from maxmargin.cli.run import Run
 from maxmargin.io.tables.write import Packed, pack, write_packed
-from maxmargin.rows.blocks import Block
 from maxmargin.table.columns import to_array
-from maxmargin.table.encoding import Remarks
 from maxmargin.table.model import TableModel
+from maxmargin.table.plans import ColumnWarnings
+from maxmargin.table.predictor import Predictor
 from maxmargin.table.source import TableBlock, TableSource
 
-Values = Callable[[TableBlock, Remarks], Any]
+Values = Callable[[TableBlock, ColumnWarnings], Any]
 
 
 def add_predictions(run: Run, table: TableSource, model: TableModel) -> None:
     """Write each row's prediction."""
-    light = model._encoder()
-    _add(
-        run, table, lambda block, remarks: light._predict(light._transform(block.columns, remarks))
+    predictor = Predictor.of(model.encoder_, model.estimator_)
+    add_column(
+        run,
+        table,
+        lambda block, warned: predictor.predict(predictor.encoder.transform(block.columns, warned)),
     )
 
 
-def add_clusters(
-    run: Run, table: TableSource, labels: Any, encode: Callable[[TableBlock], Block] | None
-) -> None:
-    """Write each training row's cluster. With `encode`, `labels` works them out for a block."""
-    _add(run, table, lambda block, _: labels if encode is None else labels.of(encode(block)))
-
-
-def _add(run: Run, table: TableSource, values: Values) -> None:
+def add_column(run: Run, table: TableSource, values: Values) -> None:
+    """Write the rows, with the values that a function gives for each block."""
     title, escape = run.arguments["output_column"], not run.arguments["raw"]
 
-    def extend(name: str, block: TableBlock) -> tuple[Packed, Remarks]:
+    def extend(name: str, block: TableBlock) -> tuple[Packed, ColumnWarnings]:
         cells = block.columns.cells.append_column(
-            title, to_array(values(block, remarks := Remarks()))
+            title, to_array(values(block, warned := ColumnWarnings()))
         )
-        return pack(cells, name, escape=escape, is_first=block.start == 0), remarks
+        return pack(cells, name, escape=escape, is_first=block.start == 0), warned
 
-    def write_alone(folder: Path, block: TableBlock) -> tuple[None, Remarks]:
-        packed, remarks = extend(".parquet", block)
+    def write_alone(folder: Path, block: TableBlock) -> tuple[None, ColumnWarnings]:
+        packed, warned = extend(".parquet", block)
         with (folder / f"part-{block.start:012}.parquet").open("wb") as stream:
             write_packed([packed], stream)
-        return None, remarks
+        return None, warned
 
     def write_file(stream: BinaryIO) -> None:
         found = table.map(partial(extend, str(run.arguments["output"])), "Writing the rows")
@@ -59,10 +55,10 @@ def _add(run: Run, table: TableSource, values: Values) -> None:
         run.add_output(write_file)
 
 
-def _telling(found: Iterable[tuple[Any, Remarks]]) -> Iterator[Any]:
+def _telling(found: Iterable[tuple[Any, ColumnWarnings]]) -> Iterator[Any]:
     """Yield the blocks, and then give the warnings about all of them."""
-    every = Remarks()
-    for packed, remarks in found:
-        every = every.merge(remarks)
+    every = ColumnWarnings()
+    for packed, warned in found:
+        every = every.merge(warned)
         yield packed
-    every.tell()
+    every.issue()

@@ -124,7 +124,13 @@ class Run:
                 json.dumps(summary, indent=2), file=sys.stderr if self._print_rows else sys.stdout
             )
         elif is_the_result or not self.arguments["quiet"]:
-            for line in tell(self.summary):
+            lines = list(tell(self.summary))
+            if n_escaped := self.summary.get("n_escaped"):
+                lines.append(
+                    f"Escaped {n_escaped:,} cell(s) with a leading ' so no spreadsheet runs them "
+                    "as formulas (see --raw)."
+                )
+            for line in lines:
                 say(line, sys.stdout if is_the_result else sys.stderr)
         sys.stdout.flush()
 
@@ -146,13 +152,14 @@ def _is_same(path: Path, other: Path) -> bool:
 def running(arguments: dict[str, Any], *, summary_is_the_result: bool = False) -> Iterator[Run]:
     """Run a command, given its arguments by name. Bad input ends in one message and status 2."""
     from maxmargin.base.progress import show_progress
+    from maxmargin.cli.remedies import reword
 
     run = Run(dict(arguments))
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        run.warnings.append(str(message))
+        run.warnings.append(reword(message))
         if not arguments["as_json"]:
-            say(f"Warning: {message}")
+            say(f"Warning: {run.warnings[-1]}")
 
     try:
         with warnings.catch_warnings():
@@ -170,5 +177,5 @@ def running(arguments: dict[str, Any], *, summary_is_the_result: bool = False) -
         say(f"Error: {error.filename or 'standard output'}: {error.strerror or error}.")
         raise typer.Exit(2) from None
     except (ValueError, ModuleNotFoundError, MemoryError) as error:
-        say(f"Error: {'Out of memory. ' if isinstance(error, MemoryError) else ''}{error}")
+        say(f"Error: {'Out of memory. ' if isinstance(error, MemoryError) else ''}{reword(error)}")
         raise typer.Exit(2) from None

@@ -132,7 +132,7 @@ def _plan_output(output: Path | None, kind: str | None, n_files: int) -> tuple[s
 def _make_detector(run: Run) -> "SpeechDetector":
     from maxmargin.io.models.archive import load
     from maxmargin.speech import SpeechDetector
-    from maxmargin.speech.learning import Lesson
+    from maxmargin.speech.detector import check_parameters
 
     given = run.arguments
     finder = (
@@ -145,7 +145,7 @@ def _make_detector(run: Run) -> "SpeechDetector":
     if given["detector"] and given["method"]:
         raise ValueError("--method says how to learn, so it does not apply with --detector.")
     finder.set_params(**{name: given[name] for name in _SETTINGS if given[name] is not None})
-    finder._check_parameters(Lesson())  # Once, and not as a failure of every file.
+    check_parameters(finder)  # Once, and not as a failure of every file.
     return finder
 
 
@@ -153,6 +153,7 @@ def _find(path: Path, finder: "SpeechDetector", is_fitted: bool) -> "Finding":
     from maxmargin.base.progress import stage
     from maxmargin.io.audio.files import AudioFile
     from maxmargin.report.speech import Finding
+    from maxmargin.speech.detector import listen
 
     audio = AudioFile.of(path)
     with stage(f"Listening to {path.name!r}", audio.n_samples, hide_inner=True) as advance:
@@ -163,7 +164,7 @@ def _find(path: Path, finder: "SpeechDetector", is_fitted: bool) -> "Finding":
                 yield chunk
 
         if is_fitted:
-            return Finding(audio, *finder._apply(chunks(), audio.sample_rate))
+            return Finding(audio, *listen(finder, chunks(), audio.sample_rate))
         finder.fit(chunks(), audio.sample_rate)
     return Finding(audio, finder.scores_, finder.segments_)
 

@@ -1,6 +1,5 @@
 """What the clusterers share."""
 
-from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -12,23 +11,24 @@ from maxmargin.base.errors import warn
 from maxmargin.cluster.constraints.assignment import Assignment
 from maxmargin.rows.inputs import map_new_rows
 from maxmargin.rows.partitioned import is_lazy
+from maxmargin.scoring.nodes import Node
 
 
 class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
-    """A clusterer that gives each row the cluster with the highest `_scorer` value."""
+    """A clusterer that gives each row the cluster that its scoring tree scores highest."""
 
-    _scorer: Callable[[Matrix], FloatArray]
+    scoring_tree_: Node
 
     def decision_function(self, X: Matrix) -> FloatArray:
         """Return a score for each row and cluster. The highest wins; its lead is the margin."""
-        check_is_fitted(self, "_scorer")
-        return cast(FloatArray, map_new_rows(self, X, self._scorer))
+        check_is_fitted(self, "scoring_tree_")
+        return cast(FloatArray, map_new_rows(self, X, self.scoring_tree_))
 
     def predict(self, X: Matrix) -> IntArray:
         """Return the cluster of each row, judged on its own. Size bounds do not bind new rows."""
-        check_is_fitted(self, "_scorer")
-        scorer = self._scorer  # Without the model, whose labels may be large or lazy.
-        labels = map_new_rows(self, X, lambda rows: scorer(rows).argmax(axis=1).astype(np.int32))
+        check_is_fitted(self, "scoring_tree_")
+        tree = self.scoring_tree_  # Without the model, whose labels may be large or lazy.
+        labels = map_new_rows(self, X, lambda rows: tree(rows).argmax(axis=1).astype(np.int32))
         return cast(IntArray, labels)
 
     def _require_rows(self, n_rows: int, k: int) -> None:

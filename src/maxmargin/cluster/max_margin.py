@@ -12,7 +12,9 @@ from maxmargin.base.errors import warn
 from maxmargin.base.progress import show_progress, stage
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_number, draw_seed
+from maxmargin.cluster.automatic.embedding import CLUSTER_KERNELS, AutomaticKernel
 from maxmargin.cluster.automatic.evidence import best_count, chance_level, weigh_counts
+from maxmargin.cluster.automatic.projection import Space
 from maxmargin.cluster.automatic.solve import (
     cluster_rows,
     find_coordinates,
@@ -23,9 +25,9 @@ from maxmargin.cluster.automatic.view_weights import join_views, share_out, weig
 from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.constraints.bounds import Sizes, resolve_bounds
 from maxmargin.cluster.constraints.known import Known, check_known, check_room
-from maxmargin.kernels.features import FeatureMap
-from maxmargin.kernels.formulas import Kernel
-from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.kernels.base import Kernel
+from maxmargin.kernels.features import KernelFunction
+from maxmargin.kernels.names import kernel_of
 from maxmargin.kernels.views import View, resolve_views
 from maxmargin.rows.inputs import open_rows
 from maxmargin.rows.sampling import Sample
@@ -102,7 +104,7 @@ class MaxMarginClustering(ScoringClusterer):
         self,
         n_clusters: int | str = 2,
         *,
-        kernel: str | Kernel = "auto",
+        kernel: str | KernelFunction = "auto",
         min_size: Sizes = None,
         max_size: Sizes = None,
         max_clusters: int = 12,
@@ -147,21 +149,21 @@ class MaxMarginClustering(ScoringClusterer):
         with serial_libraries(), show_progress(self.verbose):
             source = open_rows(self, X, sample_weight, known_labels, "known_labels")
             self._require_rows(source.n_rows, k or 1)
-            spec, seed = self._kernel_spec(), draw_seed(self.random_state)
+            kernel, seed = self._resolve_kernel(), draw_seed(self.random_state)
             source, known = check_known(source, most)
             counts = self._possible_counts(k, most, source.n_rows, known)
-            sample = sample_rows(source, spec, counts[-1], seed, known)
+            sample = sample_rows(source, kernel, counts[-1], seed, known)
             require_distinct(sample, counts[0])
             counts = [count for count in counts if count <= len(sample)]
-            k, space = self._find_space(sample, spec, counts, seed)
+            k, space = self._find_space(sample, kernel, counts, seed)
             bounds = resolve_bounds(self.min_size, self.max_size, source.n_rows, k)
-            result = cluster_rows(source, sample, spec, space, bounds, seed)
-        self._scorer, self.n_clusters_ = result.scorer, k
+            result = cluster_rows(source, sample, kernel, space, bounds, seed)
+        self.scoring_tree_, self.n_clusters_ = result.tree, k
         self._store_labels(result.assignment)
         return self
 
-    def _kernel_spec(self) -> KernelSpec:
-        return KernelSpec.of(self, auto=True)
+    def _resolve_kernel(self) -> Kernel:
+        return kernel_of(self, CLUSTER_KERNELS)
 
     def _possible_counts(
         self, k: int | None, most: int, n_rows: int, known: Known | None
@@ -183,18 +185,18 @@ class MaxMarginClustering(ScoringClusterer):
         return counts
 
     def _find_space(
-        self, sample: Sample, spec: KernelSpec, counts: list[int], seed: int
-    ) -> tuple[int, tuple[FeatureMap, bool]]:
+        self, sample: Sample, kernel: Kernel, counts: list[int], seed: int
+    ) -> tuple[int, Space]:
         """Return the count of clusters, and the coordinates in which to find them."""
         k = counts[0]
         if self.n_clusters == "auto":
             with stage("Weighing each count"):
                 judged = [count for count in counts if count > 1]
                 # Only the graph's cut answers to gaps, whatever kernel then draws the boundaries.
-                graph = KernelSpec("auto", n_landmarks=spec.n_landmarks)
+                graph = AutomaticKernel(n_landmarks=kernel.n_landmarks)
                 evidence = weigh_counts(sample, graph, judged, seed, self.n_jobs)
             k = self._settle_count(counts, evidence, chance_level(sample))
-        return k, find_coordinates(sample, spec, k, seed)
+        return k, find_coordinates(sample, kernel, k, seed)
 
     def _settle_count(self, counts: list[int], evidence: FloatArray, chance: float) -> int:
         judged = [count for count in counts if count > 1]
@@ -248,8 +250,8 @@ class MultipleKernelClustering(MaxMarginClustering):
         n_clusters: int | str = 2,
         *,
         views: Sequence[Any] | None = None,
-        kernels: Sequence[str | Kernel] | None = None,
-        kernel: str | Kernel = "auto",
+        kernels: Sequence[str | KernelFunction] | None = None,
+        kernel: str | KernelFunction = "auto",
         min_size: Sizes = None,
         max_size: Sizes = None,
         max_clusters: int = 12,
@@ -280,15 +282,15 @@ class MultipleKernelClustering(MaxMarginClustering):
 
     def _resolve_views(self) -> list[View]:
         return resolve_views(
-            self, self.kernel if self.kernels is None else self.kernels, self.views, auto=True
+            self, self.kernel if self.kernels is None else self.kernels, self.views, CLUSTER_KERNELS
         )
 
-    def _kernel_spec(self) -> KernelSpec:
-        return KernelSpec("auto", n_landmarks=self._resolve_views()[0].spec.n_landmarks)
+    def _resolve_kernel(self) -> Kernel:
+        return AutomaticKernel(n_landmarks=self._resolve_views()[0].kernel.n_landmarks)
 
     def _find_space(
-        self, sample: Sample, spec: KernelSpec, counts: list[int], seed: int
-    ) -> tuple[int, tuple[FeatureMap, bool]]:
+        self, sample: Sample, kernel: Kernel, counts: list[int], seed: int
+    ) -> tuple[int, Space]:
         views, k = self._resolve_views(), counts[0]
         # A view may tell only some of the clusters apart, so fewer count as evidence too.
         judged = list(range(2, counts[-1] + 1))
@@ -300,7 +302,7 @@ class MultipleKernelClustering(MaxMarginClustering):
             space = join_views(sample, views, self.kernel_weights_, counts[-1], seed, self.n_jobs)
         if self.n_clusters == "auto":
             k, _ = super()._find_space(
-                replace(sample, X=space[0].transform(sample.X)), spec, counts, seed
+                replace(sample, X=space.tree(sample.X)), kernel, counts, seed
             )
         elif k > 1 and len(views) > 1 and evidence.max() <= chance_level(sample):
             warn("No view shows clusters more clearly than chance, so kernel_weights_ says little.")

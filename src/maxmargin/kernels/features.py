@@ -1,68 +1,49 @@
-"""Feature maps: each kernel as explicit features, so that solvers are linear."""
+"""Feature maps: a kernel as explicit features, so that solvers are linear."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
 
 from maxmargin.base.arrays import FloatArray, Matrix, shift
 from maxmargin.base.errors import warn
-from maxmargin.kernels.formulas import Kernel
 from maxmargin.kernels.neighbors import LandmarkSearch, Neighbors
+
+KernelFunction: TypeAlias = Callable[[Matrix, Matrix], FloatArray]
 
 
 class FeatureMap(ABC):
-    """Maps each row, on its own, to features whose inner products are the kernel."""
+    """Maps each row, on its own, to features."""
 
     @abstractmethod
     def transform(self, X: Matrix) -> Matrix:
-        """Return the features of one block, dense or sparse."""
-
-    def apply(self, X: Matrix, coef: FloatArray) -> FloatArray:
-        """Return `transform(X) @ coef`, by the cheapest route."""
-        return np.asarray(self.transform(X) @ coef)
-
-
-@dataclass(frozen=True)
-class IdentityMap(FeatureMap):
-    """The columns as they are, for solvers that centre them."""
-
-    def transform(self, X: Matrix) -> Matrix:
-        return X
+        """Return the features of one block, dense or sparse, of shape (n_rows, n_features)."""
 
 
 @dataclass(frozen=True)
 class LinearMap(FeatureMap):
-    """The columns themselves, measured from an origin."""
+    """The columns themselves, measured from any origin. Solvers that centre them need none."""
 
-    origin: FloatArray
+    origin: FloatArray | None = None  # (n_columns,)
 
     def transform(self, X: Matrix) -> Matrix:
         return shift(X, self.origin)
 
 
 @dataclass(frozen=True)
-class KernelValues(FeatureMap):
-    """The kernel's values at the landmarks, not whitened: for predicting, not for solving."""
+class LandmarkMap(FeatureMap):
+    """A kernel's values at some landmarks. Whitened, their inner products are the kernel's."""
 
-    kernel: Kernel
-    landmarks: Matrix
-
-    def transform(self, X: Matrix) -> Matrix:
-        return self.kernel(X, self.landmarks)
-
-
-@dataclass(frozen=True)
-class NystroemMap(FeatureMap):
-    """The projection of a kernel's features onto those of the landmarks."""
-
-    kernel: Kernel
-    landmarks: Matrix
-    whitening: FloatArray  # (n_landmarks, n_features); the inverse root of their Gram matrix
+    kernel: KernelFunction
+    landmarks: Matrix  # (n_landmarks, n_columns)
+    whitening: FloatArray | None = None  # (n_landmarks, n_features)
 
     @classmethod
-    def fit(cls, kernel: Kernel, landmarks: Matrix) -> "NystroemMap":
+    def nystroem(cls, kernel: KernelFunction, landmarks: Matrix) -> "LandmarkMap":
+        """Return the features k(x, L) k(L, L)^(-1/2), which are exact at the landmarks L."""
         gram = kernel(landmarks, landmarks)
         if np.abs(gram - gram.T).max() > 1e-5 * np.abs(gram).max():
             raise ValueError("The kernel is not symmetric: kernel(A, B) must be kernel(B, A).T.")
@@ -78,10 +59,8 @@ class NystroemMap(FeatureMap):
         return cls(kernel, landmarks, vectors[:, kept] / np.sqrt(values[kept]))
 
     def transform(self, X: Matrix) -> Matrix:
-        return self.kernel(X, self.landmarks) @ self.whitening
-
-    def apply(self, X: Matrix, coef: FloatArray) -> FloatArray:
-        return self.kernel(X, self.landmarks) @ (self.whitening @ coef)
+        values = self.kernel(X, self.landmarks)
+        return values if self.whitening is None else values @ self.whitening
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from maxmargin.kernels.neighbors import LandmarkSearch, Neighbors
 from maxmargin.rows.sampling import Sample
 from maxmargin.rows.sources import ArraySource
 
-_LLOYD_STEPS = 3
+_LLOYD_STEPS = 3  # More spread the landmarks more evenly, at one search of the sample each.
 
 
 def choose_landmarks(sample: Sample, count: int, seed: int, n_jobs: int | None) -> Matrix:

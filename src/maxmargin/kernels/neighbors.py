@@ -23,7 +23,7 @@ from maxmargin.base.arrays import (
 from maxmargin.base.compiled import Loop, helper
 
 _TILE_ROWS = 96  # Even with 1000 landmarks their products, 384 kB, stay in the L2 cache.
-_COMPILE_FROM_ROWS = 2048
+_COMPILE_FROM_ROWS = 2048  # With fewer, NumPy is done before the compiled loop has loaded.
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ Ridge regression stands in for the final model. It has an exact leave-one-out fo
 eigendecomposition judges every ridge of a width.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -13,117 +14,67 @@ from scipy import linalg
 
 from maxmargin.base.arrays import FloatArray, Matrix, dense, find_origin, shift
 from maxmargin.base.progress import stage
-from maxmargin.kernels.features import FeatureMap, GraphMap, IdentityMap, NystroemMap
-from maxmargin.kernels.formulas import Kernel
-from maxmargin.kernels.kernel_spec import KernelSpec, count_neighbors
-from maxmargin.kernels.landmarks import choose_landmarks, find_neighbors
-from maxmargin.kernels.neighbors import LandmarkSearch
+from maxmargin.kernels.base import Kernel
+from maxmargin.kernels.features import FeatureMap, LandmarkMap, LinearMap
+from maxmargin.kernels.formulas import FormulaKernel
+from maxmargin.kernels.landmarks import choose_landmarks
 from maxmargin.rows.sampling import Sample, draw_sample
 from maxmargin.rows.sources import ArraySource, RowSource
 
-_LANDMARK_ROWS = 20_000
-_TRIAL_ROWS = 2000
-_TRIAL_LANDMARKS = 400
-_GRAPH_LANDMARKS = 500
-_RIDGES = np.logspace(0, -8, 17)  # as shares of the features' total variance
-_WIDEST, _NARROWEST = -4, 8  # gamma = 2 ** this / total variance
+_LANDMARK_ROWS = 20_000  # More place the landmarks better, and slow each Lloyd step.
+# A larger trial ranks the widths more surely, and costs rows × landmarks² for each width.
+_TRIAL_ROWS, _TRIAL_LANDMARKS = 2000, 400
+_GRAPH_LANDMARKS = 500  # More follow finer shapes, and solvers pay their square.
+_WORTH_MORE = 0.97  # of the error on half the landmarks; nearer 1 buys small gains with much time
+_RIDGES = np.logspace(0, -8, 17)  # over the total variance; a finer grid gains little
+_WIDEST, _NARROWEST = -4, 8  # gamma = 2 ** this / total variance; a wider range can overfit
 
 
 @dataclass(frozen=True)
-class Verdict:
+class RidgeFit:
     """The best ridge regression on some features."""
 
     error: float  # mean squared, leaving one out
-    ridge: float  # for the mean squared error of all the rows, as a share of `variance`
+    share: float  # the ridge for the mean squared error of all the rows, over `variance`
     variance: float  # the features' total
 
 
-class Tuner:
-    """Makes the automatic choices for one source and kernel, each when it is first asked for.
-
-    `y` holds class numbers if each class's total weight is given, and real targets otherwise.
-    """
+class Tuner(ABC):
+    """Makes the automatic choices for one source and kernel, each when it is first asked for."""
 
     def __init__(
-        self, source: RowSource, spec: KernelSpec, seed: int, class_totals: FloatArray | None = None
+        self, source: RowSource, kernel: Kernel, seed: int, class_totals: FloatArray | None
     ) -> None:
-        self._source, self._spec, self._seed = source, spec, seed
+        self._source, self._given, self._seed = source, kernel, seed
         self._emphasis = None if class_totals is None else 1.0 / class_totals
-        self._judge_width = cache(self._judge_width_once)
+
+    @property
+    def kernel(self) -> Kernel:
+        """The kernel, at its best width if it has one."""
+        return self._given
+
+    @property
+    @abstractmethod
+    def ridge(self) -> RidgeFit:
+        """The ridge that suits the kernel."""
+
+    @abstractmethod
+    def feature_map(self, few: int, many: int) -> FeatureMap:
+        """Fit the kernel's features. A formula has `few` or `many` landmarks by default."""
 
     @cached_property
     def sample(self) -> Sample:
         """The rows from which landmarks are chosen."""
-        size = max(_LANDMARK_ROWS, self._spec.n_landmarks or 0)
+        size = max(_LANDMARK_ROWS, self._given.n_landmarks or 0)
         return draw_sample(self._source, size, self._seed, emphasis=self._emphasis)
 
     @cached_property
-    def kernel(self) -> Kernel:
-        """The RBF, polynomial or user's kernel, at its best width."""
-        return self._spec.function(self._trial, 2.0**self._power)
-
-    @cached_property
-    def verdict(self) -> Verdict:
-        """The ridge that suits the kernel."""
-        if self._spec.kernel == "linear":
-            return self._judge(_principal_coordinates(self._trial.X))
-        if self._spec.kernel == "graph":
-            return self._judge(self._graph.transform(self._trial.X))
-        return self._judge_width(self._power)
-
-    def count_landmarks(self, few: int, many: int) -> int:
-        """Return the count asked for, or `many` if halving the trial's landmarks costs much."""
-        if self._spec.n_landmarks or few == many or len(self.sample) <= few:
-            return self._spec.n_landmarks or few
-        half = choose_landmarks(self._trial, _TRIAL_LANDMARKS // 2, self._seed, self._source.n_jobs)
-        error = self._judge(NystroemMap.fit(self.kernel, half).transform(self._trial.X)).error
-        return many if self.verdict.error < 0.97 * error else few
-
-    def feature_map(self, few: int, many: int) -> FeatureMap:
-        """Fit the kernel's features, on one of two counts of landmarks unless one was asked for."""
-        if self._spec.kernel == "linear":
-            return IdentityMap()
-        if self._spec.kernel == "graph":
-            return self._graph
-        count = self.count_landmarks(few, many)
-        landmarks = choose_landmarks(self.sample, count, self._seed, self._source.n_jobs)
-        return NystroemMap.fit(self.kernel, landmarks)
-
-    @cached_property
     def _trial(self) -> Sample:
-        is_wide = self._spec.kernel == "linear" and self._source.n_columns > _TRIAL_ROWS // 2
+        is_wide = self._given.is_linear and self._source.n_columns > _TRIAL_ROWS // 2
         size = _TRIAL_ROWS // 2 if is_wide else _TRIAL_ROWS
         return draw_sample(self._source, size, self._seed + 1, emphasis=self._emphasis)
 
-    @cached_property
-    def _trial_landmarks(self) -> Matrix:
-        count = min(self._spec.n_landmarks or _TRIAL_LANDMARKS, _TRIAL_LANDMARKS)
-        return choose_landmarks(self._trial, count, self._seed, self._source.n_jobs)
-
-    @cached_property
-    def _graph(self) -> GraphMap:
-        # A row that is its own landmark would look unlike any new row, so landmarks stay fewer.
-        count = min(_GRAPH_LANDMARKS, 8 + len(self.sample) // 3)
-        n_jobs = self._source.n_jobs
-        search = LandmarkSearch(self._spec.landmarks(self.sample, count, self._seed, n_jobs))
-        reach = count_neighbors(search.landmarks.shape[0])
-        found = find_neighbors(search, self.sample.X, reach, n_jobs)
-        return GraphMap.fit(search, found, self.sample.weight)
-
-    @cached_property
-    def _power(self) -> int:
-        if not self._spec.has_free_gamma:
-            return 0
-        with stage("Choosing the kernel's width"):
-            return _descend(lambda power: self._judge_width(power).error)
-
-    def _judge_width_once(self, power: int) -> Verdict:
-        kernel = self._spec.function(self._trial, 2.0**power)
-        feature_map = NystroemMap.fit(kernel, self._trial_landmarks)
-        rows = ArraySource(self._trial.X, n_jobs=self._source.n_jobs)
-        return self._judge(rows.map_rows(feature_map.transform))
-
-    def _judge(self, features: Matrix) -> Verdict:
+    def _regress(self, features: Matrix) -> RidgeFit:
         trial = self._trial
         assert trial.y is not None
         targets = trial.y[:, None]
@@ -133,7 +84,94 @@ class Tuner:
         # The penalty stays fixed while the loss adds up over more rows.
         n_drawn = int(trial.counts.sum())
         seen = n_drawn / self._source.n_rows if n_drawn >= _TRIAL_ROWS // 2 else 1.0
-        return Verdict(found.error, found.ridge * seen, found.variance)
+        return replace(found, share=found.share * seen)
+
+
+def make_tuner(
+    source: RowSource, kernel: Kernel, seed: int, class_totals: FloatArray | None = None
+) -> Tuner:
+    """`y` holds class numbers if each class's total weight is given, and real targets otherwise."""
+    if isinstance(kernel, FormulaKernel):
+        return WidthTuner(source, kernel, seed, class_totals)
+    return (_ColumnTuner if kernel.is_linear else _GraphTuner)(source, kernel, seed, class_totals)
+
+
+class _ColumnTuner(Tuner):
+    """The columns are the features, so only a ridge needs any rows."""
+
+    @cached_property
+    def ridge(self) -> RidgeFit:
+        return self._regress(_principal_coordinates(self._trial.X))
+
+    def feature_map(self, few: int, many: int) -> FeatureMap:
+        return LinearMap()
+
+
+class _GraphTuner(Tuner):
+    """A graph has no width, so the ridge is judged on the final features."""
+
+    @cached_property
+    def ridge(self) -> RidgeFit:
+        return self._regress(self._features.transform(self._trial.X))
+
+    def feature_map(self, few: int, many: int) -> FeatureMap:
+        return self._features
+
+    @cached_property
+    def _features(self) -> FeatureMap:
+        # A row that is its own landmark would look unlike any new row, so landmarks stay fewer.
+        count = min(_GRAPH_LANDMARKS, 8 + len(self.sample) // 3)
+        return self._given.fit_features(self.sample, count, self._seed, self._source.n_jobs)
+
+
+class WidthTuner(Tuner):
+    """Tries a formula at several widths, and on fewer landmarks than the model gets."""
+
+    _given: FormulaKernel
+
+    def __init__(
+        self, source: RowSource, kernel: FormulaKernel, seed: int, class_totals: FloatArray | None
+    ) -> None:
+        super().__init__(source, kernel, seed, class_totals)
+        self._ridge_at = cache(self._try_width)
+
+    @cached_property
+    def kernel(self) -> FormulaKernel:
+        return self._given.adapt(self._trial, 2.0**self._power)
+
+    @property
+    def ridge(self) -> RidgeFit:
+        return self._ridge_at(self._power)
+
+    def feature_map(self, few: int, many: int) -> FeatureMap:
+        count = self.count_landmarks(few, many)
+        return self.kernel.fit_features(self.sample, count, self._seed, self._source.n_jobs)
+
+    def count_landmarks(self, few: int, many: int) -> int:
+        """Return the count asked for, or `many` if halving the trial's landmarks costs much."""
+        if self._given.n_landmarks or few == many or len(self.sample) <= few:
+            return self._given.n_landmarks or few
+        half = choose_landmarks(self._trial, _TRIAL_LANDMARKS // 2, self._seed, self._source.n_jobs)
+        features = LandmarkMap.nystroem(self.kernel, half).transform(self._trial.X)
+        return many if self.ridge.error < _WORTH_MORE * self._regress(features).error else few
+
+    @cached_property
+    def _trial_landmarks(self) -> Matrix:
+        count = min(self._given.n_landmarks or _TRIAL_LANDMARKS, _TRIAL_LANDMARKS)
+        return choose_landmarks(self._trial, count, self._seed, self._source.n_jobs)
+
+    @cached_property
+    def _power(self) -> int:
+        if not self._given.has_free_gamma:
+            return 0
+        with stage("Choosing the kernel's width"):
+            return _descend(lambda power: self._ridge_at(power).error)
+
+    def _try_width(self, power: int) -> RidgeFit:
+        kernel = self._given.adapt(self._trial, 2.0**power)
+        feature_map = LandmarkMap.nystroem(kernel, self._trial_landmarks)
+        rows = ArraySource(self._trial.X, n_jobs=self._source.n_jobs)
+        return self._regress(rows.map_rows(feature_map.transform))
 
 
 def _principal_coordinates(X: Matrix) -> FloatArray:
@@ -156,7 +194,12 @@ def _descend(error: Callable[[int], float]) -> int:
 
 def _best_ridge(
     features: FloatArray, targets: FloatArray, shares: FloatArray, is_margin: bool
-) -> Verdict:
+) -> RidgeFit:
+    """Return the ridge λ with the least leave-one-out error, Σ shares[i] (r[i] / (1 - H[i, i]))².
+
+    r holds the residuals of the weighted ridge regression, and H is its hat matrix. `features` is
+    (n_rows, n_features), `targets` is (n_rows, n_targets) and `shares`, (n_rows,), sum to 1.
+    """
     root = np.sqrt(shares)[:, None]
     weighted = (features - shares @ features) * root
     values, vectors = linalg.eigh(weighted.T @ weighted, driver="evd")
@@ -173,4 +216,4 @@ def _best_ridge(
         errors.append(float((residuals**2).sum()))
     # Of ridges that are as good as each other, the largest.
     best = int(np.argmax(np.array(errors) <= 1.001 * min(errors)))
-    return Verdict(errors[best], float(_RIDGES[best]), variance)
+    return RidgeFit(errors[best], float(_RIDGES[best]), variance)

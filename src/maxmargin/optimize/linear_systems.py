@@ -10,7 +10,10 @@ from maxmargin.optimize.convergence import Convergence
 
 
 def solve_positive(matrix: FloatArray, right: FloatArray) -> FloatArray:
-    """Solve by Cholesky, raising the diagonal a little if rounding has made that fail."""
+    """Solve matrix @ x = right, of shapes (d, d) and (d,), by Cholesky's factor.
+
+    If rounding makes that fail, the diagonal is raised a little.
+    """
     for lift in 10.0 ** np.arange(-14, 1, 2):
         factor, failure = linalg.lapack.dpotrf(matrix.T, lower=True, clean=False)
         if not failure:
@@ -25,7 +28,7 @@ def solve_conjugate(
     tol: float = 1e-7,
     max_iter: int = 1000,
 ) -> tuple[FloatArray, Convergence]:
-    """Solve multiply(V) = right, where each column has its own positive definite matrix.
+    """Solve multiply(V) = right, both (d, m), where each column has a positive definite matrix.
 
     The columns share each product, and so each pass over the rows. The gap is the largest
     residual, relative to its right-hand side.

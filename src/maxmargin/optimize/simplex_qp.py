@@ -8,7 +8,8 @@ from maxmargin.base.arrays import FloatArray
 def minimise_on_simplex(gram: FloatArray, gains: FloatArray, start: FloatArray) -> FloatArray:
     """Minimise ½ x' gram x - gains' x over x >= 0 that sum to 1, from such an x.
 
-    `gram` may be singular. Every iterate is feasible and no worse than the last.
+    `gram` is (m, m) and may be singular, and `gains` and `start` are (m,). Every iterate is
+    feasible and no worse than the last.
     """
     x, support = start.copy(), np.flatnonzero(start)
     lift = 1e-13 * gram.diagonal() + 1e-14 * np.abs(gains).max() + 1e-300

@@ -1,6 +1,5 @@
 """What the regressors share."""
 
-from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -10,31 +9,31 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.base.validation import check_target
-from maxmargin.kernels.features import FeatureMap, IdentityMap
 from maxmargin.rows.inputs import computed, hold_rows, map_new_rows
 from maxmargin.rows.sources import ArraySource
+from maxmargin.scoring.build import first_affine
+from maxmargin.scoring.nodes import Node
 
 
-class FeatureRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """A regressor that predicts `features @ _coef + intercept_`."""
+class ScoringRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """A regressor that predicts the one column of its scoring tree."""
 
-    _feature_map: FeatureMap
-    _coef: FloatArray
+    scoring_tree_: Node
     intercept_: float
 
     @property
     def coef_(self) -> FloatArray:
         """The weights, in the input's units. Linear kernel only."""
         check_is_fitted(self, "intercept_")
-        if not isinstance(self._feature_map, IdentityMap):
+        if (affine := first_affine(self.scoring_tree_)) is None:
             raise AttributeError('coef_ exists only with kernel="linear".')
-        return self._coef
+        return affine.weights[:, 0]
 
     def predict(self, X: Matrix) -> FloatArray:
         """Return the prediction for each row."""
         check_is_fitted(self, "intercept_")
-        scores = map_new_rows(self, X, partial(self._feature_map.apply, coef=self._coef))
-        return cast(FloatArray, scores + self.intercept_)
+        tree = self.scoring_tree_
+        return cast(FloatArray, map_new_rows(self, X, lambda rows: tree(rows)[:, 0]))
 
     def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
         """Return R², the share of the targets' variance that the predictions explain."""

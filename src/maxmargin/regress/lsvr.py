@@ -10,18 +10,20 @@ from maxmargin.base.errors import warn
 from maxmargin.base.progress import show_progress, stage
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number, draw_seed
-from maxmargin.kernels.formulas import Kernel
-from maxmargin.kernels.kernel_spec import KernelSpec
-from maxmargin.kernels.tuning import Tuner
-from maxmargin.regress.base import FeatureRegressor
+from maxmargin.kernels.features import KernelFunction
+from maxmargin.kernels.names import kernel_of
+from maxmargin.kernels.tuning import make_tuner
+from maxmargin.regress.base import ScoringRegressor
 from maxmargin.regress.neighborhoods import average_neighbors
 from maxmargin.regress.tube import TubeProblem, solve_tube
+from maxmargin.scoring.build import linear_scores
 
+# More fit finer functions, and each Newton step costs their square for every row.
 _FEW_LANDMARKS, _MANY_LANDMARKS = 300, 600
 _SPELLINGS = ("nearest", "centered", "centred", "causal")
 
 
-class LocalSVR(FeatureRegressor):
+class LocalSVR(ScoringRegressor):
     """Support vector regression in a tube that widens where the predictions vary.
 
     With s the standard deviation of the predictions over a row's neighbourhood, it minimises
@@ -83,7 +85,7 @@ class LocalSVR(FeatureRegressor):
         alpha: float | str = "auto",
         half_window: int = 3,
         neighborhood: str = "nearest",
-        kernel: str | Kernel = "linear",
+        kernel: str | KernelFunction = "linear",
         gamma: float | str = "auto",
         degree: int = 3,
         coef0: float = 1.0,
@@ -130,11 +132,11 @@ class LocalSVR(FeatureRegressor):
         variance = float(column_moments(rows.y[:, None] - level, shares)[1][0])
         unit = np.sqrt(variance) or 1.0
         with serial_libraries(), show_progress(self.verbose):
-            tuner = Tuner(source, KernelSpec.of(self), draw_seed(self.random_state))
+            tuner = make_tuner(source, kernel_of(self), draw_seed(self.random_state))
             feature_map = tuner.feature_map(_FEW_LANDMARKS, _MANY_LANDMARKS)
             if alpha is None:  # |r| acts like r² / (2 |r|), so the ridge divides by a typical |r|.
-                verdict = tuner.verdict
-                alpha = verdict.ridge * verdict.variance / max(np.sqrt(verdict.error), 1e-3 * unit)
+                best = tuner.ridge
+                alpha = best.share * best.variance / max(np.sqrt(best.error), 1e-3 * unit)
             features = source.map_rows(feature_map.transform)
             origin = find_origin(features[:: 1 + len(rows) // 200])
             with stage("Finding neighbours"):
@@ -145,8 +147,10 @@ class LocalSVR(FeatureRegressor):
                     features, targets, shares, average, tube_scale, flatness, alpha * unit
                 )
                 fit = solve_tube(problem, tol, max_iter)
-        self._feature_map, self._coef = feature_map, unit * fit.w
         self.intercept_ = float(level + unit * (fit.b - origin @ fit.w))
+        self.scoring_tree_ = linear_scores(
+            feature_map, unit * fit.w[:, None], np.array([self.intercept_])
+        )
         self.tube_width_ = tube_scale * unit * fit.deviations
         self.objective_, self.alpha_ = float(unit * fit.objective), float(alpha)
         self.n_iter_ = fit.convergence.n_iter

@@ -11,17 +11,18 @@ from maxmargin.base.errors import warn
 from maxmargin.base.progress import show_progress, stage
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_number, draw_seed
-from maxmargin.kernels.formulas import Kernel
-from maxmargin.kernels.tuning import Tuner
+from maxmargin.kernels.features import KernelFunction
+from maxmargin.kernels.tuning import make_tuner
 from maxmargin.kernels.views import resolve_views
-from maxmargin.optimize.cutting_plane.expansion import export_fits, make_basis, refuse_graph
-from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR
-from maxmargin.regress.base import FeatureRegressor
+from maxmargin.optimize.cutting_plane.basis import check_differentiable, make_basis
+from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR, export_fits
+from maxmargin.regress.base import ScoringRegressor
+from maxmargin.scoring.build import sum_over_views
 
 _LEAST_RIDGE = 1e-5  # The count of cuts grows with C, and a smaller ridge gains little.
 
 
-class SparseKernelSVR(FeatureRegressor):
+class SparseKernelSVR(ScoringRegressor):
     """Zhang and Wu's sparse-kernel SVR: absolute-error regression on a few basis vectors.
 
     It minimises ½|w|² + C mean|y - f(x)| by cutting planes, in time linear in the rows. The cost
@@ -74,7 +75,7 @@ class SparseKernelSVR(FeatureRegressor):
         self,
         *,
         C: float | str = "auto",
-        kernel: str | Kernel | Sequence[str | Kernel] = "rbf",
+        kernel: str | KernelFunction | Sequence[str | KernelFunction] = "rbf",
         kernel_weights: ArrayLike | None = None,
         views: Sequence[Any] | None = None,
         gamma: float | str | Sequence[float | str] = "auto",
@@ -108,7 +109,7 @@ class SparseKernelSVR(FeatureRegressor):
         max_iter = check_number("max_iter", self.max_iter, least=1, whole=True)
         source, seed = self._check_targets(X, y, sample_weight), draw_seed(self.random_state)
         views = resolve_views(self, self.kernel, self.views)
-        refuse_graph(views)
+        check_differentiable(view.kernel for view in views)
         theta = self._check_kernel_weights(len(views))
         targets, weight = source.rows.y, source.rows.weights()
         assert targets is not None
@@ -118,22 +119,23 @@ class SparseKernelSVR(FeatureRegressor):
             bases, costs = [], []
             for view, share in zip(views, theta, strict=True):
                 own = view.of(source)
-                tuner = Tuner(own, view.spec, seed)
-                bases.append(
-                    make_basis(
-                        own, view, None if view.spec.kernel == "linear" else tuner.kernel, seed
-                    )
-                )
+                tuner = make_tuner(own, view.kernel, seed)
+                bases.append(make_basis(own, tuner.kernel, seed))
                 if C is None and share > 0:  # |r| acts like r² / (2 |r|).
-                    verdict = tuner.verdict
-                    ridge = max(verdict.ridge, _LEAST_RIDGE) * verdict.variance * share
-                    costs.append((verdict.error, max(np.sqrt(verdict.error), 0.01 * unit) / ridge))
+                    best = tuner.ridge
+                    ridge = max(best.share, _LEAST_RIDGE) * best.variance * share
+                    costs.append((best.error, max(np.sqrt(best.error), 0.01 * unit) / ridge))
             C = C or float(min(costs)[1])  # The kernel that predicts best sets it.
             with stage("Cutting"):
                 solver = CuttingPlaneSVR(bases, weight / weight.sum(), C / unit)
                 fit = solver.solve((targets - level) / unit, theta, tol, max_iter)
-        self._feature_map, coef, intercept = export_fits(views, bases, [fit])
-        self._coef, self.intercept_ = unit * coef[:, 0], level + unit * float(intercept[0])
+        terms, intercept = export_fits(bases, [fit])
+        terms, intercept = (
+            [(features, unit * coef) for features, coef in terms],
+            level + unit * intercept,
+        )
+        self.scoring_tree_ = sum_over_views(views, terms, intercept)
+        self.intercept_ = float(intercept[0])
         self.objective_, self.C_, self.n_iter_ = unit**2 * fit.objective, C, fit.convergence.n_iter
         if not fit.convergence.converged:
             warn(

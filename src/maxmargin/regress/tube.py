@@ -17,8 +17,8 @@ from maxmargin.optimize.convergence import Convergence, Status
 from maxmargin.optimize.line_search import find_step
 from maxmargin.optimize.linear_systems import solve_conjugate, solve_positive
 
-_MATRIX_UP_TO = 1000
-_NARROWING = 0.15
+_MATRIX_UP_TO = 1000  # features; a Hessian costs their square a row, and spares conjugate gradients
+_NARROWING = 0.15  # of the width in a round; less takes fewer rounds, of more Newton steps each
 _NEGLIGIBLE = 1e-3  # The gap is relative to no less than this, so that a perfect fit can end.
 
 
@@ -26,12 +26,12 @@ _NEGLIGIBLE = 1e-3  # The gap is relative to no less than this, so that a perfec
 class TubeProblem:
     """Features near the origin, and targets of about unit size."""
 
-    X: Matrix
-    y: FloatArray
-    shares: FloatArray  # sum to 1
+    X: Matrix  # (n_rows, n_features)
+    y: FloatArray  # (n_rows,)
+    shares: FloatArray  # (n_rows,); sum to 1
     average: Matrix  # (n_rows, n_rows), sparse; each row sums to 1
-    tube_scale: float
-    flatness: float
+    tube_scale: float  # ε
+    flatness: float  # μ
     alpha: float
 
 
@@ -39,9 +39,9 @@ class TubeProblem:
 class TubeFit:
     """The answer. The gap is the duality gap, relative to the objective."""
 
-    w: FloatArray
+    w: FloatArray  # (n_features,)
     b: float
-    deviations: FloatArray  # s
+    deviations: FloatArray  # s, (n_rows,)
     objective: float
     convergence: Convergence
 
@@ -63,9 +63,9 @@ class _Loss:
         self.by_s = (
             problem.shares * (problem.tube_scale * (1 - outside) + problem.flatness) / self.s
         )
-        self.spread_pull = back @ self.by_s
+        self.spread_weight = back @ self.by_s
         self.gradient = (
-            self.by_size * self.r + self.spread_pull * f - back @ (self.by_s * self.mean)
+            self.by_size * self.r + self.spread_weight * f - back @ (self.by_s * self.mean)
         )
 
     def bounds(self) -> tuple[float, float]:
@@ -82,7 +82,7 @@ class _Loss:
         owners = np.repeat(np.arange(len(self.f)), np.diff(average.indptr))
         slopes = average.data * (self.f[average.indices] - self.mean[owners]) / self.s[owners]
         return (
-            self.by_size * (self.width / self.size) ** 2 + self.spread_pull,
+            self.by_size * (self.width / self.size) ** 2 + self.spread_weight,
             self.problem.shares * 0.5 * self.width**2 / self.corner**3,
             sparse.csr_array((slopes, average.indices, average.indptr), shape=average.shape),
         )

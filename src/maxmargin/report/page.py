@@ -11,7 +11,8 @@ from maxmargin.base.arrays import IntArray
 from maxmargin.report import html, text
 from maxmargin.table.columns import Columns, as_text
 from maxmargin.table.evaluation import Outcomes
-from maxmargin.table.model import Encoded, TableModel
+from maxmargin.table.model import TableModel
+from maxmargin.table.targets import Encoded
 
 
 def cluster_page(

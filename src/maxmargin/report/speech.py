@@ -13,8 +13,8 @@ from maxmargin.report.text import tell_recording
 from maxmargin.speech import Segment
 from maxmargin.speech.spectra import FRAME_RATE
 
-_CLOSE_UP = 60  # seconds
-_MOST_LISTED = 500
+_CLOSE_UP = 60  # seconds; a longer close-up shows more, and blurs single words
+_MOST_LISTED = 500  # segments; more make a longer page
 
 
 @dataclass(frozen=True)

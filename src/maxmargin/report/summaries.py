@@ -1,17 +1,20 @@
 """Summaries as plain data, ready for JSON. The text and the page are made from these."""
 
+from collections import Counter
 from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from maxmargin.base.arrays import IntArray
-from maxmargin.table.model import Encoded, TableModel
+from maxmargin.table.evaluation import Evaluation
+from maxmargin.table.model import TableModel
 from maxmargin.table.profiles import compare_clusters
+from maxmargin.table.targets import Encoded
 
 Summary: TypeAlias = dict[str, Any]
 
-_LEAST_EFFECT = 0.3  # in standard deviations; a smaller difference is not worth naming
+_LEAST_EFFECT = 0.3  # standard deviations; a lower limit names more traits, and more noise
 _FITTED = [
     "worst_case_accuracy_",
     "cross_fitted_worst_case_accuracy_",
@@ -45,14 +48,14 @@ def describe_model(model: Any) -> Summary:
         summary["classes"] = plain(estimator.classes_)
     if isinstance(model, TableModel):
         summary |= {
-            "scale": model._scale,
+            "scale": model.encoder_.scale,
             "lags": model.lags,
-            "sparse_features": model._matrix_width,
+            "sparse_features": model.encoder_.n_sparse,
         }
         summary["columns"] = [
             {"name": plan.name, "kind": plan.kind, "n_missing": plan.n_missing}
             | ({"n_categories": len(plan.levels)} if plan.levels else {})
-            for plan in model._plans
+            for plan in model.encoder_.columns
         ]
     return summary
 
@@ -75,9 +78,7 @@ def describe_clusters(
     The rows and their labels may be a sample.
     """
     inside, outside, effects = compare_clusters(rows.X, labels, len(sizes))
-    inside, outside = (
-        means * model._scaling.unit + model._scaling.offset for means in (inside, outside)
-    )
+    inside, outside = map(model.encoder_.unscale, (inside, outside))
     names = model.feature_names_
     return [
         {
@@ -97,3 +98,45 @@ def describe_clusters(
         }
         for cluster, size in enumerate(sizes)
     ]
+
+
+def describe_scores(evaluation: Evaluation) -> Summary:
+    """Give the measured figures, beside what a constant would achieve."""
+    pairs, moments = evaluation.tally.pairs, evaluation.tally.moments
+    if moments is not None:
+        _, absolute, squared, from_median = moments.mean.tolist()
+        variance = float(moments.covariance[0])
+        return {
+            "method": evaluation.method,
+            "n_rows": moments.count,
+            "mean_absolute_error": absolute,
+            "root_mean_squared_error": squared**0.5,
+            "r2": 1.0 - squared / variance if variance > 0 else None,
+            "error_of_the_median": from_median,
+        }
+    sizes, n_rows = Counter[Any](), pairs.total()
+    for (name, _), count in pairs.items():
+        sizes[name] += count
+    return {
+        "method": evaluation.method,
+        "n_rows": n_rows,
+        "accuracy": sum(pairs[name, name] for name in sizes) / n_rows,
+        "largest_class_share": max(sizes.values()) / n_rows,
+        "classes": [
+            {"class": name, "n_rows": size, "accuracy": pairs[name, name] / size}
+            for name, size in sorted(sizes.items())
+        ],
+    }
+
+
+def describe_certificate(evaluation: Evaluation) -> Summary:
+    """Give a classifier's certificate, or the reason why it has none."""
+    if overlap := evaluation.overlap:
+        which = "these are the rows" if overlap == 1 else f"about {overlap:.0%} of these are rows"
+        reason = f"{which} that the model was trained on, so the figures flatter it. Use new rows."
+        return {"certificate": None, "certificate_withheld": reason}
+    if (found := evaluation.certificate) is None:
+        return {}
+    pairs = zip(found.classes.tolist(), found.lower_bounds.tolist(), strict=True)
+    bounds = [{"class": name, "lower_bound": bound} for name, bound in pairs]
+    return {"certificate": {"confidence": found.confidence, "classes": bounds}}

@@ -20,11 +20,6 @@ def tell(summary: dict[str, Any]) -> Iterator[str]:
     for part in (tell_model, tell_columns, tell_evidence, tell_clusters, tell_scores, tell_bounds):
         yield from part(summary)
     yield from (f"{r['file']}: {tell_recording(r)}" for r in summary.get("recordings", []))
-    if summary.get("n_escaped"):
-        yield (
-            f"Escaped {summary['n_escaped']:,} cell(s) with a leading ' so no spreadsheet runs "
-            "them as formulas (see --raw)."
-        )
 
 
 def tell_model(summary: dict[str, Any]) -> Iterator[str]:

@@ -17,6 +17,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from maxmargin.base.arrays import IntArray, Matrix
+from maxmargin.base.errors import located
 from maxmargin.base.progress import stage
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_block, check_jobs, check_target, check_weights, is_dask
@@ -144,15 +145,16 @@ def map_collection(estimator: Any, X: Any, function: Callable[[Matrix], Matrix])
     X, names = _as_matrix(estimator, X, reset=False)
     empty = function(np.zeros((1, X.shape[1])))[:0]
 
+    lengths = X.chunks[0]
+
     def apply(rows: Any, block_id: tuple[int, ...]) -> Matrix:
         if rows.shape[0] == 0:
             return empty
         try:
             rows = check_block(rows, names, 0)
         except ValueError as error:
-            raise ValueError(
-                f"In partition {block_id[0]}, counting from its start: {error}"
-            ) from None
+            place = f"In partition {block_id[0]}, counting from its start: "
+            raise located(error, place, _count_above(lengths, block_id[0])) from None
         with serial_libraries():
             return ArraySource(rows, n_jobs=1).map_rows(function)
 
@@ -161,6 +163,11 @@ def map_collection(estimator: Any, X: Any, function: Callable[[Matrix], Matrix])
     )
     name = f"maxmargin-predict-{uuid4().hex}"
     return da.map_blocks(apply, X, name=name, meta=empty, dtype=empty.dtype, **shape)
+
+
+def _count_above(lengths: Sequence[float], partition: int) -> int:
+    """Return the rows of the earlier partitions, or 0 if Dask does not know them."""
+    return int(np.nan_to_num(sum(lengths[:partition])))
 
 
 def _as_matrix(estimator: Any, X: Any, *, reset: bool) -> tuple[Any, Any]:

@@ -1,6 +1,5 @@
 """`SpeechDetector`, its stream, and `detect_speech`."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +10,15 @@ from maxmargin.base.arrays import FloatArray
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number, draw_seed
 from maxmargin.speech import features, guard, spectra
-from maxmargin.speech.features import N_COLUMNS, Features
-from maxmargin.speech.learning import METHODS, Lesson, learn
-from maxmargin.speech.segments import Rules, Segment, Segmenter
+from maxmargin.speech.decisions import Decisions
+from maxmargin.speech.features import EXTRACTORS, N_COLUMNS, Features
+from maxmargin.speech.learning import METHODS, learn
+from maxmargin.speech.segments import Segment, SegmentLengths
 from maxmargin.speech.spectra import FRAME_RATE, Audio, split_audio
-from maxmargin.speech.windows import Window
 
+# Seconds. A longer pause bridges the gaps between words, and keeps the noise between phrases.
 _PAUSE, _PAUSE_IN_ALL_SPEECH = 0.35, 1.0
-_BATCH = 8192  # frames
+_BATCH = 8192  # frames scored at once: more hold more memory, and fewer repeat the guard's context
 
 
 def detect_speech(samples: Audio, sample_rate: float, **options: Any) -> list[Segment]:
@@ -91,18 +91,18 @@ class SpeechDetector(BaseEstimator):  # type: ignore[misc]
         `samples` are integers or floats, of shape (n_samples,) or (n_samples, n_channels), or an
         iterator of such chunks, such as `soundfile.blocks` gives. It is read once.
         """
-        self._check_parameters(Lesson())
-        extractor = Features(sample_rate)
+        check_parameters(self)
+        extractor = EXTRACTORS[max(EXTRACTORS)](sample_rate)
         parts = [*map(extractor.push, split_audio(samples)), extractor.push(None, True)]
         empty = np.empty((0, N_COLUMNS), np.float32)
         rows = np.concatenate([empty, *(part for part in parts if part is not None)])
         del parts
         with serial_libraries():
-            self._lesson = learn(rows, self.method, draw_seed(self.random_state))
-        stream, segments, scores = self.stream(sample_rate), [], []
+            self._classifier = learn(rows, self.method, draw_seed(self.random_state))
+        decisions, segments, scores = self._decisions(), [], []
         for start in range(0, len(rows) + 1, _BATCH):
-            segments += stream._decide(rows[start : start + _BATCH], start + _BATCH > len(rows))
-            scores.append(stream.scores)
+            segments += decisions.push(rows[start : start + _BATCH], start + _BATCH > len(rows))
+            scores.append(decisions.scores)
         self.scores_, self._spans = np.concatenate(scores), np.reshape(segments, (-1, 2))
         return self
 
@@ -113,37 +113,48 @@ class SpeechDetector(BaseEstimator):  # type: ignore[misc]
 
     def predict(self, samples: Audio, sample_rate: float) -> list[Segment]:
         """Return the segments of speech in any recording, by what was learned in `fit`."""
-        return self._apply(samples, sample_rate)[1]
+        return listen(self, samples, sample_rate)[1]
 
     def decision_function(self, samples: Audio, sample_rate: float) -> FloatArray:
         """Return a score for each 10 ms of any recording. Speech is above 0."""
-        return self._apply(samples, sample_rate)[0]
-
-    def _apply(self, samples: Audio, sample_rate: float) -> tuple[FloatArray, list[Segment]]:
-        stream = self.stream(sample_rate)
-        segments, scores = stream.push(samples), stream.scores
-        segments += stream.close()
-        return np.concatenate([scores, stream.scores]), segments
+        return listen(self, samples, sample_rate)[0]
 
     def stream(self, sample_rate: float) -> "SpeechStream":
         """Return a stream, which takes a recording in chunks of any size."""
-        check_is_fitted(self, "_lesson")
-        return SpeechStream(self._lesson, *self._check_parameters(self._lesson), sample_rate)
+        check_is_fitted(self, "_classifier")
+        decisions = self._decisions()
+        return SpeechStream(EXTRACTORS[self._classifier.feature_version](sample_rate), decisions)
 
-    def _check_parameters(self, lesson: Lesson) -> tuple[float, Rules]:
-        """Return what is added to every score, and the rules for segments."""
-        check_choice("method", self.method, METHODS)
-        sensitivity = check_number("sensitivity", self.sensitivity, least=0, most=1)
-        speech = check_number("min_speech", self.min_speech, least=0)
-        pause = check_number("min_pause", self.min_pause, least=0, auto=True)
-        if pause is None:
-            pause = _PAUSE_IN_ALL_SPEECH if lesson.is_all_speech else _PAUSE
-        padding, most = check_number("padding", self.padding, least=0), None
-        if self.max_length is not None:
-            longest = check_number("max_length", self.max_length, least=max(2 * speech, 0.1))
-            most = int(longest * FRAME_RATE + 1e-6)
-        lengths = [round(seconds * FRAME_RATE) for seconds in (speech, pause, padding)]
-        return 2 * sensitivity - 1, Rules(lengths[0], lengths[1], lengths[2], most)
+    def _decisions(self) -> Decisions:
+        return Decisions(self._classifier, *check_parameters(self, self._classifier.is_all_speech))
+
+
+def check_parameters(
+    detector: SpeechDetector, is_all_speech: bool = False
+) -> tuple[float, SegmentLengths]:
+    """Return what is added to every score, and the rules for segments."""
+    check_choice("method", detector.method, METHODS)
+    sensitivity = check_number("sensitivity", detector.sensitivity, least=0, most=1)
+    speech = check_number("min_speech", detector.min_speech, least=0)
+    pause = check_number("min_pause", detector.min_pause, least=0, auto=True)
+    if pause is None:
+        pause = _PAUSE_IN_ALL_SPEECH if is_all_speech else _PAUSE
+    padding, most = check_number("padding", detector.padding, least=0), None
+    if detector.max_length is not None:
+        longest = check_number("max_length", detector.max_length, least=max(2 * speech, 0.1))
+        most = int(longest * FRAME_RATE + 1e-6)
+    lengths = [round(seconds * FRAME_RATE) for seconds in (speech, pause, padding)]
+    return 2 * sensitivity - 1, SegmentLengths(lengths[0], lengths[1], lengths[2], most)
+
+
+def listen(
+    detector: SpeechDetector, samples: Audio, sample_rate: float
+) -> tuple[FloatArray, list[Segment]]:
+    """Return a whole recording's scores and its segments, from one pass of a fitted detector."""
+    stream = detector.stream(sample_rate)
+    segments, scores = stream.push(samples), stream.scores
+    segments += stream.close()
+    return np.concatenate([scores, stream.scores]), segments
 
 
 class SpeechStream:
@@ -159,15 +170,11 @@ class SpeechStream:
         The same for a segment, from its end. It does not apply to a split at `max_length`.
     """
 
-    def __init__(self, lesson: Lesson, lift: float, rules: Rules, sample_rate: float) -> None:
-        self._lesson, self._lift, self._is_closed = lesson, lift, False
-        self._features, self._segmenter = Features(sample_rate), Segmenter(rules)
-        edge = np.append(np.zeros(N_COLUMNS), -1.0)
-        judge = partial(guard.guard, is_crowd=lesson.is_crowd)
-        self._guard = Window(judge, guard.PAST, guard.FUTURE, edge)
-        self.scores: FloatArray = np.empty(0, np.float32)
+    def __init__(self, extractor: Features, decisions: Decisions) -> None:
+        self._features, self._decisions, self._is_closed = extractor, decisions, False
+        self.scores: FloatArray = decisions.scores
         self.score_delay = spectra.DELAY + (features.DELAY + guard.FUTURE) / FRAME_RATE
-        self.delay = self.score_delay + self._segmenter.gap / FRAME_RATE
+        self.delay = self.score_delay + decisions.segmenter.gap / FRAME_RATE
 
     def push(self, samples: Audio) -> list[Segment]:
         """Take the next samples, and return the segments that they complete."""
@@ -176,8 +183,8 @@ class SpeechStream:
         found, scores = [], [self.scores[:0]]
         for piece in split_audio(samples):
             if (rows := self._features.push(piece)) is not None:
-                found += self._decide(rows, False)
-                scores.append(self.scores)
+                found += self._decisions.push(rows, False)
+                scores.append(self._decisions.scores)
         self.scores = np.concatenate(scores)
         return found
 
@@ -185,13 +192,6 @@ class SpeechStream:
         """End the recording, and return the remaining segments."""
         self.push([])
         self._is_closed = True
-        return self._decide(self._features.push(None, True), True)
-
-    def _decide(self, rows: FloatArray | None, is_last: bool) -> list[Segment]:
-        scored = None
-        if rows is not None and len(rows):
-            with serial_libraries():
-                scored = np.column_stack([rows, self._lesson(rows) + self._lift])
-        settled = self._guard.push(scored, is_last)
-        self.scores = self.scores[:0] if settled is None else settled.astype(np.float32)
-        return self._segmenter.push(self.scores, is_last)
+        found = self._decisions.push(self._features.push(None, True), True)
+        self.scores = self._decisions.scores
+        return found

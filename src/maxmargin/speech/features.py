@@ -1,5 +1,6 @@
 """What is measured of each frame: views to cluster, and the evidence that the guard reads."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,16 @@ VIEWS = (LEVELS, BANDS, HARMONICS, MODULATIONS)
 PAPER_VIEWS = (slice(14, 15), slice(15, 16))
 LEVEL, MODULATION, VOICING, IS_SOUND, N_COLUMNS = 1, 13, 16, 17, 18
 
-_REACH = 28  # frames
+_REACH = 28  # frames of context: twice the longest average. More would add to the delay.
 DELAY = floor.DELAY + _REACH
-_LOWEST = 12  # bins: 190 Hz
+_LOWEST = 12  # bins: 190 Hz. Lower ones add rumble, and higher ones lose low voices.
+# Eight bands. More follow a coloured noise, and each is less steady.
 _BAND_EDGES = np.geomspace(_LOWEST + 10, N_BINS + 10, 9).round().astype(int) - 10
-_VOICED = 128  # bins: 2 kHz
-_PERIODS = slice(10, 67)  # at 4 kHz: pitches of 400 to 60 Hz
+_VOICED = 128  # bins: 2 kHz. Above that, harmonics blur and mostly add noise.
+# At 4 kHz: pitches of 400 to 60 Hz. A wider range admits whistles and hum.
+_PERIODS = slice(10, 67)
 _DIP = 0.7  # of the floor; noise that dips lower must not become a cluster of its own
-_NOISE_RATIO = 0.5  # A likelihood ratio below this speaks for noise.
+_NOISE_RATIO = 0.5  # A likelihood ratio below this speaks for noise. Lower keeps fainter speech.
 
 
 class Features:
@@ -42,6 +45,11 @@ class Features:
             return None
         found = self._floor.push(power, is_last)
         return self._context.push(None if found is None else _measure(*found), is_last)
+
+
+# A saved detector names the version that it learned on. A change that moves any feature, or what
+# the guard makes of them, adds an entry and leaves the older ones as they are.
+EXTRACTORS: dict[int, Callable[[float], Features]] = {1: Features}
 
 
 def _measure(power: FloatArray, noise: FloatArray) -> FloatArray:

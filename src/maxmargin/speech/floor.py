@@ -11,12 +11,17 @@ from maxmargin.base.arrays import BoolArray, FloatArray
 from maxmargin.speech.spectra import N_BINS
 from maxmargin.speech.windows import Window, average
 
-_BLOCK = 10  # frames that share a floor
-_PAST, _FUTURE = 60, 20  # blocks
+_BLOCK = 10  # frames that share a floor; more are quicker and steadier, and blur a step
+# Blocks. Longer windows are surer to hold a pause, but follow a change later and add delay.
+_PAST, _FUTURE = 60, 20
 DELAY = (_FUTURE + 1) * _BLOCK  # frames
-_PAST_SHARE, _FUTURE_SHARE, _END_SHARE = 0.3, 0.1, 0.2  # Two seconds may well hold no pause.
-_ABOVE_LEAST = 7.0  # Further above the least level, a percentile is in dense speech, not noise.
-_ENOUGH = 15  # blocks of sound, for one side to judge alone
+# Lower percentiles survive dense speech, and leave more of the noise above the floor. Two seconds
+# may well hold no pause.
+_PAST_SHARE, _FUTURE_SHARE, _END_SHARE = 0.3, 0.1, 0.2
+# Further above the least level, a percentile is in dense speech. A lower limit lets the dips of an
+# unsteady noise set the floor.
+_ABOVE_LEAST = 7.0
+_ENOUGH = 15  # blocks of sound, for one side to judge alone; with fewer it is mostly chance
 _DEEPEST = 1e-4  # of the level nearby; below this, a floor would only magnify rounding
 _SILENT = 1e-11  # a frame's power, at less than the last bit of 24
 

@@ -6,13 +6,21 @@ from scipy import ndimage
 from maxmargin.base.arrays import BoolArray, FloatArray
 from maxmargin.speech.features import IS_SOUND, LEVEL, MODULATION, VOICING
 
-PAST, FUTURE = 800, 75  # frames
-_LEAST_VOICING = 0.2  # Steady noise has 0.12, with a spread of 0.01.
-_LEAST_MODULATION = -1.5  # A hum is harmonic too, but steady.
-_ABOVE_A_CROWD = 1.6  # the log level, 7 dB, by which a voice must stand above other voices
-_TALK = 30  # frames of voice in the last 8 s, from which talk is going on
-_FAINT = 2.5  # the log level, 11 dB, below which noise can hide a voice's harmonics
-_REFUSED = -1.0
+# Frames. A longer past recalls talk through longer pauses. A longer future keeps more unvoiced
+# sounds beside a voice, and adds delay.
+PAST, FUTURE = 800, 75
+_LEAST_VOICING = 0.2  # Steady noise has 0.12 ± 0.01. A higher limit loses faint voices.
+# A hum is harmonic too, but steady. A higher limit loses drawn-out vowels.
+_LEAST_MODULATION = -1.5
+# The log level, 7 dB, by which a voice must stand above other voices. More refuses more babble, and
+# more soft speech.
+_ABOVE_A_CROWD = 1.6
+# Frames of voice in the last 8 s, from which talk is going on. Fewer let more faint sounds through.
+_TALK = 30
+# The log level, 11 dB, below which noise can hide a voice's harmonics. A higher one lets louder
+# noises pass during talk.
+_FAINT = 2.5
+_REFUSED = -1.0  # the score about which refused frames lie
 
 
 def find_voice(features: FloatArray, is_crowd: bool = False) -> BoolArray:

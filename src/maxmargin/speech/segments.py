@@ -18,7 +18,7 @@ class Segment(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rules:
+class SegmentLengths:
     """Lengths in frames."""
 
     min_speech: int
@@ -30,7 +30,7 @@ class Rules:
 class Segmenter:
     """Joins the frames with positive scores across short pauses, and pads and splits the result."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: SegmentLengths) -> None:
         self.rules = rules
         self.gap = max(rules.min_pause, 2 * rules.padding + 1)  # Padded segments never touch.
         self._n_frames = 0

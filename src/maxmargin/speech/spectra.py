@@ -17,11 +17,12 @@ Audio: TypeAlias = ArrayLike | Iterable[ArrayLike]
 FRAME_RATE = 100
 N_BINS, BIN_WIDTH = 224, 8000 / 512  # up to 3500 Hz
 DELAY = 0.2  # seconds; half a window, and what the resampler holds back
-_RATE, _HOP, _WINDOW = 8000, 80, 384  # 48 ms resolves the harmonics of a low voice.
+# 48 ms resolves the harmonics of a low voice. A longer window would blur the start of a word.
+_RATE, _HOP, _WINDOW = 8000, 80, 384
 _TAPER = np.hanning(_WINDOW).astype(np.float32)
 _LOUDEST = 1e12  # Powers and their sums stay within float32.
 _MOST_CHANNELS = 256
-_PIECE = 2**18  # values
+_PIECE = 2**18  # values; more cost fewer calls, and more memory
 
 
 def split_audio(audio: Audio) -> Iterator[Any]:

@@ -13,15 +13,17 @@ from scipy import sparse
 
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
 from maxmargin.base.validation import is_dask
+from maxmargin.table.notes import Note
 from maxmargin.table.numbers import (
     MISSING,
     Decimal,
+    TextColumn,
     as_floats,
-    cite,
     clean_text,
     matches,
     parse_numbers,
 )
+from maxmargin.table.remedies import Remedy
 
 MAX_COLUMNS = 20_000
 
@@ -54,7 +56,8 @@ class Columns:
     missing: Sequence[str] = ()  # further spellings of a missing value
     matrix: Matrix | None = None
     has_header: bool = True
-    notes: list[str] = field(default_factory=list)  # what the reader did, for the summary
+    notes: list[Note] = field(default_factory=list)
+    positions: IntArray | None = None  # of these rows in their table, if they are a sample
 
     @classmethod
     def of(cls, table: Any) -> "Columns":
@@ -64,7 +67,7 @@ class Columns:
         if is_dask(table):
             raise ValueError(
                 "A TableModel does not gather Dask rows unasked. Pass a sample or table.compute(), "
-                "or give the files to the command, with --scheduler."
+                "or give the files to the command."
             )
         if sparse.issparse(table):
             rows = pa.table({"row": np.arange(table.shape[0])}).select([])
@@ -130,7 +133,7 @@ class Columns:
         column = column.combine_chunks() if pa.types.is_integer(column.type) else as_text(column)
         coded = column.dictionary_encode("encode")
         cells = pa.table([coded.dictionary], [self.names[index]])
-        return replace(self, cells=cells), coded.indices.to_numpy()
+        return replace(self, cells=cells, positions=None), coded.indices.to_numpy()
 
     def try_numbers(self, index: int) -> tuple[FloatArray, BoolArray]:
         """Return a column's values, NaN where there is none, and which cells are not numbers."""
@@ -143,10 +146,12 @@ class Columns:
                 return as_floats(self.text(index) if is_typed else column), none
             except pa.ArrowInvalid:
                 pass
-        text = self.text(index)
-        values, is_other = parse_numbers(text, self.names[index], self.decimal)
+        cells = self._text_column(index)
+        values, is_other = parse_numbers(cells, self.decimal)
         is_infinite = (
-            is_other & matches(text, "(?i)^[-+]?(inf|infinity|∞)$") if is_other.any() else none
+            is_other & matches(cells.text, "(?i)^[-+]?(inf|infinity|∞)$")
+            if is_other.any()
+            else none
         )
         return np.where(is_infinite, np.inf, values), is_other & ~is_infinite
 
@@ -157,18 +162,20 @@ class Columns:
     def require_numbers(self, index: int, values: FloatArray, is_other: BoolArray) -> FloatArray:
         """Return the result of `try_numbers`, or name the first cell that is no finite number."""
         if is_other.any():
-            raise ValueError(
-                f"Column {self.names[index]!r} must hold numbers, but has "
-                f"{cite(self.text(index), is_other)}. Correct it, or use --missing TEXT if that "
-                "means a missing value. When fitting, --categorical or --ignore also settles it."
-            )
+            cells = self._text_column(index)
+            problem = f"Column {cells.name!r} must hold numbers, but has {cells.cite(is_other)}."
+            raise cells.error(problem, is_other, Remedy.NOT_A_NUMBER)
         if np.fmax.reduce(values, initial=0) > 1e100 or np.fmin.reduce(values, initial=0) < -1e100:
-            is_huge = np.abs(values) > 1e100
-            raise ValueError(
-                f"Column {self.names[index]!r} has {cite(self.text(index), is_huge)}, which is "
-                "infinity or too near it. Correct it, or empty that cell."
+            cells, is_huge = self._text_column(index), np.abs(values) > 1e100
+            raise cells.error(
+                f"Column {cells.name!r} has {cells.cite(is_huge)}, which is infinity or too near "
+                "it. Correct it, or empty that cell.",
+                is_huge,
             )
         return values
+
+    def _text_column(self, index: int) -> TextColumn:
+        return TextColumn(self.names[index], self.text(index), self.positions)
 
 
 def to_array(values: Any) -> pa.Array:

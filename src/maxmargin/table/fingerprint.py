@@ -14,7 +14,7 @@ from maxmargin.rows.sources import ArraySource, RowSource
 
 _Sketch: TypeAlias = tuple[NDArray[Any], IntArray, int]  # the least hashes, their counts, the total
 
-_KEPT = 20_000
+_KEPT = 20_000  # hashes; more show a smaller overlap, and enlarge the model file
 
 
 @dataclass(frozen=True)

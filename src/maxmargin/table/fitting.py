@@ -14,22 +14,40 @@ from maxmargin.base.arrays import BoolArray, IntArray
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.partitioned import LazyLabels, PartitionedSource
 from maxmargin.table.columns import Columns
-from maxmargin.table.encoding import find_levels, match_levels
-from maxmargin.table.model import Encoded, TableModel
+from maxmargin.table.encoder import TableEncoder
+from maxmargin.table.model import TableModel, fit_encoded, plan_table
 from maxmargin.table.numbers import SURELY_MISSING
+from maxmargin.table.plans import find_levels, match_levels
 from maxmargin.table.source import TableBlock, TableSource
 from maxmargin.table.survey import Survey, survey_block
-from maxmargin.table.targets import read_known
+from maxmargin.table.targets import Encoded, read_known
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """What the summary needs besides the model."""
+    """What the summary and the output need besides the model."""
 
     rows: Encoded  # the table's sample
     n_used: int
     known_as: dict[int, str]
     encode: Callable[[TableBlock], Block] | None = None  # if the table is not in memory
+
+
+@dataclass(frozen=True)
+class TableLabels:
+    """The clusters of the table that a clusterer was fitted on."""
+
+    sizes: IntArray
+    of_sample: IntArray
+    of_block: Callable[[TableBlock], IntArray]
+
+    @classmethod
+    def of(cls, model: TableModel, fitted: Fitted) -> "TableLabels":
+        labels, encode = model.estimator_.labels_, fitted.encode
+        if encode is None:
+            return cls(np.bincount(labels), labels, lambda whole: labels)
+        label, of_sample = labels.of, model.estimator_.predict(fitted.rows.X)
+        return cls(labels.sizes, of_sample, lambda block: label(encode(block)))
 
 
 def fit_table(
@@ -43,11 +61,10 @@ def fit_table(
     labels = None if name is None else columns.find(name)
     if known:
         model.set_params(ignore=[*model.ignore, known])
-    with table.citing_sample():
-        rows = model._plan(columns)
+    encoder, rows = plan_table(model, columns)
     n_unlabelled = len(columns) - int(rows.used.sum())
     if len(columns) < len(table):
-        columns, rows, n_unlabelled = _complete_plan(model, table, labels)
+        encoder, columns, rows, n_unlabelled = _complete_plan(model, encoder, table, labels)
     if prepare:
         prepare(rows)
     y, has_y, names, guidance = rows.y, rows.used, dict[int, str](), {}
@@ -56,17 +73,17 @@ def fit_table(
         y, names = read_known(columns, labels, model.estimator.max_clusters if k == "auto" else k)
         guidance["known_labels"] = y
     if table.is_whole:
-        model._fit_encoded(rows, **guidance)
+        fit_encoded(model, encoder, rows, **guidance)
         return Fitted(rows, rows.X.shape[0], names)
 
     lookup = None if labels is None or y is None else _Lookup.of(columns, labels, y, has_y)
     is_weighted = is_classifier(model.estimator) and n_unlabelled > 0
-    encode = partial(_encode, model._encoder(), lookup, is_weighted)
+    encode = partial(_encode, encoder, lookup, is_weighted)
     n_jobs = model.estimator.n_jobs
     source = _EncodedSource(
         table.then(encode), table.runner, rows.X.shape[1], n_jobs, is_weighted, lookup is not None
     )
-    model._fit_encoded(Encoded(source, None, has_y))
+    fit_encoded(model, encoder, Encoded(source, None, has_y))
     # The rows that the survey added would bias the figures.
     used = rows.used[: len(table.sample)]
     kept = slice(int(used.sum()))
@@ -81,34 +98,34 @@ class _EncodedSource(PartitionedSource):
 
 
 def _complete_plan(
-    model: TableModel, table: TableSource, labels: int | None
-) -> tuple[Columns, Encoded, int]:
+    model: TableModel, encoder: TableEncoder, table: TableSource, labels: int | None
+) -> tuple[TableEncoder, Columns, Encoded, int]:
     """Plan again, with the rows that the sample missed. Also count the rows with no label."""
     columns, counters = table.sample, dict[int, str]()
     for _ in range(2):  # A column that proves not to be constant needs its own survey.
-        before = model._plans
+        before = encoder.columns
         survey = table.map_reduce(
             partial(survey_block, before, labels), Survey.merge, "Surveying the columns"
         )
-        columns = replace(columns, cells=pa.concat_tables([columns.cells, survey.rows]))
-        counters |= dict.fromkeys(_find_counters(model, table, columns), "identifier")
-        rows = model._plan(columns, kinds=counters)
+        assert columns.positions is not None  # It is a sample.
+        cells = pa.concat_tables([columns.cells, survey.rows])
+        positions = np.append(columns.positions, survey.positions)
+        columns = replace(columns, cells=cells, positions=positions)
+        counters |= dict.fromkeys(_find_counters(encoder, table, columns), "identifier")
+        encoder, rows = plan_table(model, columns, kinds=counters)
         if all(
             a.feature_names or not b.feature_names
-            for a, b in zip(before, model._plans, strict=True)
+            for a, b in zip(before, encoder.columns, strict=True)
         ):
             break
-    model._plans = [
-        replace(plan, n_missing=survey.n_missing[index]) if plan.feature_names else plan
-        for index, plan in enumerate(model._plans)
-    ]
-    return columns, rows, 0 if labels is None else survey.n_missing[labels]
+    encoder = encoder.with_missing_counts(survey.n_missing)
+    return encoder, columns, rows, 0 if labels is None else survey.n_missing[labels]
 
 
-def _find_counters(model: TableModel, table: TableSource, columns: Columns) -> list[int]:
+def _find_counters(encoder: TableEncoder, table: TableSource, columns: Columns) -> list[int]:
     """Return the columns that only count the rows, which no sample can show."""
     found = []
-    for index, plan in enumerate(model._plans):
+    for index, plan in enumerate(encoder.columns):
         if plan.kind == "number" and np.ptp(values := columns.numbers(index)) == len(table) - 1:
             drawn = values[: len(table.sample)]
             if np.array_equal(np.unique(drawn.round()), np.sort(drawn)):
@@ -143,9 +160,9 @@ class _Lookup:
 
 
 def _encode(
-    encoder: TableModel, lookup: _Lookup | None, is_weighted: bool, block: TableBlock
+    encoder: TableEncoder, lookup: _Lookup | None, is_weighted: bool, block: TableBlock
 ) -> Block:
-    X = encoder._transform(block.columns)
+    X = encoder.transform(block.columns)
     if lookup is None:
         return Block(block.start, X)
     y, has_y = lookup(block.columns)

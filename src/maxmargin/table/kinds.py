@@ -11,14 +11,17 @@ from maxmargin.base.arrays import FloatArray
 from maxmargin.base.errors import warn
 from maxmargin.table.columns import Columns, name_columns
 from maxmargin.table.numbers import matches
+from maxmargin.table.remedies import Remedy
 
 Kind: TypeAlias = Literal[
     "number", "category", "identifier", "date", "free text", "constant", "empty"
 ]
 
 MAX_CATEGORIES = 10_000
-_FEW = 12  # distinct values, up to which a mix of numbers and words is a set of categories
-_LOOK_AT = 1000  # rows
+# Distinct values, up to which a mix of numbers and words is a set of categories. A higher limit
+# takes more graded scales, and more columns of numbers with a typing error, for categories.
+_FEW = 12
+_LOOK_AT = 1000  # rows; more find the dates of a column that starts oddly, and slow every column
 _KEY_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|zip|zipcode|postcode)|^(no|nr|#|index|idx|row)\.?)$"
     r"|[a-z](Id|ID)$|^(?i:id[\W_])"
@@ -76,8 +79,8 @@ def infer_kind(columns: Columns, index: int) -> tuple[Kind, FloatArray | None]:
             return "date", None
         if known.min() >= 36_526 and known.max() <= 47_482 and len(np.unique(known)) > _FEW:
             warn(
-                f"Column {name!r} is read as numbers, but they could be a spreadsheet's dates. "
-                "Settle it with --ignore or --numeric."
+                f"Column {name!r} is read as numbers, but they could be a spreadsheet's dates.",
+                Remedy.MAYBE_DATES,
             )
         is_count = len(known) >= 10 and np.ptp(known) == len(known) - 1
         # A first column that the header leaves unnamed is an index, even if rows were dropped.

@@ -1,14 +1,17 @@
 """Numbers as people write them: decimal commas, grouping, signs, currency and percent."""
 
 import re
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from maxmargin.base.arrays import BoolArray, FloatArray
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
+from maxmargin.base.errors import CellError
 from maxmargin.base.threads import count_threads, ordered_map
+from maxmargin.table.remedies import Remedy
 
 # The decimal mark of a file: known, "?" if a point may well group thousands, or else None.
 Decimal: TypeAlias = Literal[".", ",", "?"] | None
@@ -17,8 +20,6 @@ Decimal: TypeAlias = Literal[".", ",", "?"] | None
 SURELY_MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "?", "\\n", "<na>", "nat", "(blank)"]
 SURELY_MISSING += ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 MISSING = [*SURELY_MISSING, "none", "nil", "missing", "-", "--", "---", "–", "—", ".", "..", "..."]
-
-CITED_ROW = re.compile("(?<=['\"] in row )[0-9]+")  # in what `cite` returns
 
 _SPACE = "[ \u00a0\u202f\u2009]"
 _GROUP = "[ \u00a0\u202f\u2009'’]"
@@ -38,6 +39,26 @@ def _digits(mark: str, other: str) -> str:
 _FORMS = {".": _BEFORE + _digits("\\.", ",") + _AFTER, ",": _BEFORE + _digits(",", "\\.") + _AFTER}
 NUMBER = f"{_FORMS['.']}|{_FORMS[',']}"
 _MATCHERS = {mark: re.compile(form) for mark, form in _FORMS.items()}
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """A column's cleaned cells, which can say where they stand in their table."""
+
+    name: str
+    text: pa.Array
+    positions: IntArray | None = None  # of the rows, if they are not 0, 1, 2, ...
+
+    def cite(self, where: BoolArray) -> str:
+        """Name the first marked cell. In a message, rows count from 1, below the header."""
+        return f"{str(self.text[int(where.argmax())].as_py())[:40]!r} in row {self._row(where) + 1}"
+
+    def error(self, problem: str, where: BoolArray, remedy: Remedy | None = None) -> CellError:
+        """Return an error about the first marked cell."""
+        return CellError(problem, remedy, self.name, self._row(where))
+
+    def _row(self, where: BoolArray) -> int:
+        return int(where.argmax() if self.positions is None else self.positions[where.argmax()])
 
 
 def marks_of(cell: str) -> str:
@@ -70,17 +91,18 @@ def as_floats(column: pa.Array) -> FloatArray:
     return np.concatenate([part.to_numpy(zero_copy_only=False) for part in parts])
 
 
-def parse_numbers(text: pa.Array, name: str, decimal: Decimal) -> tuple[FloatArray, BoolArray]:
+def parse_numbers(cells: TextColumn, decimal: Decimal) -> tuple[FloatArray, BoolArray]:
     """Return the values of cleaned cells, NaN where there is none, and which are not numbers.
 
     A column's own cells settle its decimal mark if they can, and the file's does otherwise.
     """
+    text = cells.text
     fits = {mark: matches(text, form) for mark, form in _FORMS.items()}
     is_number = fits["."] | fits[","]
     is_other = text.is_valid().to_numpy(zero_copy_only=False) & ~is_number
     numbers = pc.if_else(pa.array(is_number), text, None)
     is_mostly_numbers = is_number.sum() > is_other.sum()
-    mark = _settle_mark(numbers, fits, name, decimal) if is_mostly_numbers else "."
+    mark = _settle_mark(replace(cells, text=numbers), fits, decimal) if is_mostly_numbers else "."
     is_other |= is_number & ~fits[mark]
     numbers = pc.if_else(pa.array(fits[mark]), numbers, None)
 
@@ -90,47 +112,47 @@ def parse_numbers(text: pa.Array, name: str, decimal: Decimal) -> tuple[FloatArr
     values = np.where(matches(numbers, "^[^0-9]*[-−(]|-[^0-9]*$"), -values, values)
     is_percent = matches(numbers, "%")
     if is_mostly_numbers:
-        _refuse_mixed_units(numbers, name, is_percent, ~is_percent & (np.abs(values) > 0))
+        is_plain = ~is_percent & (np.abs(values) > 0)
+        _refuse_mixed_units(replace(cells, text=numbers), is_percent, is_plain)
     return np.where(is_percent, values / 100, values), is_other
 
 
-def _settle_mark(numbers: pa.Array, fits: dict[str, BoolArray], name: str, decimal: Decimal) -> str:
+def _settle_mark(numbers: TextColumn, fits: dict[str, BoolArray], decimal: Decimal) -> str:
     only_point, only_comma = fits["."] & ~fits[","], fits[","] & ~fits["."]
     if only_point.any() and only_comma.any():
-        raise ValueError(
-            f"Column {name!r} mixes decimal points ({cite(numbers, only_point)}) and commas "
-            f"({cite(numbers, only_comma)}). Make them agree, or leave it out with --ignore."
+        raise numbers.error(
+            f"Column {numbers.name!r} mixes decimal points ({numbers.cite(only_point)}) and "
+            f"commas ({numbers.cite(only_comma)}).",
+            min(only_point, only_comma, key=np.count_nonzero),
+            Remedy.MIXED_FORMS,
         )
     if only_point.any() or only_comma.any():
         return "." if only_point.any() else ","
     if decimal in (".", ","):
         return decimal
-    is_unsure = matches(numbers, "[0-9][.,][0-9]" if decimal == "?" else "[0-9],[0-9]")
+    is_unsure = matches(numbers.text, "[0-9][.,][0-9]" if decimal == "?" else "[0-9],[0-9]")
     if is_unsure.any():
-        raise ValueError(
-            f"In column {name!r}, {cite(numbers, is_unsure)} may have a decimal mark or a "
-            "thousands separator. Name the decimal mark with --decimal point or --decimal comma."
+        raise numbers.error(
+            f"In column {numbers.name!r}, {numbers.cite(is_unsure)} may have a decimal mark or a "
+            "thousands separator.",
+            is_unsure,
+            Remedy.DECIMAL_MARK,
         )
     return "."
 
 
-def _refuse_mixed_units(
-    numbers: pa.Array, name: str, is_percent: BoolArray, is_plain: BoolArray
-) -> None:
+def _refuse_mixed_units(numbers: TextColumn, is_percent: BoolArray, is_plain: BoolArray) -> None:
     if is_percent.any() and is_plain.any():
-        raise ValueError(
-            f"Column {name!r} has numbers with a percent sign ({cite(numbers, is_percent)}) and "
-            f"without ({cite(numbers, is_plain)}). Make them agree, or leave it out with --ignore."
+        raise numbers.error(
+            f"Column {numbers.name!r} has numbers with a percent sign "
+            f"({numbers.cite(is_percent)}) and without ({numbers.cite(is_plain)}).",
+            min(is_percent, is_plain, key=np.count_nonzero),
+            Remedy.MIXED_FORMS,
         )
-    signs = pc.unique(pc.extract_regex(numbers, f"(?P<sign>{_MONEY})").drop_null().field("sign"))
-    if len(signs) > 1:
-        raise ValueError(
-            f"Column {name!r} mixes the currencies {', '.join(signs.to_pylist())}. "
-            "Convert them to one, or leave it out with --ignore."
+    found = pc.struct_field(pc.extract_regex(numbers.text, f"(?P<sign>{_MONEY})"), "sign")
+    if len(signs := pc.unique(found.drop_null())) > 1:
+        raise numbers.error(
+            f"Column {numbers.name!r} mixes the currencies {', '.join(signs.to_pylist())}.",
+            pc.equal(found, signs[1]).fill_null(False).to_numpy(zero_copy_only=False),
+            Remedy.MIXED_CURRENCIES,
         )
-
-
-def cite(text: pa.Array, where: BoolArray) -> str:
-    """Name the first marked cell, for a message. Rows count from 1, below the header."""
-    row = int(where.argmax())
-    return f"{str(text[row].as_py())[:40]!r} in row {row + 1}"

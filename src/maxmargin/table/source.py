@@ -1,7 +1,6 @@
 """A table as blocks that are read on demand, with a sample of its rows in memory."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -9,14 +8,15 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from maxmargin.base.arrays import IntArray
+from maxmargin.base.errors import located
 from maxmargin.rows.blocks import locate
 from maxmargin.rows.partitions import Blocks, Partition, Runner, Threads
 from maxmargin.rows.sampling import draw_positions
 from maxmargin.table.columns import Columns
-from maxmargin.table.numbers import CITED_ROW
 
 R = TypeVar("R")
 
+# A larger sample gives steadier medians and cross-validation, and takes more time and memory.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
 
 
@@ -33,7 +33,7 @@ class TableBlock:
         try:
             return function(self)
         except ValueError as error:
-            raise ValueError(f"{self.place}{error}") if self.place else error from None
+            raise located(error, self.place, self.start) if self.place else error from None
 
 
 @dataclass
@@ -60,25 +60,12 @@ class TableSource:
         if self.is_whole:
             return self.head
         cells = pa.concat_tables(self.map(partial(_pick, self._drawn), "Sampling the table"))
-        return replace(self.head, cells=cells.combine_chunks())
+        return replace(self.head, cells=cells.combine_chunks(), positions=self._drawn)
 
     @cached_property
     def _drawn(self) -> IntArray:
         size = min(_SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // len(self.head.names)))
         return draw_positions(len(self), size, seed=0)[0]
-
-    @contextmanager
-    def citing_sample(self) -> Iterator[None]:
-        """Make an error that cites a row of the sample cite its row in the table."""
-        try:
-            yield
-        except ValueError as error:
-            if self.is_whole:
-                raise
-            rows = {str(place): str(row + 1) for place, row in enumerate(self._drawn.tolist(), 1)}
-            raise ValueError(
-                CITED_ROW.sub(lambda row: rows.get(row[0], row[0]), str(error))
-            ) from None
 
     def gather(self) -> "TableSource":
         """Read all the rows into memory."""

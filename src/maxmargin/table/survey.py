@@ -5,21 +5,25 @@ of a table in memory gives the ranges and categories of the whole.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
+from maxmargin.base.arrays import IntArray
 from maxmargin.table.columns import Columns, fold
-from maxmargin.table.encoding import ColumnPlan
 from maxmargin.table.kinds import MAX_CATEGORIES
 from maxmargin.table.numbers import MISSING, SURELY_MISSING
+from maxmargin.table.plans import ColumnPlan
 from maxmargin.table.source import TableBlock
 
 Finds: TypeAlias = dict[tuple[int, Any], tuple[float, int]]  # (column, what) → (how much, row)
 
-_OTHERS = 50  # values of a column that the sample took for constant
+# Values kept of a column that the sample took for constant. More tell its kind more surely, and
+# each adds a row that is sent and planned.
+_OTHERS = 50
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Survey:
     """The rows that show something, and each column's count of empty cells."""
 
     rows: pa.Table
+    positions: IntArray  # of those rows in the table
     finds: Finds
     n_missing: Counter[int]
 
@@ -35,12 +40,12 @@ class Survey:
         for key, (size, row) in later.finds.items():
             if size > finds[key][0] if key in finds else counts[key[0]] <= MAX_CATEGORIES:
                 finds[key] = size, len(self.rows) + row
-        return _keep(
-            pa.concat_tables([self.rows, later.rows]), finds, self.n_missing + later.n_missing
-        )
+        rows = pa.concat_tables([self.rows, later.rows])
+        positions = np.append(self.positions, later.positions)
+        return _keep(rows, positions, finds, self.n_missing + later.n_missing)
 
 
-def survey_block(plans: list[ColumnPlan], labels: int | None, block: TableBlock) -> Survey:
+def survey_block(plans: Sequence[ColumnPlan], labels: int | None, block: TableBlock) -> Survey:
     """Survey the planned columns, and the column of class or cluster names if there is one."""
     columns, finds, n_missing = block.columns, Finds(), Counter[int]()
     for index, plan in enumerate(plans):
@@ -59,7 +64,7 @@ def survey_block(plans: list[ColumnPlan], labels: int | None, block: TableBlock)
             seen = set(map(fold, plan.levels))
             keys = {fold(text): row for text, row in zip(texts[:most], firsts, strict=False)}
             finds |= {(index, key): (0.0, row) for key, row in keys.items() if key not in seen}
-    return _keep(columns.cells, finds, n_missing)
+    return _keep(columns.cells, block.start + np.arange(len(columns)), finds, n_missing)
 
 
 def _spellings(columns: Columns, index: int, missing: list[str]) -> tuple[list[str], Any, Any]:
@@ -70,9 +75,12 @@ def _spellings(columns: Columns, index: int, missing: list[str]) -> tuple[list[s
     return distinct.text(0, missing).fill_null("").to_pylist(), firsts, np.bincount(codes)
 
 
-def _keep(cells: pa.Table, finds: Finds, n_missing: Counter[int]) -> Survey:
+def _keep(cells: pa.Table, positions: IntArray, finds: Finds, n_missing: Counter[int]) -> Survey:
     rows, places = np.unique(np.array([row for _, row in finds.values()], int), return_inverse=True)
     pairs = zip(finds.items(), places.tolist(), strict=True)
     return Survey(
-        cells.take(rows), {key: (size, place) for (key, (size, _)), place in pairs}, n_missing
+        cells.take(rows),
+        positions[rows],
+        {key: (size, place) for (key, (size, _)), place in pairs},
+        n_missing,
     )

@@ -1,16 +1,49 @@
 """The target column: class labels, or numbers and their lagged copies."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
+from maxmargin.base.errors import InputError
 from maxmargin.table.columns import Columns, fold
-from maxmargin.table.encoding import find_levels, match_levels
 from maxmargin.table.numbers import SURELY_MISSING, matches
+from maxmargin.table.plans import find_levels, match_levels
+from maxmargin.table.remedies import Remedy
 
 MAX_CLASSES = 200
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """The rows of a table that a model can learn from, or be judged on."""
+
+    X: Matrix  # or a `RowSource`, with its targets, of a table that is not in memory
+    y: NDArray[Any] | None
+    used: BoolArray  # which of the table's rows these are
+
+
+def with_targets(
+    features: Matrix, columns: Columns, name: str, are_classes: bool, classes: Any = None
+) -> Encoded:
+    """Keep the rows that have a value in the named column, and any lags."""
+    index = columns.find(name)
+    if len(columns) != features.shape[0]:
+        raise ValueError(f"y has {len(columns)} values, but X has {features.shape[0]} rows.")
+    if are_classes:
+        y, used = read_labels(columns, index, classes)
+    else:
+        values = columns.numbers(index)
+        used = ~np.isnan(values) & is_complete(features)
+        y = values[used]
+    return Encoded(features if used.all() else features[np.flatnonzero(used)], y, used)
+
+
+def is_complete(features: Matrix) -> BoolArray:
+    """Say which rows have all their lags, which are the only features that can be NaN."""
+    return np.asarray(~np.isnan(features @ np.ones(features.shape[1])))
 
 
 def read_labels(
@@ -40,9 +73,10 @@ def read_labels(
         levels = [*find_levels(text), *known]  # Of two spellings, the later one is matched.
         labels = np.array(levels, dtype=str)
     if classes is None and (len(levels) > MAX_CLASSES or len(levels) > max(20, len(text) / 2)):
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} has {len(levels):,} different values in {len(text):,} rows, too many "
-            "to be classes. To predict a quantity, use a regressor (--method lsvr or sksvr)."
+            "to be classes.",
+            Remedy.MANY_CLASSES,
         )
     return labels[match_levels(text, levels)], has_label
 

@@ -18,7 +18,7 @@ from maxmargin import MaxMarginWarning, MinimumErrorMPMClassifier, MPMClassifier
 from maxmargin.classify.m4 import estimator as m4
 from maxmargin.classify.m4 import screening
 from maxmargin.classify.m4.hinge import HingeRows, HingeSettings, Iterate, solve_hinge
-from maxmargin.classify.m4.penalty import Spreads
+from maxmargin.classify.m4.penalty import ShrunkCovariances
 
 quiet = pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
 seeds = st.integers(0, 10**6)
@@ -108,9 +108,9 @@ def test_identity_covariances_give_the_svm(C, kernel):
 def solve_for_means(means, covariances):
     """Return w, ρ and the boundary's b when each class's constraints are averaged."""
     rows = HingeRows(means, np.array([-1.0, 1.0]), np.ones(2))
-    spreads = Spreads(np.eye(2), 0.0, matrices=tuple(covariances))
+    shrunk = ShrunkCovariances(np.eye(2), 0.0, matrices=tuple(covariances))
     start = Iterate(np.ones(means.shape[1]), 0.0, np.zeros(2))
-    rule, _ = solve_hinge(rows, HingeSettings(spreads, True, 1e-11, 200), start, 1.0)
+    rule, _ = solve_hinge(rows, HingeSettings(shrunk, True, 1e-11, 200), start, 1.0)
     sigmas = np.sqrt(covariances @ rule.w @ rule.w)
     return rule.w, 2 / sigmas.sum(), rule.b + (sigmas[1] - sigmas[0]) / sigmas.sum()
 

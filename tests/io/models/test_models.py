@@ -1,5 +1,6 @@
 """Run this file to save the models of a new format version. Older folders never change."""
 
+import inspect
 import io
 import json
 import warnings
@@ -17,8 +18,8 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import NotFittedError
 
 import maxmargin as mm
-from maxmargin.io.models import archive
-from maxmargin.io.models.schema import ESTIMATORS
+from maxmargin.io.models import archive, format1
+from maxmargin.io.models.schema import ESTIMATORS, RECORDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
 SAVED = Path(__file__).parent / "saved"
@@ -33,6 +34,7 @@ FEW = {"n_landmarks": 6, "random_state": 0}
 CASES = {
     "auto": (mm.MaxMarginClustering("auto", random_state=0), X, None),
     "diffuse": (mm.MaxMarginClustering(random_state=0), WIDE, None),
+    "diffuse_known": (mm.MaxMarginClustering(**FEW), WIDE, None),
     "known": (mm.MaxMarginClustering(**FEW), X, None),
     "views": (
         mm.MultipleKernelClustering(views=[[0], [1, 2]], kernels=["auto", "rbf"], **FEW),
@@ -63,7 +65,8 @@ CASES = {
 @cache
 def fitted(name):
     model, rows, y = CASES[name]
-    return model.fit(rows, y, **({"known_labels": [1, 0] + [-1] * 38} if name == "known" else {}))
+    known = {"known_labels": [1, 0] + [-1] * (rows.shape[0] - 2)} if "known" in name else {}
+    return model.fit(rows, y, **known)
 
 
 def outputs(model, rows):
@@ -77,6 +80,19 @@ def as_bytes(model):
     return stream.getvalue()
 
 
+def document_of(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as source:
+        return json.loads(source.read("model.json"))
+
+
+def with_document(data, text):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(stream, "w") as edited:
+        for name in source.namelist():
+            edited.writestr(name, text if name == "model.json" else source.read(name))
+    return stream.getvalue()
+
+
 @pytest.fixture(scope="module")
 def load(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "model"
@@ -86,16 +102,43 @@ def load(tmp_path_factory):
 def test_every_estimator_has_a_saved_example():
     public = {name for name in mm.__all__ if hasattr(getattr(mm, name), "fit")}
     assert {type(model).__name__ for model, _, _ in CASES.values()} == public
-    assert set(ESTIMATORS) == {*public, "SpeechDetector"}  # whose example is beside its tests
-    assert {path.stem for path in SAVED.glob("*/*.model")} == set(CASES)
+    assert set(ESTIMATORS) == {*public, "SpeechDetector"}  # whose examples are beside its tests
+    assert {path.stem for path in SAVED.glob(f"{archive.FORMAT_VERSION}/*.model")} == set(CASES)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_the_schema_lists_every_parameter(name):
+    entry = ESTIMATORS[name]
+    assert sorted(entry.parameters.split()) == sorted(inspect.signature(entry.kind).parameters)
+
+
+@pytest.mark.parametrize(("version", "parts"), [(1, format1._FIELDS), (2, RECORDS)])
+def test_the_saved_examples_hold_every_part(version, parts):
+    speech = SAVED.parents[2] / "speech" / "saved"
+    paths = [*SAVED.glob(f"{version}/*.model"), *speech.glob(f"{version}*.model")]
+    text = "".join(json.dumps(document_of(path.read_bytes())) for path in paths)
+    assert [name for name in parts if f'"type": "{name}"' not in text] == []
 
 
 @pytest.mark.parametrize(
     "path", sorted(SAVED.glob("*/*.model")), ids=lambda p: f"{p.parent.name}-{p.stem}"
 )
-def test_models_of_every_released_format_open_and_predict_the_same(path):
+def test_models_of_every_format_predict_the_same_and_survive_saving(path, load):
     expected = np.array(json.loads(path.with_suffix(".json").read_text()), dtype=float)
-    np.testing.assert_allclose(outputs(mm.load(path), CASES[path.stem][1]), expected, atol=1e-8)
+    model = mm.load(path)
+    again = load(as_bytes(model))
+    for each in (model, again):
+        np.testing.assert_allclose(outputs(each, CASES[path.stem][1]), expected, atol=1e-9)
+    assert vars(again).keys() == vars(model).keys()
+    assert repr(again) == repr(CASES[path.stem][0])
+
+
+def test_a_format_1_model_keeps_its_results_and_goes_on_learning():
+    old = mm.load(SAVED / "1" / "mpm.model").set_params(n_folds=None)
+    whole = mm.MPMClassifier().fit(np.tile(X, (2, 1)), np.tile(LABELS, 2))
+    np.testing.assert_allclose(old.coef_, fitted("mpm").coef_)
+    np.testing.assert_allclose(old.tradeoff_curve(), fitted("mpm").tradeoff_curve(), atol=1e-9)
+    np.testing.assert_allclose(old.partial_fit(X, LABELS).coef_, whole.coef_)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -150,25 +193,54 @@ def test_a_damaged_file_is_refused_or_predicts_the_same(load, name, place, chang
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "newer release"),
+        ('"version": 2', '"version": 3', "newer release"),
         ('"format": "maxmargin"', '"format": "other"', "not a maxmargin model"),
-        ('"type": "graph_map"', '"type": "os.system"', "unknown kind of entry"),
-        ('"labels_"', '"predict"', "unknown kind of entry"),
+        ('"type": "select"', '"type": "os.system"', "part called 'os.system'.* newer release"),
+        ('"labels_"', '"predict"', "field called 'predict'.* newer release"),
+        ('"verbose"', '"colour"', "field called 'colour'.* newer release"),
+        ('"n_neighbors": 3', '"n_neighbors": 3.0', "damaged.*'n_neighbors'"),
         ('"<f8"', '"|O"', "unknown kind of entry"),
         ('"n_neighbors": 3', '"n_neighbors": 3000', "do not agree"),
         ('"n_features_in_": 3', '"n_features_in_": 4', "damaged"),
     ],
 )
 def test_an_edited_file_is_refused(load, old, new, message):
-    stream = io.BytesIO()
-    with (
-        zipfile.ZipFile(io.BytesIO(as_bytes(fitted("graph")))) as source,
-        zipfile.ZipFile(stream, "w") as edited,
-    ):
-        for name in source.namelist():
-            edited.writestr(name, source.read(name).replace(old.encode(), new.encode()))
+    data = as_bytes(fitted("graph"))
     with pytest.raises(ValueError, match=message):
-        load(stream.getvalue())
+        load(with_document(data, json.dumps(document_of(data)).replace(old, new)))
+
+
+def edits_of(node):
+    """Yield the JSON value with each of its entries in turn removed, or set to something else."""
+    keys = (
+        list(node) if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else []
+    )
+    for key in (
+        keys[:2] if isinstance(node, list) and not any(isinstance(v, dict) for v in node) else keys
+    ):
+        others = [None, "x", [], 0.5, *([node[key] + 1, -1] if type(node[key]) is int else [])]
+        for value in [*others, *edits_of(node[key])]:
+            (edited := node.copy())[key] = value
+            yield edited
+        del (edited := node.copy())[key]
+        yield edited
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize(
+    "name", ["1/table", "1/known", "2/table", "2/table_lags", "2/mempm", "2/known"]
+)
+def test_a_file_with_any_one_field_edited_is_refused_or_predicts(name, load):
+    data, rows = (SAVED / f"{name}.model").read_bytes(), CASES[name[2:]][1]
+    document, n_loaded = document_of(data), 0
+    for edited in edits_of(document["model"]):
+        try:
+            model = load(with_document(data, json.dumps(document | {"model": edited})))
+        except ValueError:
+            continue
+        n_loaded += 1
+        assert len(model.predict(rows)) == len(outputs(model, rows)) == len(rows)
+    assert n_loaded
 
 
 def test_a_file_past_the_size_limit_is_refused(load, monkeypatch):

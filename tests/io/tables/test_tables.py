@@ -10,6 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from maxmargin.base.errors import InputError
+from maxmargin.cli.remedies import reword
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.opening import open_table
 from maxmargin.io.tables.write import write_table
@@ -115,8 +117,9 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, optio
         columns = read(content, **options)
         return columns.numbers(len(columns.names) - 1)
 
-    with pytest.raises(ValueError, match=option):
+    with pytest.raises(InputError) as raised:
         read_last()
+    assert option in reword(raised.value)
     np.testing.assert_array_equal(read_last(**settled), last)
 
 

@@ -17,20 +17,19 @@ from maxmargin.classify.m4.hinge import InseparableError
 from maxmargin.classify.m4.pair_features import PairFeatures
 from maxmargin.classify.m4.two_classes import M4Settings, MarginRule, fit_pair
 from maxmargin.classify.pairwise import (
-    PairRules,
     PairwiseClassifier,
     class_totals,
     list_pairs,
     map_pairs,
     name_pairs,
 )
-from maxmargin.kernels.features import IdentityMap
-from maxmargin.kernels.formulas import Kernel
-from maxmargin.kernels.kernel_spec import KernelSpec
-from maxmargin.kernels.tuning import Tuner
+from maxmargin.kernels.base import Kernel
+from maxmargin.kernels.features import KernelFunction, LinearMap
+from maxmargin.kernels.names import kernel_of
+from maxmargin.kernels.tuning import Tuner, make_tuner
 from maxmargin.rows.sources import ArraySource, RowSource
+from maxmargin.scoring.build import linear_scores
 
-_FEW_LANDMARKS, _MANY_LANDMARKS = 400, 1000
 _THREADS_FROM_CELLS = 2_000_000  # A pass over fewer takes less time than starting threads.
 
 
@@ -94,7 +93,7 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
         self,
         *,
         C: float | str = "auto",
-        kernel: str | Kernel = "linear",
+        kernel: str | KernelFunction = "linear",
         covariance: str = "class",
         shrinkage: float | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
@@ -126,22 +125,16 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows of an array, a sparse matrix or a data frame, Dask's too."""
         source = self._weigh_classes(self._check_labelled(X, y, sample_weight))
-        spec, seed, k = KernelSpec.of(self), draw_seed(self.random_state), len(self.classes_)
+        kernel, seed, k = kernel_of(self), draw_seed(self.random_state), len(self.classes_)
         totals = class_totals(source)
-        tuner = Tuner(source, spec, seed, totals)
+        tuner = make_tuner(source, kernel, seed, totals)
         with serial_libraries(), show_progress(self.verbose):
-            options = self._check_options(spec, source, tuner, float(totals.sum()))
-            if spec.kernel in ("linear", "graph"):
-                features = PairFeatures(tuner.feature_map(0, 0))
-            else:
-                # The work is the pairs times the cube of the landmarks, so many pairs get fewer.
-                many = int(_MANY_LANDMARKS / len(list_pairs(k)) ** 0.25)
-                count = tuner.count_landmarks(min(_FEW_LANDMARKS, many), many)
-                features = PairFeatures.on_landmarks(tuner, count, seed, source.n_jobs)
+            settings = self._check_settings(kernel, source, tuner, float(totals.sum()))
+            features = PairFeatures.fit(tuner, k, seed, source.n_jobs)
             # The threads go to the pairs, unless each pair must read the rows for itself.
             by_pair = isinstance(source, ArraySource) and k > 2
             rules = map_pairs(
-                lambda p, q: self._fit_pair(source, features, (p, q), options, by_pair),
+                lambda p, q: self._fit_pair(source, features, (p, q), settings, by_pair),
                 k,
                 source.n_jobs if by_pair else 1,
             )
@@ -165,8 +158,8 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
             lambda rows: replace(rows, weight=rows.weights() * factors[rows.y]), True
         )
 
-    def _check_options(
-        self, spec: KernelSpec, source: RowSource, tuner: Tuner, total: float
+    def _check_settings(
+        self, kernel: Kernel, source: RowSource, tuner: Tuner, total: float
     ) -> M4Settings:
         C = check_number("C", self.C, above=0, most=np.inf, auto=True)
         check_choice("covariance", self.covariance, ("class", "pooled", "identity"))
@@ -174,8 +167,8 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
         tol = check_number("tol", self.tol, above=0)
         max_iter = check_number("max_iter", self.max_iter, least=1, whole=True)
         is_auto = C is None or (shrinkage is None and self.covariance != "identity")
-        ridge = tuner.verdict.ridge * tuner.verdict.variance * total if is_auto else 0.0
-        has_matrices = spec.kernel != "linear" or source.n_columns <= MATRIX_UP_TO
+        ridge = tuner.ridge.share * tuner.ridge.variance * total if is_auto else 0.0
+        has_matrices = not kernel.is_linear or source.n_columns <= MATRIX_UP_TO
         return M4Settings(C, self.covariance, shrinkage, ridge, has_matrices, tol, max_iter)
 
     def _fit_pair(
@@ -183,7 +176,7 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
         source: RowSource,
         features: PairFeatures,
         pair: tuple[int, int],
-        options: M4Settings,
+        settings: M4Settings,
         is_serial: bool,
     ) -> MarginRule:
         targets, own = source.targets, features.of(pair)
@@ -191,12 +184,12 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
         y = np.asarray(np.asarray(targets.y)[mine] == pair[1], dtype=np.intp)
         rows = source.subset(mine).attach(y=y)
         rows.n_jobs = 1 if is_serial else source.n_jobs
-        if not isinstance(own, IdentityMap):
+        if not isinstance(own, LinearMap):
             rows = rows.transform(own.transform)
         if isinstance(rows, ArraySource) and rows.rows.X.size < _THREADS_FROM_CELLS:
             rows.n_jobs = 1
         try:
-            rule = fit_pair(rows, y, targets.weights()[mine], options)
+            rule = fit_pair(rows, y, targets.weights()[mine], settings)
         except InseparableError:
             raise ValueError(
                 f"The hard margin cannot be met: {name_pairs(self.classes_, [pair])} are not "
@@ -204,16 +197,14 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
             ) from None
         return replace(
             rule,
-            coef=features.spread_out(pair, own, rule.coef),
+            coef=features.widen(pair, own, rule.coef),
             support=mine[rule.support],
         )
 
     def _store(self, features: PairFeatures, rules: list[MarginRule]) -> None:
-        self._rules = PairRules(
-            features.shared,
-            np.column_stack([rule.coef for rule in rules]),
-            np.array([rule.intercept for rule in rules]),
-        )
+        coef = np.column_stack([rule.coef for rule in rules])
+        intercept = np.array([rule.intercept for rule in rules])
+        self._store_rules(linear_scores(features.shared, coef, intercept))
         self.margin_ = np.array([rule.margin for rule in rules])
         self.support_ = np.unique(np.concatenate([rule.support for rule in rules]))
         self.objective_ = np.array([rule.objective for rule in rules])

@@ -1,4 +1,4 @@
-"""Kernel features for each pair of classes, on the landmarks of those two classes alone.
+"""KernelFunction features for each pair of classes, on the landmarks of those two classes alone.
 
 With many classes, landmarks shared by all would leave few near any one boundary.
 """
@@ -8,9 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, stack
-from maxmargin.kernels.features import FeatureMap, KernelValues, NystroemMap
+from maxmargin.classify.pairwise import list_pairs
+from maxmargin.kernels.features import FeatureMap, LandmarkMap
 from maxmargin.kernels.landmarks import choose_landmarks
-from maxmargin.kernels.tuning import Tuner
+from maxmargin.kernels.tuning import Tuner, WidthTuner
+
+# For one pair. More fit finer boundaries, and each Newton step costs their cube.
+_FEW_LANDMARKS, _MANY_LANDMARKS = 400, 1000
 
 
 @dataclass(frozen=True)
@@ -21,11 +25,14 @@ class PairFeatures:
     owners: IntArray | None = None  # each landmark's class, if pairs have their own
 
     @classmethod
-    def on_landmarks(
-        cls, tuner: Tuner, count: int, seed: int, n_jobs: int | None
-    ) -> "PairFeatures":
-        """Give each class about half of `count`, and every row if every pair's rows are so few."""
-        sample = tuner.sample
+    def fit(cls, tuner: Tuner, n_classes: int, seed: int, n_jobs: int | None) -> "PairFeatures":
+        """Give each class half of a pair's landmarks, or every row if every pair has so few."""
+        # The work is the pairs times the cube of the landmarks, so many pairs get fewer.
+        many = int(_MANY_LANDMARKS / len(list_pairs(n_classes)) ** 0.25)
+        few = min(_FEW_LANDMARKS, many)
+        if not isinstance(tuner, WidthTuner):  # Only a formula's features can be divided.
+            return cls(tuner.feature_map(few, many))
+        count, sample = tuner.count_landmarks(few, many), tuner.sample
         assert sample.y is not None
         sizes, parts = np.bincount(sample.y), []
         for c in range(len(sizes)):
@@ -33,21 +40,22 @@ class PairFeatures:
             share = max((count + 1) // 2, count - int(np.delete(sizes, c).max()))
             parts.append(choose_landmarks(sample.select(mine), share, seed, n_jobs))
         owners = np.repeat(np.arange(len(sizes)), [part.shape[0] for part in parts])
-        return cls(KernelValues(tuner.kernel, stack(parts)), owners)
+        return cls(LandmarkMap(tuner.kernel, stack(parts)), owners)
 
     def of(self, pair: tuple[int, int]) -> FeatureMap:
         """Return the features on which a pair is solved."""
         if self.owners is None:
             return self.shared
-        assert isinstance(self.shared, KernelValues)
+        assert isinstance(self.shared, LandmarkMap)
         mine = np.flatnonzero(np.isin(self.owners, pair))
-        return NystroemMap.fit(self.shared.kernel, self.shared.landmarks[mine])
+        return LandmarkMap.nystroem(self.shared.kernel, self.shared.landmarks[mine])
 
-    def spread_out(self, pair: tuple[int, int], own: FeatureMap, coef: FloatArray) -> FloatArray:
+    def widen(self, pair: tuple[int, int], own: FeatureMap, coef: FloatArray) -> FloatArray:
         """Turn coefficients of a pair's own features into those of the shared ones."""
         if self.owners is None:
             return coef
-        assert isinstance(own, NystroemMap)
+        assert isinstance(own, LandmarkMap)
+        assert own.whitening is not None
         shared = np.zeros(len(self.owners))
         shared[np.isin(self.owners, pair)] = own.whitening @ coef
         return shared

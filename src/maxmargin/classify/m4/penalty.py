@@ -13,7 +13,7 @@ _TINY = 1e-100  # the least variance, since w = 0 is a possible answer
 
 
 @dataclass(frozen=True)
-class Spreads:
+class ShrunkCovariances:
     """Two positive definite matrices, mix[c] @ (S₀, S₁) + ridge I, for c = 0 and 1.
 
     S₀ and S₁ are given as `matrices`, or by a `multiply` like that of `PairCovariances`.
@@ -43,12 +43,12 @@ class Spreads:
 class Penalty:
     """Ω at a point, with its derivatives."""
 
-    spreads: Spreads
-    w: FloatArray
+    covariances: ShrunkCovariances
+    w: FloatArray  # (n_features,)
 
     @cached_property
     def images(self) -> FloatArray:
-        return self.spreads.images(self.w)
+        return self.covariances.images(self.w)
 
     @cached_property
     def sigmas(self) -> FloatArray:
@@ -73,20 +73,20 @@ class Penalty:
         return np.asarray((first - second) * np.sqrt(self.sigmas.prod()) / 2)
 
     def hessian(self) -> FloatArray:
-        """Return the Hessian. The spreads must have matrices."""
-        assert self.spreads.matrices is not None
-        (first, second), raw = self.spreads.matrices, self._blend @ self.spreads.mix
+        """Return the Hessian. The covariances must have matrices."""
+        assert self.covariances.matrices is not None
+        (first, second), raw = self.covariances.matrices, self._blend @ self.covariances.mix
         hessian = raw[0] * first + raw[1] * second - np.outer(self._tilt, self._tilt)
-        hessian.flat[:: len(hessian) + 1] += self.spreads.ridge * self._blend.sum()
+        hessian.flat[:: len(hessian) + 1] += self.covariances.ridge * self._blend.sum()
         return np.asarray(hessian)
 
     def hessian_times(self, v: FloatArray) -> FloatArray:
-        blended = self.spreads.times(v[:, None], self._blend[:, None])[:, 0]
+        blended = self.covariances.times(v[:, None], self._blend[:, None])[:, 0]
         return np.asarray(blended - self._tilt * (self._tilt @ v))
 
     def slope_along(self, step: FloatArray) -> Callable[[float], float]:
         """Return the derivative of t ↦ Ω(w + t step)."""
-        curves = self.spreads.images(step) @ step
+        curves = self.covariances.images(step) @ step
         terms = np.array([self.sigmas**2, self.images @ step, curves]).T.tolist()
 
         def slope(t: float) -> float:

@@ -16,10 +16,11 @@ from maxmargin.optimize.convergence import Convergence
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.sources import RowSource
 
+# Rows that are solved at once. Screening saves on each step, and costs further solves.
 _ALL_UP_TO = 2500
-_THINNING = 5
-_LEAST_OF_A_CLASS = 150
-_ROUGH = 3e-2
+_THINNING = 5  # A thinner first guess is quicker, and misjudges more rows near the margin.
+_LEAST_OF_A_CLASS = 150  # rows; more guess better for a rare class, and thin less
+_ROUGH = 3e-2  # a guess's gap; a tighter one screens better, and takes more steps
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class MarginProblem:
     costs: FloatArray  # (n_rows,); positive
     settings: HingeSettings
 
-    def lacks(self, rule: Iterate) -> FloatArray:
+    def shortfalls(self, rule: Iterate) -> FloatArray:
         """Return how far each row falls short of the margin."""
         w, b = rule.w, rule.b - self.origin @ rule.w
         return np.asarray(1.0 - self.signs * (self.source.map_rows(lambda X: X @ w) + b))
@@ -43,7 +44,10 @@ class MarginProblem:
 
 
 def solve_screened(problem: MarginProblem, w: FloatArray, b: float) -> tuple[Iterate, Convergence]:
-    """Solve exactly, from a rule that puts the class means at -1 and 1."""
+    """Minimise Ω(w) + Σ costs[i] max(0, 1 - signs[i] (w'(x[i] - origin) + b)) exactly.
+
+    The start, with `w` of shape (n_features,), should put the class means at -1 and 1.
+    """
     n_rows = len(problem.signs)
     n_near = max(4 * len(w), int(3 * np.sqrt(n_rows * len(w))))
     if n_rows <= max(_ALL_UP_TO, 1.2 * n_near):
@@ -51,26 +55,26 @@ def solve_screened(problem: MarginProblem, w: FloatArray, b: float) -> tuple[Ite
         return solve_hinge(problem.gather(np.arange(n_rows)), problem.settings, start, 1.0)
 
     rule, _ = solve_screened(_thin(problem), w, b)
-    lacks = problem.lacks(rule)
-    near = _nearest(lacks, n_near)
-    pulls, width, n_iter = _guess_pulls(problem, lacks), 0.2, 0
+    shortfalls = problem.shortfalls(rule)
+    near = _nearest(shortfalls, n_near)
+    multipliers, width, n_iter = _guess_multipliers(problem, shortfalls), 0.2, 0
     # Rough answers settle which rows are near. The set only grows, so the loop ends.
     settings = replace(problem.settings, tol=max(problem.settings.tol, _ROUGH / 3))
     while True:
-        is_short = lacks > 0
-        rows, group_pulls = _reduce(problem, near, is_short)
-        start = Iterate(rule.w, rule.b, np.append(pulls[near], group_pulls))
+        is_short = shortfalls > 0
+        rows, group_multipliers = _reduce(problem, near, is_short)
+        start = Iterate(rule.w, rule.b, np.append(multipliers[near], group_multipliers))
         rule, convergence = solve_hinge(rows, settings, start, width)
         n_iter += convergence.n_iter
-        lacks = problem.lacks(rule)
-        crossed = ~near & ((lacks > 0) != is_short)
-        pulls = np.where(near, pulls, _guess_pulls(problem, lacks))
-        pulls[near] = rule.pulls[: np.count_nonzero(near)]
+        shortfalls = problem.shortfalls(rule)
+        crossed = ~near & ((shortfalls > 0) != is_short)
+        multipliers = np.where(near, multipliers, _guess_multipliers(problem, shortfalls))
+        multipliers[near] = rule.multipliers[: np.count_nonzero(near)]
         if not convergence.converged or (not crossed.any() and settings is problem.settings):
-            return Iterate(rule.w, rule.b, pulls), replace(convergence, n_iter=n_iter)
+            return Iterate(rule.w, rule.b, multipliers), replace(convergence, n_iter=n_iter)
         if crossed.sum() <= n_near // 50:
             settings, width = problem.settings, 0.02
-        near |= crossed | _nearest(lacks, n_near // 2)
+        near |= crossed | _nearest(shortfalls, n_near // 2)
 
 
 def _thin(problem: MarginProblem) -> MarginProblem:
@@ -91,20 +95,20 @@ def _thin(problem: MarginProblem) -> MarginProblem:
     )
 
 
-def _nearest(lacks: FloatArray, count: int) -> BoolArray:
-    near = np.zeros(len(lacks), bool)
-    near[np.argpartition(np.abs(lacks), count)[:count]] = True
+def _nearest(shortfalls: FloatArray, count: int) -> BoolArray:
+    near = np.zeros(len(shortfalls), bool)
+    near[np.argpartition(np.abs(shortfalls), count)[:count]] = True
     return near
 
 
-def _guess_pulls(problem: MarginProblem, lacks: FloatArray) -> FloatArray:
-    return np.where(lacks > 0, 0.0 if problem.settings.is_hard else 1.0, 0.0)
+def _guess_multipliers(problem: MarginProblem, shortfalls: FloatArray) -> FloatArray:
+    return np.where(shortfalls > 0, 0.0 if problem.settings.is_hard else 1.0, 0.0)
 
 
 def _reduce(
     problem: MarginProblem, near: BoolArray, is_short: BoolArray
 ) -> tuple[HingeRows, FloatArray]:
-    """Return the near rows followed by the far groups' means, and those groups' pulls."""
+    """Return the near rows followed by the far groups' means, and those groups' multipliers."""
     groups, origin = (2 * (problem.signs > 0) + is_short).astype(np.int8), problem.origin
     far_costs = np.where(near, 0.0, problem.costs)
 
@@ -122,4 +126,4 @@ def _reduce(
         np.append(rows.signs, np.where(used >= 2, 1.0, -1.0)),
         np.append(rows.costs, totals[used]),
     )
-    return reduced, _guess_pulls(problem, used % 2 - 0.5)
+    return reduced, _guess_multipliers(problem, used % 2 - 0.5)

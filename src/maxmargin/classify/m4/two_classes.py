@@ -7,9 +7,9 @@ import numpy as np
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.classify.covariances import PairCovariances, far_origin
 from maxmargin.classify.m4.hinge import HingeSettings
-from maxmargin.classify.m4.penalty import Penalty, Spreads
+from maxmargin.classify.m4.penalty import Penalty, ShrunkCovariances
 from maxmargin.classify.m4.screening import MarginProblem, solve_screened
-from maxmargin.kernels.features import IdentityMap
+from maxmargin.kernels.features import LinearMap
 from maxmargin.optimize.convergence import Convergence
 from maxmargin.rows.moments import Moments, class_moments
 from maxmargin.rows.sources import RowSource
@@ -17,6 +17,7 @@ from maxmargin.rows.sources import RowSource
 _LEAST_SHRINKAGE = 1e-11  # keeps repeated columns, and classes without spread, solvable
 # For an automatic setting, the penalty on the mean hinge is
 # (_SPREAD_WEIGHT w'Sw + _RIDGE_WEIGHT ridge |w|²) / 2, with the best ridge of a regression.
+# Larger weights give a wider and steadier margin, which follows the training rows less closely.
 _SPREAD_WEIGHT = 0.003
 _RIDGE_WEIGHT = 0.5
 
@@ -38,11 +39,11 @@ class M4Settings:
 class MarginRule:
     """The score `features @ coef + intercept`, positive for class 1, and how it was found."""
 
-    coef: FloatArray
+    coef: FloatArray  # (n_features,)
     intercept: float
     margin: float
     objective: float
-    support: IntArray
+    support: IntArray  # the positions of the rows whose multipliers are above 0
     C: float
     shrinkage: float
     is_collapsed: bool
@@ -50,47 +51,53 @@ class MarginRule:
 
 
 def fit_pair(source: RowSource, y: IntArray, weight: FloatArray, options: M4Settings) -> MarginRule:
-    """Fit a source of features whose `y` is 0 or 1, and whose weights are all positive."""
-    moments = class_moments(source, IdentityMap().transform, full=options.has_matrices)
+    """Minimise ½((σ₀ + σ₁) / 2)² + C Σ weight[i] max(0, 1 - (2 y[i] - 1)(w'x[i] + b)).
+
+    σ² is w'Sw for a class's shrunk covariance S. The source has (n_rows, n_features) features, `y`
+    is (n_rows,) of 0 or 1, and `weight` is (n_rows,) and positive.
+    """
+    moments = class_moments(source, LinearMap().transform, full=options.has_matrices)
     first, second = moments[0], moments[1]
-    spreads, C, shrinkage = _choose_spreads(source, first, second, options)
-    settings = HingeSettings(spreads, np.inf == C, options.tol, options.max_iter)
+    covariances, C, shrinkage = _shrink_covariances(source, first, second, options)
+    settings = HingeSettings(covariances, np.inf == C, options.tol, options.max_iter)
 
     gap, origin = second.mean - first.mean, far_origin(first, second)
     w = 2 * gap / (gap @ gap) if gap.any() else np.ones(len(gap))
     b = -float(w @ ((first.mean + second.mean) / 2 - origin))
-    unit = Penalty(spreads, w).value / weight.mean() if settings.is_hard else C
+    unit = Penalty(covariances, w).value / weight.mean() if settings.is_hard else C
     problem = MarginProblem(source, origin, 2.0 * y - 1.0, unit * weight, settings)
     rule, convergence = solve_screened(problem, w, b)
 
-    lacks = problem.lacks(rule)
+    shortfalls = problem.shortfalls(rule)
     b = rule.b
-    if not settings.is_hard and not np.any((rule.pulls > 1e-6) & (rule.pulls < 1 - 1e-6)):
-        step = _centre_intercept(lacks, problem.signs, weight)
-        b, lacks = b + step, lacks - problem.signs * step
-    penalty = Penalty(spreads, rule.w)
-    loss = 0.0 if settings.is_hard else C * float(weight @ np.maximum(lacks, 0.0))
+    on_margin = (rule.multipliers > 1e-6) & (rule.multipliers < 1 - 1e-6)
+    if not settings.is_hard and not on_margin.any():
+        step = _centre_intercept(shortfalls, problem.signs, weight)
+        b, shortfalls = b + step, shortfalls - problem.signs * step
+    penalty = Penalty(covariances, rule.w)
+    loss = 0.0 if settings.is_hard else C * float(weight @ np.maximum(shortfalls, 0.0))
     sigmas = penalty.sigmas
     # The boundary moves towards the tighter class: fully under a hard margin, and less as the
     # classes overlap, where the full move costs accuracy.
     damping = 2 * penalty.value / (2 * penalty.value + loss)
     b += damping * float((sigmas[1] - sigmas[0]) / sigmas.sum())
+    scores = problem.signs * (1.0 - shortfalls)
     return MarginRule(
         rule.w,
         b - float(origin @ rule.w),
         float(2 / sigmas.sum()),
         penalty.value + loss,
-        np.flatnonzero(rule.pulls > 1e-9 * rule.pulls.max()),
+        np.flatnonzero(rule.multipliers > 1e-9 * rule.multipliers.max()),
         C,
         shrinkage,
-        bool(np.ptp(problem.signs * (1.0 - lacks)) < 1e-3 * np.abs(1.0 - lacks).max() + 1e-9),
+        bool(np.ptp(scores) < 1e-3 * np.abs(scores).max() + 1e-9),
         convergence,
     )
 
 
-def _choose_spreads(
+def _shrink_covariances(
     source: RowSource, first: Moments, second: Moments, options: M4Settings
-) -> tuple[Spreads, float, float]:
+) -> tuple[ShrunkCovariances, float, float]:
     """Return the shrunk covariances, C and the shrinkage."""
     variances = (first.diagonal().covariance + second.diagonal().covariance) / 2
     mean_variance = float(variances.mean() or np.mean((second.mean - first.mean) ** 2)) or 1.0
@@ -106,17 +113,17 @@ def _choose_spreads(
         )
         ridge = max(shrinkage, _LEAST_SHRINKAGE) * mean_variance
     if options.has_matrices:
-        spreads = Spreads(mix, ridge, matrices=(first.covariance, second.covariance))
+        covariances = ShrunkCovariances(mix, ridge, matrices=(first.covariance, second.covariance))
     else:
-        spreads = Spreads(
+        covariances = ShrunkCovariances(
             mix, ridge, multiply=PairCovariances(source, (0, 1), first, second).multiply
         )
-    return spreads, options.C or C, shrinkage
+    return covariances, options.C or C, shrinkage
 
 
-def _centre_intercept(lacks: FloatArray, signs: FloatArray, weight: FloatArray) -> float:
+def _centre_intercept(shortfalls: FloatArray, signs: FloatArray, weight: FloatArray) -> float:
     """With no row on the margin, the loss can be flat in b. Return the step to its middle."""
-    kinks = signs * lacks
+    kinks = signs * shortfalls
     order = np.argsort(kinks)
     slopes = np.cumsum(weight[order]) / weight[signs > 0].sum() - 1.0
     ends = np.minimum(np.searchsorted(slopes, [-1e-10, 1e-10]), len(order) - 1)

@@ -1,13 +1,12 @@
 """What the three minimax probability machines share: all but the choice of a point on the path."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
@@ -29,22 +28,22 @@ from maxmargin.classify.minimax.frontier import Frontier, MinimaxPath, Rule, wor
 from maxmargin.classify.minimax.moment_checks import check_moments
 from maxmargin.classify.minimax.paths import Ridge, path_from_moments, path_from_rows
 from maxmargin.classify.pairwise import (
-    PairRules,
     PairwiseClassifier,
     class_totals,
     list_pairs,
     map_pairs,
     name_pairs,
 )
-from maxmargin.kernels.features import FeatureMap, IdentityMap
-from maxmargin.kernels.formulas import Kernel
-from maxmargin.kernels.kernel_spec import KernelSpec
-from maxmargin.kernels.tuning import Tuner
+from maxmargin.kernels.features import FeatureMap, KernelFunction, LinearMap
+from maxmargin.kernels.names import kernel_of
+from maxmargin.kernels.tuning import make_tuner
 from maxmargin.rows.moments import ClassMoments, class_moments, merge_classes
 from maxmargin.rows.sources import ArraySource, RowSource
+from maxmargin.scoring.build import linear_scores
+from maxmargin.scoring.nodes import Node
 
-_LANDMARKS = 500
-_STREAM_UP_TO = 5000
+_LANDMARKS = 500  # More fit finer boundaries, and each pair of classes costs their cube.
+_STREAM_UP_TO = 5000  # columns, at which each class's covariance takes 200 MB
 
 
 class UnreachableError(ValueError):
@@ -61,10 +60,21 @@ class Training:
     held_out: RowSource | None = None
     seed: int = 0
 
-    def join(self, rules: list[Rule]) -> PairRules:
+    def join(self, rules: list[Rule]) -> Node:
         """Return the function that scores rows by each of the rules."""
         coef = np.column_stack([rule.coef for rule in rules])
-        return PairRules(self.feature_map, coef, np.array([rule.intercept for rule in rules]))
+        return linear_scores(self.feature_map, coef, np.array([rule.intercept for rule in rules]))
+
+
+@dataclass(frozen=True)
+class _Solution:
+    """Each pair's frontier and rule."""
+
+    training: Training
+    frontiers: list[Frontier]
+    rules: list[Rule]
+    can_continue: bool = False  # whether the moments are those that `partial_fit` adds to
+    residuals: Sequence[float] = ()  # of any conjugate gradients that stopped short
 
 
 class MinimaxClassifier(PairwiseClassifier):
@@ -75,7 +85,7 @@ class MinimaxClassifier(PairwiseClassifier):
     def __init__(
         self,
         *,
-        kernel: str | Kernel = "linear",
+        kernel: str | KernelFunction = "linear",
         ridge: float | str = "auto",
         n_folds: int | None = None,
         gamma: float | str = "auto",
@@ -110,7 +120,7 @@ class MinimaxClassifier(PairwiseClassifier):
             self._check_settings()
             if n_folds:
                 self.cross_fitted_worst_case_accuracy_ = self._cross_fit(source, n_folds, seed)
-            self._fit_source(source, seed)
+            self._store(self._learn(source, seed))
         return self
 
     def _moments_decide(self) -> bool:
@@ -133,7 +143,7 @@ class MinimaxClassifier(PairwiseClassifier):
         The first call must name all the `classes`, and the model predicts once it has seen each.
         """
         is_first = not hasattr(self, "_moments")
-        if is_first and hasattr(self, "_rules"):
+        if is_first and hasattr(self, "scoring_tree_"):
             raise ValueError(
                 "This model kept no covariances to add to: it was wide, had a kernel, or was made "
                 "from moments without counts. Start a new model, and call only partial_fit."
@@ -159,14 +169,14 @@ class MinimaxClassifier(PairwiseClassifier):
         weight, codes = check_weights(sample_weight, len(labels)), np.searchsorted(known, labels)
         source = ArraySource(X, weight, codes, n_jobs=check_jobs(self.n_jobs))
         with serial_libraries():
-            added = class_moments(source, IdentityMap().transform)
+            added = class_moments(source, LinearMap().transform)
             self._moments = added if is_first else merge_classes(self._moments, added)
             if len(self._moments) == len(known):
                 try:
                     self._solve_moments(self._moments, self._check_ridge())
                 except UnreachableError as error:  # Later rows may put it within reach.
-                    if hasattr(self, "_rules"):
-                        del self._rules, self.worst_case_accuracy_
+                    if hasattr(self, "scoring_tree_"):
+                        del self.scoring_tree_, self.worst_case_accuracy_
                     warn(f"The rows are kept, but there is no model yet. {error}")
         return self
 
@@ -242,58 +252,54 @@ class MinimaxClassifier(PairwiseClassifier):
         ridge: float | None = check_number("ridge", self.ridge, least=0, auto=True)
         return ridge
 
-    def _fit_source(self, source: RowSource, seed: int) -> None:
-        spec, share = KernelSpec.of(self), self._check_ridge()
+    def _learn(self, source: RowSource, seed: int) -> _Solution:
+        kernel, share = kernel_of(self), self._check_ridge()
         source, held_out = self._hold_out(source, seed)
-        is_linear = spec.kernel == "linear"
-        tuner = Tuner(source, spec, seed, class_totals(source))
+        tuner = make_tuner(source, kernel, seed, class_totals(source))
         feature_map = tuner.feature_map(_LANDMARKS, _LANDMARKS)
-        if share is None and not is_linear:
-            share = tuner.verdict.ridge
-        is_wide = is_linear and source.n_columns > MATRIX_UP_TO
+        if share is None and not kernel.is_linear:
+            share = tuner.ridge.share
+        is_wide = kernel.is_linear and source.n_columns > MATRIX_UP_TO
         moments = class_moments(
             source, feature_map.transform, full=not is_wide, description="Summarising the classes"
         )
-        ridge, short = Ridge(share, per_column=is_linear), []
+        ridge, residuals = Ridge(share, per_column=kernel.is_linear), []
 
         def find_path(p: int, q: int) -> MinimaxPath:
             if not is_wide:
                 return path_from_moments(moments[p], moments[q], ridge)
             path, convergence = path_from_rows(source, (p, q), moments[p], moments[q], ridge)
             if not convergence.converged:
-                short.append(convergence.gap)
+                residuals.append(convergence.gap)
             return path
 
-        self._solve(find_path, Training(feature_map, moments, source, held_out, seed))
-        if is_linear and not is_wide:
-            self._moments = moments
-        if short:
-            warn(
-                f"The solver stopped short, at a relative residual of {max(short):.1g}. The bounds "
-                "hold for the rule that it found, but a better one may exist. Raise ridge."
-            )
+        solution = self._solve(find_path, Training(feature_map, moments, source, held_out, seed))
+        return replace(solution, can_continue=kernel.is_linear and not is_wide, residuals=residuals)
 
     def _solve_moments(self, moments: ClassMoments, share: float | None) -> None:
         ridge = Ridge(share, per_column=True)
-        self._solve(
-            lambda p, q: path_from_moments(moments[p], moments[q], ridge),
-            Training(IdentityMap(), moments),
+        training = Training(LinearMap(), moments)
+        self._store(
+            self._solve(lambda p, q: path_from_moments(moments[p], moments[q], ridge), training)
         )
 
-    def _solve(self, find_path: Callable[[int, int], MinimaxPath], training: Training) -> None:
+    def _solve(self, find_path: Callable[[int, int], MinimaxPath], training: Training) -> _Solution:
         def solve_pair(p: int, q: int) -> tuple[Frontier, Rule]:
             path = find_path(p, q)
-            is_void = path.frontier.is_void
-            return path.frontier, path.rule(0.0) if is_void else self._choose(
-                path, (p, q), training
-            )
+            if path.frontier.is_void:
+                return path.frontier, path.rule(0.0)
+            return path.frontier, self._choose(path, (p, q), training)
 
-        k = len(self.classes_)
-        solved = map_pairs(solve_pair, k, check_jobs(self.n_jobs))
-        self._frontiers = [frontier for frontier, _ in solved]
-        rules = [rule for _, rule in solved]
-        self._rules = training.join(rules)
+        solved = map_pairs(solve_pair, len(self.classes_), check_jobs(self.n_jobs))
+        return _Solution(training, [pair[0] for pair in solved], [pair[1] for pair in solved])
+
+    def _store(self, solution: _Solution) -> None:
+        training, rules, k = solution.training, solution.rules, len(self.classes_)
+        self._frontiers = solution.frontiers
+        self._store_rules(training.join(rules))
         self.worst_case_accuracy_ = _join_bounds([rule.accuracies for rule in rules], k)
+        if solution.can_continue:
+            self._moments = training.moments
         if lone := [c for c in range(k) if training.moments[c].count == 1]:
             warn(
                 f"Class {self.classes_.tolist()[lone[0]]!r} has one row, so its spread is unknown "
@@ -307,6 +313,11 @@ class MinimaxClassifier(PairwiseClassifier):
             )
         else:
             self._review(rules, training)
+        if residual := max(solution.residuals, default=0.0):
+            warn(
+                f"The solver stopped short, at a relative residual of {residual:.1g}. The bounds "
+                "hold for the rule that it found, but a better one may exist. Raise ridge."
+            )
 
     def _cross_fit(self, source: RowSource, n_folds: int, seed: int) -> FloatArray:
         """Return Cantelli's bound on scores from models that did not see the rows."""
@@ -323,24 +334,26 @@ class MinimaxClassifier(PairwiseClassifier):
         moments: ClassMoments = {}
         for fold in range(n_folds):
             held = np.sort(np.concatenate([positions[fold::n_folds] for positions in members]))
-            model = clone(self)
-            model.classes_ = self.classes_
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", MaxMarginWarning)  # The full fit gives them.
                 try:
-                    model._fit_source(source.without(held), seed)
+                    solution = self._learn(source.without(held), seed)
                 except ValueError as error:
                     raise ValueError(f"In a fold of n_folds={n_folds}: {error}") from None
-            scored = class_moments(source.subset(held), model._rules, full=False)
+            score = solution.training.join(solution.rules)
+            scored = class_moments(source.subset(held), score, full=False)
             moments = merge_classes(moments, scored)
         kappas = [
             m.mean / np.sqrt(m.diagonal().covariance + 1e-24) for _, m in sorted(moments.items())
         ]
-        duels = [[-kappas[p][i], kappas[q][i]] for i, (p, q) in enumerate(list_pairs(k))]
-        return _join_bounds(list(worst_case_accuracy(duels)), k)
+        pairs = [[-kappas[p][i], kappas[q][i]] for i, (p, q) in enumerate(list_pairs(k))]
+        return _join_bounds(list(worst_case_accuracy(pairs)), k)
 
 
 def _join_bounds(accuracies: list[FloatArray], n_classes: int) -> FloatArray:
-    """A row is right if it wins every duel of its class, so the duels' errors add up."""
+    """Return each class's bound, 1 - Σ (1 - its bound against another class), from the pairs'.
+
+    A row is right only if it wins against every other class, so those errors add up.
+    """
     errors = np.bincount(np.ravel(list_pairs(n_classes)), 1.0 - np.ravel(accuracies))
     return np.asarray(np.maximum(1.0 - errors, 0.0))

@@ -16,14 +16,14 @@ from maxmargin.classify.minimax.thresholds import (
     empirical_threshold,
 )
 from maxmargin.classify.pairwise import class_totals
-from maxmargin.kernels.formulas import Kernel
+from maxmargin.kernels.features import KernelFunction
 from maxmargin.rows.sampling import draw_sample
 from maxmargin.rows.sources import ArraySource, RowSource
 
 # From the middle of the path outwards, so that the most balanced of equally good points wins.
 _POSITIONS = sorted([*np.linspace(-4, 4, 17), -40, -8, -6, -5, 5, 6, 8, 40], key=abs)
-_SEARCH_ROWS = 30_000
-_LEAST_TO_TRAIN = 10
+_SEARCH_ROWS = 30_000  # More rank the positions more surely, and each is sorted for every one.
+_LEAST_TO_TRAIN = 10  # negative rows; fewer let smaller sets through, with a poorer rule
 
 
 class BiasedMPMClassifier(MinimaxClassifier):
@@ -63,7 +63,7 @@ class BiasedMPMClassifier(MinimaxClassifier):
         min_specificity: float = 0.8,
         bound: str = "empirical",
         confidence: float | None = None,
-        kernel: str | Kernel = "linear",
+        kernel: str | KernelFunction = "linear",
         ridge: float | str = "auto",
         n_folds: int | None = None,
         gamma: float | str = "auto",

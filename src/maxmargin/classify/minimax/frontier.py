@@ -19,11 +19,11 @@ from scipy import linalg, optimize, special
 from maxmargin.base.arrays import FloatArray
 
 END = 40.0  # Beyond this position, t is 0 or 1 to machine precision.
-_GRID = np.linspace(-END, END, 641)
+_GRID = np.linspace(-END, END, 641)  # A finer grid parts closer peaks, and costs O(d) a point.
 
 
 def worst_case_accuracy(kappa: ArrayLike) -> FloatArray:
-    """Return Cantelli's bound, which is 0 if the mean is on the wrong side."""
+    """Return Cantelli's bound, κ² / (1 + κ²), which is 0 if the mean is on the wrong side."""
     return np.asarray(1.0 - 1.0 / (1.0 + np.maximum(kappa, 0.0) ** 2))
 
 
@@ -66,15 +66,15 @@ class Frontier:
         )
 
     def least_error(self, priors: FloatArray) -> float:
-        """MEMPM: the position with the best bound overall, which is ±END at an end.
+        """MEMPM: the position that minimises Σ priors[c] / (1 + κ[c]²), or ±END at an end.
 
         The objective is not concave, so every peak between the points of a grid is found.
         """
 
         def slope(position: ArrayLike) -> FloatArray:
             """Has the sign of the objective's derivative, since dκ₀ / dκ₁ = -σ₁ / σ₀."""
-            pulls = np.log(priors) - 2.0 * np.log1p(self.kappas(position) ** 2)
-            return np.asarray(pulls @ [-1.0, 1.0] + np.asarray(position))
+            log_weights = np.log(priors) - 2.0 * np.log1p(self.kappas(position) ** 2)
+            return np.asarray(log_weights @ [-1.0, 1.0] + np.asarray(position))
 
         rises = slope(_GRID) > 0
         peaks = [
@@ -131,7 +131,10 @@ class MinimaxPath:
 
 
 def diagonalise(S0: FloatArray, S1: FloatArray, gap: FloatArray) -> tuple[Frontier, FloatArray]:
-    """Return the frontier of two positive definite covariances, and its basis."""
+    """Return the frontier, and the basis B for which B'(S₀ + S₁)B = I and B'S₁B is diagonal.
+
+    S₀ and S₁ are positive definite, of shape (d, d) as B is, and `gap` is (d,).
+    """
     if len(gap) == 0:
         return Frontier(np.empty((0, 2)), gap), np.empty((0, 0))
     share, basis = linalg.eigh(S1, S0 + S1)

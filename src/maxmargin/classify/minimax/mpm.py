@@ -10,7 +10,7 @@ from maxmargin.base.errors import warn
 from maxmargin.classify.minimax.base import MinimaxClassifier, Training
 from maxmargin.classify.minimax.frontier import MinimaxPath, Rule
 from maxmargin.classify.pairwise import list_pairs, name_pairs
-from maxmargin.kernels.formulas import Kernel
+from maxmargin.kernels.features import KernelFunction
 
 
 class MPMClassifier(MinimaxClassifier):
@@ -94,7 +94,7 @@ class MinimumErrorMPMClassifier(MinimaxClassifier):
         self,
         *,
         priors: ArrayLike | None = None,
-        kernel: str | Kernel = "linear",
+        kernel: str | KernelFunction = "linear",
         ridge: float | str = "auto",
         n_folds: int | None = None,
         gamma: float | str = "auto",

@@ -14,6 +14,7 @@ from maxmargin.rows.moments import Moments
 from maxmargin.rows.sources import RowSource
 
 _LEAST_RIDGE = 1e-11  # keeps repeated columns, and classes without spread, solvable
+# The t at which w(t) is solved. More span the path more closely, and widen every pass.
 _SNAPSHOTS = special.expit(np.array([-END, -5, -3, -1.5, 0, 1.5, 3, 5, END]))
 
 
@@ -38,7 +39,7 @@ class Ridge:
 
 
 def path_from_moments(first: Moments, second: Moments, ridge: Ridge) -> MinimaxPath:
-    """Diagonalise the two covariances."""
+    """Return w(t) = ((1 - t) S₀ + t S₁ + ridge)⁻¹ (m₁ - m₀), from (d, d) covariances."""
     scale, share = ridge.resolve(first, second)
     used = np.flatnonzero(scale)
     scale = scale[used]
@@ -55,7 +56,7 @@ def path_from_moments(first: Moments, second: Moments, ridge: Ridge) -> MinimaxP
 def path_from_rows(
     source: RowSource, pair: tuple[int, int], first: Moments, second: Moments, ridge: Ridge
 ) -> tuple[MinimaxPath, Convergence]:
-    """Find the path with no d × d matrix, given each column's moments.
+    """Return the same path with no (d, d) matrix, given each column's moments, of shape (d,).
 
     Conjugate gradients give w(t) at a few t. The path is smooth, so the rest of it lies very near
     their span, where the problem is small. The bounds are exact for the rule found either way.

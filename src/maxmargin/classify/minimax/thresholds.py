@@ -16,7 +16,8 @@ def empirical_threshold(
 ) -> tuple[float, float]:
     """Return a threshold that meets the specificity on these rows, and its sensitivity.
 
-    It lies midway to the next positive row, which costs no sensitivity.
+    It lies midway from the negatives' weighted quantile to the next positive row, which costs no
+    sensitivity. The three arrays are (n_rows,).
     """
     negatives, positives = scores[~is_positive], scores[is_positive]
     order = np.argsort(negatives)
@@ -30,7 +31,7 @@ def empirical_threshold(
 
 
 def count_needed(specificity: float, confidence: float) -> int:
-    """Return the fewest held-out negatives whose highest score gives that confidence."""
+    """Return the least n with 1 - specificity ** n >= confidence: the negatives to hold out."""
     return math.ceil(math.log1p(-confidence) / math.log(specificity))
 
 

@@ -10,13 +10,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
 from maxmargin.base.threads import count_threads, ordered_map
-from maxmargin.cluster.automatic.embedding import Embedding, embed
+from maxmargin.cluster.automatic.embedding import AutomaticKernel, Embedding, embed
 from maxmargin.cluster.automatic.gaussian import GaussianStep
 from maxmargin.cluster.automatic.margin import MarginStep
 from maxmargin.cluster.automatic.starts import farthest_first, k_means, spectral_starts
 from maxmargin.cluster.constraints.bounds import SizeBounds
-from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.kernels.base import Kernel
 from maxmargin.rows.sampling import Sample
+from maxmargin.scoring.nodes import Node
 
 LEAST_ROWS = 4  # distinct ones, for a cluster's spread to mean something
 _SLIVER = 0.2  # of an equal share
@@ -29,7 +30,7 @@ _DECISIVE = 2.2  # The graph scores the rows if Gaussians would cost this many t
 class Step(Protocol):
     """Fits a scorer to labels of one sample."""
 
-    def fit(self, labels: IntArray) -> tuple[Callable[[Matrix], FloatArray], FloatArray]:
+    def fit(self, labels: IntArray) -> tuple[Node, FloatArray]:
         """Return the scorer, and its scores for the sample."""
 
 
@@ -44,7 +45,7 @@ class Choice:
 
 def choose(
     sample: Sample,
-    spec: KernelSpec,
+    kernel: Kernel,
     seed: int,
     n_jobs: int | None,
     is_categorical: bool,
@@ -54,15 +55,15 @@ def choose(
 
     The bounds are for the rows as they were drawn, repeats included.
     """
-    shares, k = sample.shares, len(bounds.lower)
+    shares, k, is_automatic = sample.shares, len(bounds.lower), isinstance(kernel, AutomaticKernel)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # A start with an empty cluster loses.
-        if spec.kernel == "auto" and (is_categorical or k == 1):
+        if is_automatic and (is_categorical or k == 1):
             # Categories break a graph into islands, between which any cut looks perfect. They
             # also let a Gaussian shrink onto one value.
             step = GaussianStep(sample.X, shares, k, is_round=True)
             return Choice(step, k_means(sample.X, shares, k, seed), None)
-        embedding = embed(sample, spec, k, seed, n_jobs)
+        embedding = embed(sample, kernel, k, seed, n_jobs)
         margin = MarginStep(sample, embedding, k)
         jobs: list[Callable[[], list[IntArray]]] = [
             lambda: [k_means(margin.rows, shares, k, seed)],
@@ -77,7 +78,7 @@ def choose(
     is_remote = find_flaw(margin.rows, sample, starts[-1], k) < 0
     starts = starts if is_remote else starts[:-1]
     smoothed = [margin.fit(start)[1].argmax(axis=1) for start in starts]
-    if is_remote and spec.kernel == "auto":  # A small group may have no landmark to hold it.
+    if is_remote and is_automatic:  # A small group may have no landmark to hold it.
         smoothed[-1] = starts[-1]
     costs = [embedding.cost(labels, k) for labels in smoothed]
     ranks = [
@@ -88,7 +89,7 @@ def choose(
         for place, (labels, cost) in enumerate(zip(smoothed, costs, strict=True))
     ]
     best = min(range(len(starts)), key=ranks.__getitem__)
-    if spec.kernel != "auto":
+    if not is_automatic:
         return Choice(margin, starts[best], embedding)
 
     gaussian = GaussianStep(sample.X, shares, k, n_jobs=n_jobs)

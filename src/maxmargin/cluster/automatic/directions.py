@@ -4,24 +4,13 @@ Each row goes to the cluster whose mean points most nearly its way, in all the c
 left out of that mean: among thousands of columns, its own share would hold it wherever it started.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, mean_operator, squared_norms
+from maxmargin.scoring.nodes import Affine, Node
 
 _ROUNDS = 12
 _SETTLED = 2e-3  # the share of the weight that still moves in a round
-
-
-@dataclass(frozen=True)
-class DirectionScorer:
-    """Scores the length of a row along each cluster's direction."""
-
-    directions: FloatArray  # (n_columns, k)
-
-    def __call__(self, rows: Matrix) -> FloatArray:
-        return np.asarray(rows @ self.directions)
 
 
 class DirectionStep:
@@ -30,10 +19,10 @@ class DirectionStep:
     def __init__(self, rows: Matrix, shares: FloatArray, k: int) -> None:
         self.rows, self.shares, self.k = rows, shares, k
 
-    def fit(self, labels: IntArray) -> tuple[DirectionScorer, FloatArray]:
+    def fit(self, labels: IntArray) -> tuple[Node, FloatArray]:
         """Return the scorer, and its scores for the sample."""
         means = self._means(labels)
-        scorer = DirectionScorer(means.T / np.sqrt(squared_norms(means) + 1e-300))
+        scorer = Affine(means.T / np.sqrt(squared_norms(means) + 1e-300), np.zeros(self.k))
         return scorer, scorer(self.rows)
 
     def improve(self, starts: list[IntArray]) -> IntArray:

@@ -1,5 +1,6 @@
 """A sample as a kernel sees it: components, their ridge weights, and a cost for any labelling."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,14 +9,14 @@ from maxmargin.base.arrays import (
     FloatArray,
     IntArray,
     Matrix,
-    find_origin,
     mean_operator,
     squared_norms,
 )
 from maxmargin.cluster.automatic.spectrum import Spectrum, find_spectrum
-from maxmargin.kernels.features import FeatureMap, GraphMap, LinearMap, NystroemMap
-from maxmargin.kernels.kernel_spec import KernelSpec, count_neighbors
+from maxmargin.kernels.base import GraphKernel, Kernel, count_neighbors
+from maxmargin.kernels.features import FeatureMap, GraphMap
 from maxmargin.kernels.landmarks import find_neighbors
+from maxmargin.kernels.names import KERNELS
 from maxmargin.kernels.neighbors import LandmarkSearch, Neighbors
 from maxmargin.rows.sampling import Sample
 from maxmargin.rows.sources import ArraySource
@@ -23,6 +24,13 @@ from maxmargin.rows.sources import ArraySource
 _GRAPH_LANDMARKS = 384
 _DENSE_LANDMARKS = 300
 _CUT_FLOOR = 0.03  # Below this, one cut is as clean as another.
+
+
+class AutomaticKernel(GraphKernel):
+    """`kernel="auto"`: the graph of the principal components, with a boundary of its choice."""
+
+
+CLUSTER_KERNELS: Mapping[str, type[Kernel]] = {"auto": AutomaticKernel, **KERNELS}
 
 
 def count_components(k: int) -> int:
@@ -58,20 +66,17 @@ class Embedding:
         )
 
 
-def embed(sample: Sample, spec: KernelSpec, k: int, seed: int, n_jobs: int | None) -> Embedding:
+def embed(sample: Sample, kernel: Kernel, k: int, seed: int, n_jobs: int | None) -> Embedding:
     """Fit the kernel's features to the sample, for `k` clusters.
 
     The ridge is set from the (2k + 1)-th eigenvalue, so that the regression has about twice the
     freedom that k clusters need. This takes the place of a searched C.
     """
-    if spec.kernel in ("graph", "auto"):
-        landmarks = spec.landmarks(sample, max(_GRAPH_LANDMARKS, 3 * k), seed, n_jobs)
+    if isinstance(kernel, GraphKernel):
+        landmarks = kernel.landmarks(sample, max(_GRAPH_LANDMARKS, 3 * k), seed, n_jobs)
         return _embed_graph(sample, LandmarkSearch(landmarks), k, seed, n_jobs)
-    if spec.kernel == "linear":
-        feature_map: FeatureMap = LinearMap(find_origin(sample.X))
-    else:
-        landmarks = spec.landmarks(sample, max(_DENSE_LANDMARKS, 3 * k), seed, n_jobs)
-        feature_map = NystroemMap.fit(spec.function(sample), landmarks)
+    n_landmarks = max(_DENSE_LANDMARKS, 3 * k)
+    feature_map = kernel.adapt(sample).fit_features(sample, n_landmarks, seed, n_jobs)
     features = ArraySource(sample.X, n_jobs=n_jobs).map_rows(feature_map.transform)
     spectrum = find_spectrum(features, sample.shares, count_components(k), seed)
     ridge = max(spectrum.value(2 * k), 0.01 * spectrum.value(0))

@@ -14,7 +14,7 @@ from maxmargin.cluster.automatic.choice import LEAST_ROWS, find_flaw, separation
 from maxmargin.cluster.automatic.embedding import count_components, embed
 from maxmargin.cluster.automatic.projection import fit_projection
 from maxmargin.cluster.automatic.starts import spectral_starts
-from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.kernels.base import GraphKernel, Kernel
 from maxmargin.rows.sampling import Sample, draw_sample
 from maxmargin.rows.sources import ArraySource
 
@@ -25,7 +25,7 @@ _CLEAN = 0.01  # Below this, one leak is as small as another.
 
 
 def weigh_counts(
-    sample: Sample, spec: KernelSpec, counts: list[int], seed: int, n_jobs: int | None
+    sample: Sample, kernel: Kernel, counts: list[int], seed: int, n_jobs: int | None
 ) -> FloatArray:
     """Return, for each count, the log of how much cleaner or wider the gaps are. 0 is none."""
     if not counts or len(sample) == 1:
@@ -37,9 +37,9 @@ def weigh_counts(
     is_shuffled = sparse.issparse(sample.X) or fit_projection(sample, rank, seed)[1]
 
     def measure(rows: Sample) -> tuple[FloatArray, FloatArray]:
-        if spec.kernel in ("auto", "graph"):
-            rows = replace(rows, X=fit_projection(rows, rank, seed)[0].transform(rows.X))
-        return _measure_cuts(rows, spec, counts, seed, n_jobs)
+        if isinstance(kernel, GraphKernel):
+            rows = replace(rows, X=fit_projection(rows, rank, seed)[0].tree(rows.X))
+        return _measure_cuts(rows, kernel, counts, seed, n_jobs)
 
     n_references = max(1, min(5, 1500 // len(sample)))  # Few rows are noisy, and cheap.
     references = [measure(_reference(sample, is_shuffled, rng))[0] for _ in range(n_references)]
@@ -85,13 +85,13 @@ def best_count(counts: list[int], evidence: FloatArray, chance: float) -> int:
 
 
 def _measure_cuts(
-    sample: Sample, spec: KernelSpec, counts: list[int], seed: int, n_jobs: int | None
+    sample: Sample, kernel: Kernel, counts: list[int], seed: int, n_jobs: int | None
 ) -> tuple[FloatArray, FloatArray]:
     """For each count, return the leak of the worst cluster, and the separation of the nearest two.
 
     A leak is relative to that of an arbitrary cluster.
     """
-    embedding = embed(sample, spec, max(counts), seed, n_jobs)
+    embedding = embed(sample, kernel, max(counts), seed, n_jobs)
     leaks, separations = np.ones(len(counts)), np.zeros(len(counts))
     for place, k in enumerate(counts):
         for labels in spectral_starts(embedding, k):

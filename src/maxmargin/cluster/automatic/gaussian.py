@@ -5,37 +5,19 @@ towards a sphere. Rows share their weight between clusters, which keeps a bounda
 in wherever it started.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import special
 
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.rows.sampling import uniform_at
 from maxmargin.rows.sources import ArraySource
+from maxmargin.scoring.nodes import Quadratic
 
 _OWN = 0.7
 _SPHERE = 0.15
 _ROUNDS = 10
 _ROWS, _ROWS_EACH = 5000, 800
 _SETTLED = 1e-3  # the share of the weight that still moves in a round
-
-
-@dataclass(frozen=True)
-class GaussianScorer:
-    """Scores `intercept - |(point - mean) @ root|² / 2`, a column for each cluster."""
-
-    means: FloatArray  # (k, rank)
-    roots: FloatArray  # (k, rank, rank); root @ root.T is the inverse covariance
-    intercept: FloatArray  # (k,)
-
-    def __call__(self, points: FloatArray) -> FloatArray:
-        scores = np.empty((len(self.means), len(points)))
-        for score, mean, root in zip(scores, self.means, self.roots, strict=True):
-            whitened = points @ root
-            whitened -= mean @ root
-            np.einsum("ij,ij->i", whitened, whitened, out=score)
-        return np.asarray(self.intercept - scores.T / 2)
 
 
 class GaussianStep:
@@ -53,7 +35,7 @@ class GaussianStep:
         self.points, self.shares, self.k, self.is_round = points, shares, k, is_round
         self.n_jobs = n_jobs
 
-    def fit(self, labels: IntArray) -> tuple[GaussianScorer, FloatArray]:
+    def fit(self, labels: IntArray) -> tuple[Quadratic, FloatArray]:
         """Return the scorer, and its scores for the sample."""
         scorer = self._estimate(np.eye(self.k)[labels])
         return scorer, self._score(scorer)
@@ -68,10 +50,10 @@ class GaussianStep:
             some = GaussianStep(
                 self.points[drawn], shares / shares.sum(), self.k, n_jobs=self.n_jobs
             )
-            return np.asarray(self._score(some._settle(labels[drawn])).argmax(axis=1))
-        return np.asarray(self._score(self._settle(labels)).argmax(axis=1))
+            return np.asarray(self._score(some.settle(labels[drawn])).argmax(axis=1))
+        return np.asarray(self._score(self.settle(labels)).argmax(axis=1))
 
-    def _settle(self, labels: IntArray) -> GaussianScorer:
+    def settle(self, labels: IntArray) -> Quadratic:
         parts = np.eye(self.k)[labels]
         for _ in range(_ROUNDS):
             scorer = self._estimate(parts)
@@ -80,15 +62,15 @@ class GaussianStep:
                 break
         return scorer
 
-    def _score(self, scorer: GaussianScorer) -> FloatArray:
+    def _score(self, scorer: Quadratic) -> FloatArray:
         return np.asarray(ArraySource(self.points, n_jobs=self.n_jobs).map_rows(scorer))
 
-    def _estimate(self, parts: FloatArray) -> GaussianScorer:
+    def _estimate(self, parts: FloatArray) -> Quadratic:
         weights = np.ascontiguousarray(parts.T) * self.shares
         totals = weights.sum(axis=1) + 1e-100
         means, identity = weights @ self.points / totals[:, None], np.eye(self.points.shape[1])
         if self.is_round:
-            return GaussianScorer(means, np.tile(identity, (self.k, 1, 1)), np.zeros(self.k))
+            return Quadratic(means, np.tile(identity, (self.k, 1, 1)), np.zeros(self.k))
         own = np.empty((self.k, *identity.shape))
         for p, weight in enumerate(weights):
             rows = np.flatnonzero(weight > 1e-4 * self.shares)  # The rest add nothing but time.
@@ -101,4 +83,4 @@ class GaussianStep:
         factors = np.linalg.cholesky(_OWN * own + (1 - _OWN) * common)
         log_volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
         roots = np.ascontiguousarray(np.linalg.inv(factors).transpose(0, 2, 1))
-        return GaussianScorer(means, roots, np.log(totals) - log_volumes)
+        return Quadratic(means, roots, np.log(totals) - log_volumes)

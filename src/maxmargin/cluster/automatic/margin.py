@@ -1,11 +1,8 @@
 """The margin step: regress the clusters on the kernel's components, and score rows by the fit."""
 
-from dataclasses import dataclass
-
 from maxmargin.base.arrays import (
     FloatArray,
     IntArray,
-    Matrix,
     column_moments,
     dense,
     find_origin,
@@ -14,27 +11,12 @@ from maxmargin.base.arrays import (
     squared_norms,
 )
 from maxmargin.cluster.automatic.embedding import Embedding
-from maxmargin.kernels.features import FeatureMap
+from maxmargin.kernels.features import LinearMap
 from maxmargin.rows.sampling import Sample
+from maxmargin.scoring.build import linear_scores
+from maxmargin.scoring.nodes import Node, Sum
 
 _TIE_BREAK = 1e-3
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """Scores `features @ coef + (X - origin) @ slope + intercept`, a column for each cluster."""
-
-    feature_map: FeatureMap
-    coef: FloatArray  # (n_features, k)
-    origin: FloatArray  # (n_columns,)
-    slope: FloatArray  # (n_columns, k)
-    intercept: FloatArray  # (k,)
-
-    def __call__(self, X: Matrix) -> FloatArray:
-        scores = self.feature_map.apply(X, self.coef)
-        scores += shift(X, self.origin) @ self.slope
-        scores += self.intercept
-        return scores
 
 
 class MarginStep:
@@ -53,7 +35,7 @@ class MarginStep:
         self.rows = shift(sample.X, self.origin)
         self._variance = float(column_moments(self.rows, sample.weight)[1].sum()) or 1.0
 
-    def fit(self, labels: IntArray) -> tuple[Scorer, FloatArray]:
+    def fit(self, labels: IntArray) -> tuple[Node, FloatArray]:
         """Return the scorer, and its scores for the sample."""
         spectrum, smoother = self.embedding.spectrum, self.embedding.smoother
         average = mean_operator(labels, self.sample.weight, self.k)
@@ -62,11 +44,7 @@ class MarginStep:
         nudge = _TIE_BREAK * max(float(gains.mean()), _TIE_BREAK) / self._variance
         weights, slope = 2.0 * (means * smoother).T, 2.0 * nudge * centres.T
         intercept = -gains - nudge * squared_norms(centres)
-        scorer = Scorer(
-            self.embedding.feature_map,
-            spectrum.basis @ weights,
-            self.origin,
-            slope,
-            intercept - spectrum.offset @ weights,
-        )
+        along_kernel = linear_scores(self.embedding.feature_map, spectrum.basis @ weights)
+        constant = intercept - spectrum.offset @ weights
+        scorer = Sum([along_kernel, linear_scores(LinearMap(self.origin), slope, constant)])
         return scorer, spectrum.components @ weights + self.rows @ slope + intercept

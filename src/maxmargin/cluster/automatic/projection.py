@@ -15,15 +15,17 @@ from maxmargin.base.arrays import (
     shift,
 )
 from maxmargin.cluster.automatic.spectrum import find_spectrum
-from maxmargin.kernels.features import FeatureMap
+from maxmargin.kernels.features import LinearMap
 from maxmargin.rows.sampling import Sample
+from maxmargin.scoring.build import chain, linear_scores
+from maxmargin.scoring.nodes import Node, Normalize
 
 _FLAG_SHARE = 1 / 3  # of the variance, above which a table counts as categorical
 _LEAST_SPREAD = 0.3  # of the mean one; a rare flag is not blown up beyond this
 
 
 @dataclass(frozen=True)
-class Projection(FeatureMap):
+class Projection:
     """`(X - origin) @ basis - offset`, then scaled to length 1 if `unit_length`."""
 
     origin: FloatArray
@@ -31,11 +33,19 @@ class Projection(FeatureMap):
     offset: FloatArray
     unit_length: bool = False
 
-    def transform(self, X: Matrix) -> Matrix:
-        points = shift(X, self.origin) @ self.basis - self.offset
-        if self.unit_length:
-            points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-300)
-        return points
+    @property
+    def tree(self) -> Node:
+        points = linear_scores(LinearMap(self.origin), self.basis, -self.offset)
+        return chain(points, Normalize()) if self.unit_length else points
+
+
+@dataclass(frozen=True)
+class Space:
+    """The coordinates in which clusters are sought."""
+
+    tree: Node
+    is_categorical: bool = False
+    projection: Projection | None = None  # if the coordinates are those of one
 
 
 def fit_projection(sample: Sample, rank: int, seed: int) -> tuple[Projection, bool]:

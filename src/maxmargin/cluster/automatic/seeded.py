@@ -5,37 +5,20 @@ and the clusters found without them. It is then refitted while the other rows, a
 labels, gain weight.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import optimize
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, mean_operator, squared_norms
+from maxmargin.base.arrays import FloatArray, IntArray, mean_operator, squared_norms
 from maxmargin.cluster.automatic.choice import Choice
 from maxmargin.cluster.automatic.embedding import Embedding
-from maxmargin.kernels.features import FeatureMap
 from maxmargin.rows.sampling import Sample
+from maxmargin.scoring.build import chain, linear_scores
+from maxmargin.scoring.nodes import Affine, Lookup, Node, Sum
 
 _RIDGE = 0.03
 _GUESS_WEIGHTS = np.geomspace(0.03, 3, 5)  # of all the other rows, against the known ones
 _CLUSTER_WEIGHT = 0.7
 _STAND_INS = 10  # rows that play the part of known ones in a cluster that has none
-
-
-@dataclass(frozen=True)
-class SeededScorer:
-    """Scores `features @ coef + points @ slope + table[the unguided cluster]`."""
-
-    feature_map: FeatureMap
-    coef: FloatArray  # (n_features, k)
-    slope: FloatArray  # (n_columns, k); no rows if the columns are not used
-    unguided: Callable[[Matrix], FloatArray]
-    table: FloatArray  # (k, k)
-
-    def __call__(self, X: Matrix) -> FloatArray:
-        scores = self.feature_map.apply(X, self.coef) + self.table[self.unguided(X).argmax(axis=1)]
-        return np.asarray(scores + X @ self.slope if len(self.slope) else scores)
 
 
 class SeededStep:
@@ -75,17 +58,20 @@ class SeededStep:
             labels = (self._features @ self._regress(labels, weight)).argmax(axis=1)
         return np.asarray(labels)
 
-    def fit(self, labels: IntArray) -> tuple[SeededScorer, FloatArray]:
+    def fit(self, labels: IntArray) -> tuple[Node, FloatArray]:
         """Return the scorer, and its scores for the sample."""
         weights = self._regress(labels, _GUESS_WEIGHTS[-1])
         *parts, constant = np.split(weights, self._edges)
         along, slope, table = (unit * part for unit, part in zip(self._units, parts, strict=True))
         spectrum, along = self.embedding.spectrum, np.sqrt(self.embedding.smoother)[:, None] * along
         table = table + constant - spectrum.offset @ along
-        scorer = SeededScorer(
-            self.embedding.feature_map, spectrum.basis @ along, slope, self.unguided, table
-        )
-        return scorer, self._features @ weights
+        terms = [
+            linear_scores(self.embedding.feature_map, spectrum.basis @ along),
+            chain(self.unguided, Lookup(table)),
+        ]
+        if len(slope):
+            terms.append(Affine(slope, np.zeros(self.k)))
+        return Sum(terms), self._features @ weights
 
     def _regress(self, guesses: IntArray, weight: float) -> FloatArray:
         gram, moment = self._normal_equations(np.arange(len(guesses)), guesses)

@@ -1,25 +1,25 @@
 """Maximum margin clustering of a row source, in linear time."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix
+from maxmargin.base.arrays import IntArray
 from maxmargin.base.progress import stage
 from maxmargin.cluster.automatic.choice import Step, choose
 from maxmargin.cluster.automatic.directions import DirectionStep
-from maxmargin.cluster.automatic.embedding import count_components, embed
-from maxmargin.cluster.automatic.projection import Projection, fit_projection
+from maxmargin.cluster.automatic.embedding import AutomaticKernel, count_components, embed
+from maxmargin.cluster.automatic.projection import Space, fit_projection
 from maxmargin.cluster.automatic.seeded import SeededStep
 from maxmargin.cluster.automatic.starts import k_means
 from maxmargin.cluster.constraints.assignment import Assignment, assign_rows, assign_within_bounds
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.known import Known
-from maxmargin.kernels.features import FeatureMap, IdentityMap, LinearMap
-from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.kernels.base import Kernel
 from maxmargin.rows.sampling import Sample, draw_sample
 from maxmargin.rows.sources import ArraySource, RowSource
+from maxmargin.scoring.build import chain, plus
+from maxmargin.scoring.nodes import Chain, Node, Select, Shift
 
 _SAMPLE_ROWS = 20_000
 _BOUNDED_REFITS = 3
@@ -27,35 +27,22 @@ _PRICING_ROWS = 2000
 
 
 @dataclass(frozen=True)
-class ClusterScorer:
-    """Scores `inner(coordinates)[:, order] + prices`."""
-
-    coordinates: FeatureMap
-    inner: Callable[[Matrix], FloatArray]
-    order: IntArray
-    prices: FloatArray
-
-    def __call__(self, X: Matrix) -> FloatArray:
-        return self.inner(self.coordinates.transform(X))[:, self.order] + self.prices
-
-
-@dataclass(frozen=True)
 class Clustering:
     """A scorer, and the labels that it gives."""
 
-    scorer: ClusterScorer
+    tree: Node
     assignment: Assignment
 
 
 def sample_rows(
-    source: RowSource, spec: KernelSpec, k: int, seed: int, known: Known | None = None
+    source: RowSource, kernel: Kernel, k: int, seed: int, known: Known | None = None
 ) -> Sample:
     """Draw the rows from which clusters are learned. Their `y` is their pin, if there are pins."""
     emphasis = None
     if known is not None:  # Known rows are so favoured that all are drawn, unless they are many.
         emphasis = np.append(np.full(len(known.counts), 4 / (known.weight_share or 1.0)), 1.0)
     with stage("Sampling rows"):
-        size = max(_SAMPLE_ROWS, 20 * k, spec.n_landmarks or 0)
+        size = max(_SAMPLE_ROWS, 20 * k, kernel.n_landmarks or 0)
         return draw_sample(source, size, seed, min_distinct=k, emphasis=emphasis)
 
 
@@ -68,31 +55,29 @@ def require_distinct(sample: Sample, k: int) -> None:
         )
 
 
-def find_coordinates(
-    sample: Sample, spec: KernelSpec, k: int, seed: int
-) -> tuple[FeatureMap, bool]:
+def find_coordinates(sample: Sample, kernel: Kernel, k: int, seed: int) -> Space:
     """Return the coordinates in which a kernel works, and whether they stand for categories."""
-    if spec.kernel != "auto":
-        return IdentityMap(), False
-    return fit_projection(sample, count_components(k), seed)
+    if not isinstance(kernel, AutomaticKernel):
+        return Space(Chain())
+    projection, is_categorical = fit_projection(sample, count_components(k), seed)
+    return Space(projection.tree, is_categorical, projection)
 
 
 def cluster_rows(
     source: RowSource,
     sample: Sample,
-    spec: KernelSpec,
-    space: tuple[FeatureMap, bool],
+    kernel: Kernel,
+    space: Space,
     bounds: SizeBounds,
     seed: int,
 ) -> Clustering:
     """Learn the clusters from a sample in some coordinates, then assign every row."""
-    k = len(bounds.lower)
     with stage("Finding clusters"):
         drawn = bounds.rescale(source.n_rows, int(sample.counts.sum()))
-        coordinates, step, labels = _learn(sample, spec, space, drawn, seed, source.n_jobs)
+        coordinates, step, labels = _learn(sample, kernel, space, drawn, seed, source.n_jobs)
         is_numbered = isinstance(step, SeededStep)
         inner, order = _fit_within(step, labels, is_numbered, sample.counts, bounds, source.n_rows)
-    scorer = ClusterScorer(coordinates, inner, order, np.zeros(k))
+    scorer = chain(coordinates, inner, Select(order))
     assignment = assign_rows(
         source,
         scorer,
@@ -101,41 +86,39 @@ def cluster_rows(
         is_pinned=source.has_y,
         description="Assigning rows",
     )
-    return Clustering(replace(scorer, prices=assignment.prices), assignment)
+    return Clustering(plus(scorer, assignment.prices), assignment)
 
 
 def _learn(
     sample: Sample,
-    spec: KernelSpec,
-    space: tuple[FeatureMap, bool],
+    kernel: Kernel,
+    space: Space,
     bounds: SizeBounds,
     seed: int,
     n_jobs: int | None,
-) -> tuple[FeatureMap, Step, IntArray]:
+) -> tuple[Node, Step, IntArray]:
     """Return the sample's labels, the step that fits them, and the coordinates that it reads."""
-    (coordinates, is_categorical), k = space, len(bounds.lower)
-    points = replace(sample, X=ArraySource(sample.X, n_jobs=n_jobs).map_rows(coordinates.transform))
+    coordinates, is_categorical, k = space.tree, space.is_categorical, len(bounds.lower)
+    points = replace(sample, X=ArraySource(sample.X, n_jobs=n_jobs).map_rows(coordinates))
     pins = sample.y if sample.y is not None and sample.y.max() >= 0 else None
     is_plain = pins is None and not is_categorical
-    if is_plain and isinstance(coordinates, Projection) and coordinates.unit_length:
-        columns = LinearMap(coordinates.origin)
-        step = DirectionStep(columns.transform(sample.X), sample.shares, k)
+    if is_plain and (projection := space.projection) and projection.unit_length:
+        columns = Shift(projection.origin)
+        step = DirectionStep(columns(sample.X), sample.shares, k)
         # A cluster that holds most rows lies at the mean, and has no direction from there.
         leading = replace(
-            coordinates,
-            basis=coordinates.basis[:, :k],
-            offset=coordinates.offset[:k],
+            projection,
+            basis=projection.basis[:, :k],
+            offset=projection.offset[:k],
             unit_length=False,
         )
-        starts = [
-            k_means(X, sample.shares, k, seed) for X in (points.X, leading.transform(sample.X))
-        ]
+        starts = [k_means(X, sample.shares, k, seed) for X in (points.X, leading.tree(sample.X))]
         return columns, step, step.improve(starts)
-    choice = choose(points, spec, seed, n_jobs, is_categorical, bounds)
+    choice = choose(points, kernel, seed, n_jobs, is_categorical, bounds)
     if pins is None:
         return coordinates, choice.step, choice.labels
-    embedding = choice.embedding or embed(points, spec, k, seed, n_jobs)
-    seeded = SeededStep(points, pins, choice, embedding, k, spec.kernel == "auto")
+    embedding = choice.embedding or embed(points, kernel, k, seed, n_jobs)
+    seeded = SeededStep(points, pins, choice, embedding, k, isinstance(kernel, AutomaticKernel))
     return coordinates, seeded, seeded.start()
 
 
@@ -146,7 +129,7 @@ def _fit_within(
     counts: IntArray,
     bounds: SizeBounds,
     n_rows: int,
-) -> tuple[Callable[[Matrix], FloatArray], IntArray]:
+) -> tuple[Node, IntArray]:
     """Fit the labels, number the clusters to suit the bounds, and refit while those bind."""
     k = len(bounds.lower)
     scorer, scores = step.fit(labels)

@@ -3,35 +3,23 @@
 The margin alone cannot weigh them: it favours whichever view is largest, or is a coin flip.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
-from maxmargin.cluster.automatic.embedding import count_components, embed
+from maxmargin.cluster.automatic.embedding import AutomaticKernel, count_components, embed
 from maxmargin.cluster.automatic.evidence import weigh_counts
 from maxmargin.cluster.automatic.margin import MarginStep
-from maxmargin.cluster.automatic.projection import fit_projection
-from maxmargin.cluster.automatic.solve import ClusterScorer
-from maxmargin.kernels.features import FeatureMap
-from maxmargin.kernels.kernel_spec import KernelSpec
-from maxmargin.kernels.views import JoinedMap, View, ViewMap
+from maxmargin.cluster.automatic.projection import Space, fit_projection
+from maxmargin.kernels.base import LinearKernel
+from maxmargin.kernels.views import View
 from maxmargin.rows.sampling import Sample, draw_sample
 from maxmargin.rows.sources import ArraySource
+from maxmargin.scoring.build import chain, linear_scores, on_columns
+from maxmargin.scoring.nodes import Affine, Concatenate, Node
 
 _ROUNDS = 20
-
-
-@dataclass(frozen=True)
-class MixedMap(FeatureMap):
-    """`features @ basis - offset`."""
-
-    inner: FeatureMap
-    basis: FloatArray
-    offset: FloatArray
-
-    def transform(self, X: Matrix) -> Matrix:
-        return self.inner.apply(X, self.basis) - self.offset
 
 
 def own_sample(sample: Sample, view: View) -> Sample:
@@ -47,7 +35,7 @@ def weigh_views(
 ) -> FloatArray:
     """Return each view's evidence for each count, of shape (n_views, n_counts)."""
     return np.array(
-        [weigh_counts(own_sample(sample, v), v.spec, counts, seed, n_jobs) for v in views]
+        [weigh_counts(own_sample(sample, v), v.kernel, counts, seed, n_jobs) for v in views]
     )
 
 
@@ -62,21 +50,21 @@ def share_out(evidence: FloatArray, chance: float) -> FloatArray:
 
 def join_views(
     sample: Sample, views: list[View], weights: FloatArray, k: int, seed: int, n_jobs: int | None
-) -> tuple[FeatureMap, bool]:
+) -> Space:
     """Return coordinates in which a view's variance is its weight, and if they are categories."""
-    parts: list[FeatureMap] = []
+    parts: list[Node] = []
     categorical = 0.0
     for view, weight in zip(views, weights, strict=True):
         if weight == 0:
             continue
         own = own_sample(sample, view)
-        if view.spec.kernel == "auto":
+        if isinstance(view.kernel, AutomaticKernel):
             inner, is_categorical = fit_projection(own, count_components(k), seed)
             categorical += weight * is_categorical
             basis, offset = np.eye(len(inner.offset)), np.zeros(len(inner.offset))
-            part = MixedMap(inner, basis * np.sqrt(weight), offset)
+            part = chain(inner.tree, Affine(basis * np.sqrt(weight), offset))
         else:
-            embedding = embed(own, view.spec, k, seed, n_jobs)
+            embedding = embed(own, view.kernel, k, seed, n_jobs)
             spectrum = embedding.spectrum
             sizes = embedding.smoother if embedding.is_graph else spectrum.values
             if len(sizes) == 0:  # The view is constant.
@@ -85,23 +73,24 @@ def join_views(
                     np.ones(1),
                 )
             roots = np.sqrt(weight * sizes / sizes.sum())
-            part = MixedMap(embedding.feature_map, spectrum.basis * roots, spectrum.offset * roots)
-        parts.append(part if view.columns is None else ViewMap(part, view.columns))
-    widths = np.array([part.transform(sample.X[:1]).shape[1] for part in parts])
-    return JoinedMap(tuple(parts), widths), categorical > 0.5
+            part = linear_scores(
+                embedding.feature_map, spectrum.basis * roots, -spectrum.offset * roots
+            )
+        parts.append(on_columns(view.columns, part))
+    return Space(Concatenate(parts), categorical > 0.5)
 
 
-def cluster_views_from(X: Matrix, views: list[View], start: IntArray, seed: int) -> ClusterScorer:
+def cluster_views_from(X: Matrix, views: list[View], start: IntArray, seed: int) -> Node:
     """Take margin steps from given labels until they settle, with the views weighted equally."""
     k = int(start.max()) + 1
     sample = draw_sample(ArraySource(X, y=start, n_jobs=1), X.shape[0], seed)
-    coordinates, _ = join_views(sample, views, np.full(len(views), 1 / len(views)), k, seed, 1)
-    sample = replace(sample, X=coordinates.transform(sample.X))
-    step = MarginStep(sample, embed(sample, KernelSpec("linear"), k, seed, 1), k)
+    coordinates = join_views(sample, views, np.full(len(views), 1 / len(views)), k, seed, 1).tree
+    sample = replace(sample, X=coordinates(sample.X))
+    step = MarginStep(sample, embed(sample, LinearKernel(), k, seed, 1), k)
     labels = np.asarray(sample.y)
     for _ in range(_ROUNDS):
         scorer, scores = step.fit(labels)
         last, labels = labels, scores.argmax(axis=1)
         if np.array_equal(last, labels):
             break
-    return ClusterScorer(coordinates, scorer, np.arange(k), np.zeros(k))
+    return chain(coordinates, scorer)

@@ -22,9 +22,11 @@ from maxmargin.optimize.convergence import Convergence
 from maxmargin.rows.blocks import Block, locate
 from maxmargin.rows.sources import ArraySource, RowSource
 
-_WARM_START_FROM_ROWS = 1000
+_WARM_START_FROM_ROWS = 1000  # With fewer, prices from a sample cost more than they save.
+# One row in this many sets the first prices. A denser sample leaves fewer rows in doubt, and is
+# itself a larger problem.
 _SAMPLE_STEP = 8
-_SAMPLE_SCORES = 2**22
+_SAMPLE_SCORES = 2**22  # the most scores in that sample, at 8 bytes each
 _TIE = 1e-11  # Scores this close, relative to their size, differ by rounding alone.
 
 
@@ -77,7 +79,7 @@ class _Labeller:
 
 
 def assign_within_bounds(scores: FloatArray, bounds: SizeBounds) -> Assignment:
-    """Give each row one cluster, maximising the total score within the size bounds."""
+    """Maximise Σ scores[i, labels[i]] within the size bounds. `scores` is (n_rows, n_clusters)."""
     return assign_rows(ArraySource(scores, n_jobs=1), np.asarray, bounds)
 
 

@@ -20,7 +20,10 @@ _COMPILE_FROM_STEPS = 40_000  # about as long in Python as loading the compiled 
 def solve_transport(
     scores: FloatArray, bounds: SizeBounds, prices: FloatArray
 ) -> tuple[IntArray, FloatArray, int]:
-    """Return optimal labels, their prices and the count of paths, starting from any prices."""
+    """Return optimal labels, their prices and the count of paths, starting from any prices.
+
+    `scores` is (n_rows, n_clusters), the labels are (n_rows,) and the prices (n_clusters,).
+    """
     n_rows, k = scores.shape
     labels = np.argmax(scores + prices, axis=1)
     sizes = np.bincount(labels, minlength=k)

@@ -1,6 +1,6 @@
 """What SVRMMC, SVRMKC and SVRM3C share: from parameters to the loop, and back to attributes."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from maxmargin.base.errors import warn
 from maxmargin.base.progress import show_progress
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number, draw_seed
+from maxmargin.cluster.automatic.embedding import AutomaticKernel
 from maxmargin.cluster.automatic.solve import (
     cluster_rows,
     find_coordinates,
@@ -19,34 +20,22 @@ from maxmargin.cluster.automatic.solve import (
 )
 from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.constraints.bounds import SizeBounds, resolve_bounds
-from maxmargin.cluster.zhang_wu.relaxation import Iteration, Relaxation, RelaxationSettings, decode
-from maxmargin.kernels.features import FeatureMap
-from maxmargin.kernels.kernel_spec import KernelSpec
+from maxmargin.cluster.zhang_wu.relaxation import Iteration, Relaxation, RelaxationSettings, decoder
+from maxmargin.kernels.base import Kernel
+from maxmargin.kernels.names import kernel_of
 from maxmargin.kernels.views import View
 from maxmargin.optimize.convergence import Convergence
-from maxmargin.optimize.cutting_plane.basis import Basis
-from maxmargin.optimize.cutting_plane.expansion import export_fits, make_basis, refuse_graph
+from maxmargin.optimize.cutting_plane.basis import Basis, check_differentiable, make_basis
+from maxmargin.optimize.cutting_plane.solver import export_fits
 from maxmargin.rows.inputs import hold_rows
 from maxmargin.rows.sampling import draw_sample
 from maxmargin.rows.sources import ArraySource
+from maxmargin.scoring.build import chain, plus, sum_over_views
 
-_AUTO_C = 100.0  # for features of total variance 1
-_LEAST_BALANCE = 0.03
-_COLLAPSED = 0.5
-
-
-@dataclass(frozen=True)
-class RegressionScorer:
-    """Cluster scores from the regressions on the clusters' targets."""
-
-    feature_map: FeatureMap
-    coef: FloatArray
-    intercept: FloatArray
-    prices: FloatArray
-
-    def __call__(self, X: Matrix) -> FloatArray:
-        predictions = self.feature_map.apply(X, self.coef) + self.intercept
-        return decode(predictions, len(self.prices)) + self.prices
+_AUTO_C = 100.0  # for features of total variance 1; more fits any labelling, and less gives w = 0
+_LEAST_BALANCE = 0.03  # More lets the labels leave the start's sizes, and drift towards a constant.
+_COLLAPSED = 0.5  # of the relaxed labels' first size; a higher limit warns earlier and more often
+_WIDTH_ROWS = 2000  # More give a steadier automatic gamma, which needs little precision.
 
 
 class RelaxedClusterer(ScoringClusterer):
@@ -56,7 +45,7 @@ class RelaxedClusterer(ScoringClusterer):
         return 2
 
     def _resolve_views(self) -> list[View]:
-        return [View(KernelSpec.of(self))]
+        return [View(kernel_of(self))]
 
     def _scale_kernels(self, bases: list[Basis]) -> FloatArray:
         return np.ones(len(bases))
@@ -67,12 +56,12 @@ class RelaxedClusterer(ScoringClusterer):
         source = hold_rows(self, X, sample_weight)
         self._require_rows(source.n_rows, k)
         views = self._resolve_views()
-        refuse_graph(views)
+        check_differentiable(view.kernel for view in views)
         weight = source.rows.weights()
         with serial_libraries(), show_progress(self.verbose):
             require_distinct(draw_sample(source, 4 * k, seed, min_distinct=k), k)
             start, bounds = self._start(source, k, seed)
-            bases = [self._basis(view.of(source), view, seed) for view in views]
+            bases = [self._basis(view.of(source), view.kernel, seed) for view in views]
             scales = self._scale_kernels(bases)
             variance = float(np.mean(scales * [basis.variance for basis in bases])) or 1.0
             settings = self._settings(_AUTO_C * max(k - 1, 1) / variance, bounds)
@@ -80,10 +69,8 @@ class RelaxedClusterer(ScoringClusterer):
             self._store(loop, loop.run(seed), views)
         return self
 
-    def _basis(self, source: ArraySource, view: View, seed: int) -> Basis:
-        is_linear = view.spec.kernel == "linear"
-        kernel = None if is_linear else view.spec.function(draw_sample(source, 2000, seed))
-        return make_basis(source, view, kernel, seed)
+    def _basis(self, source: ArraySource, kernel: Kernel, seed: int) -> Basis:
+        return make_basis(source, kernel.adapt(draw_sample(source, _WIDTH_ROWS, seed)), seed)
 
     def _settings(self, auto_C: float, bounds: SizeBounds) -> RelaxationSettings:
         check_choice("select", self.select, ("best", "last"))
@@ -119,10 +106,10 @@ class RelaxedClusterer(ScoringClusterer):
             labels = np.random.default_rng(seed).permutation(n_rows) % k
         else:
             check_choice("init", self.init, ("auto", "random"), other="an array of labels")
-            spec = KernelSpec("auto")
-            sample = sample_rows(source, spec, k, seed)
-            space = find_coordinates(sample, spec, k, seed)
-            labels = cluster_rows(source, sample, spec, space, bounds, seed).assignment.labels
+            kernel = AutomaticKernel()
+            sample = sample_rows(source, kernel, k, seed)
+            space = find_coordinates(sample, kernel, k, seed)
+            labels = cluster_rows(source, sample, kernel, space, bounds, seed).assignment.labels
         if balance is None:
             # A lopsided labelling is cheap to fit with a constant, so none may be more so.
             sizes = np.bincount(labels) * k / n_rows
@@ -133,8 +120,8 @@ class RelaxedClusterer(ScoringClusterer):
     def _store(self, loop: Relaxation, convergence: Convergence, views: list[View]) -> None:
         answer = loop.answer
         assert answer is not None
-        exported = export_fits(views, loop.bases, answer.fits)
-        self._scorer = RegressionScorer(*exported, answer.assignment.prices)
+        regressions = sum_over_views(views, *export_fits(loop.bases, answer.fits))
+        self.scoring_tree_ = plus(chain(regressions, decoder(loop.k)), answer.assignment.prices)
         self.objective_, self.C_, self.n_iter_ = (
             answer.objective,
             loop.settings.C,

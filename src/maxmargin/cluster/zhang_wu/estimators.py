@@ -10,7 +10,7 @@ from maxmargin.base.arrays import FloatArray
 from maxmargin.base.validation import check_number
 from maxmargin.cluster.zhang_wu.base import RelaxedClusterer
 from maxmargin.cluster.zhang_wu.relaxation import Relaxation
-from maxmargin.kernels.formulas import Kernel
+from maxmargin.kernels.features import KernelFunction
 from maxmargin.kernels.views import View, resolve_views
 from maxmargin.optimize.convergence import Convergence
 from maxmargin.optimize.cutting_plane.basis import Basis
@@ -70,7 +70,7 @@ class SVRMMC(RelaxedClusterer):
     def __init__(
         self,
         *,
-        kernel: str | Kernel = "rbf",
+        kernel: str | KernelFunction = "rbf",
         C: float | str = "auto",
         balance: float | str = "auto",
         init: str | ArrayLike = "auto",
@@ -134,7 +134,7 @@ class SVRMKC(RelaxedClusterer):
     def __init__(
         self,
         *,
-        kernels: Sequence[str | Kernel] | None = None,
+        kernels: Sequence[str | KernelFunction] | None = None,
         views: Sequence[Any] | None = None,
         normalize: bool = True,
         C: float | str = "auto",
@@ -205,7 +205,7 @@ class SVRM3C(RelaxedClusterer):
         self,
         n_clusters: int = 3,
         *,
-        kernel: str | Kernel = "rbf",
+        kernel: str | KernelFunction = "rbf",
         C: float | str = "auto",
         balance: float | str = "auto",
         init: str | ArrayLike = "auto",

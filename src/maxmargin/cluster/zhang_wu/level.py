@@ -13,6 +13,7 @@ def level_step(
 
     The function is at least `planes @ x`, and x[:split] and x[split:] each sum to 1. The point is
     projected onto the set where the planes are at most level * upper + (1 - level) * lower.
+    `planes` is (n_planes, size), and `point` is (size,).
     """
     unit = float(np.abs(planes).max()) or 1.0
     planes, size = planes / unit, len(point)

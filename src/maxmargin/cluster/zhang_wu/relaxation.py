@@ -20,25 +20,27 @@ from maxmargin.optimize.convergence import Convergence, Status
 from maxmargin.optimize.cutting_plane.basis import Basis
 from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR, SVRFit
 from maxmargin.rows.sources import ArraySource
+from maxmargin.scoring.nodes import Affine, Clip, Node, Sum
 
-_MAX_CUTS = 1000
+_MAX_CUTS = 1000  # for one regression; more serve a larger C, and a hopeless fit takes longer
 
 
 def encode(labels: IntArray, k: int) -> FloatArray:
     """Return targets of 1 for a row's cluster and -1 / (k - 1) for the others.
 
-    Two clusters need only the second column.
+    They are (n_rows, k), except that two clusters need only the second column.
     """
     targets = np.where(labels[:, None] == np.arange(k), 1.0, -1.0 / max(k - 1, 1))
     return targets[:, 1:] if k == 2 else targets
 
 
-def decode(predictions: FloatArray, k: int) -> FloatArray:
-    """Return scores whose best assignment gives the least absolute error."""
+def decoder(k: int) -> Node:
+    """Return the map from predicted targets to k scores, whose best labels have the least error."""
     if k == 2:
-        return np.hstack([-predictions, predictions])
+        return Affine(np.array([[-1.0, 1.0]]), np.zeros(2))
     # Beyond the targets' range a prediction gains nothing, but it still breaks ties.
-    return np.clip(predictions, -1.0 / max(k - 1, 1), 1.0) + 1e-6 * predictions
+    clipped = Clip(np.full(k, -1.0 / max(k - 1, 1)), np.ones(k))
+    return Sum([clipped, Affine(1e-6 * np.eye(k), np.zeros(k))])
 
 
 @dataclass(frozen=True)
@@ -83,10 +85,10 @@ class Relaxation:
     """The state of the loop. `scales` multiply the kernels, before their weights do."""
 
     bases: list[Basis]
-    scales: FloatArray
-    shares: FloatArray
+    scales: FloatArray  # (n_bases,)
+    shares: FloatArray  # (n_rows,); sum to 1
     settings: RelaxationSettings
-    labellings: list[IntArray]
+    labellings: list[IntArray]  # each (n_rows,)
     history: list[Iteration] = field(default_factory=list)
     was_cut_short: bool = False  # whether some regression stopped at its limit
 
@@ -213,7 +215,7 @@ class Relaxation:
 
     def _candidate(self, fits: list[SVRFit]) -> Candidate:
         predictions = np.column_stack([fit.predictions for fit in fits])
-        source = ArraySource(decode(predictions, self.k), n_jobs=1)
+        source = ArraySource(decoder(self.k)(predictions), n_jobs=1)
         assignment = assign_rows(source, np.asarray, self.settings.bounds, keep_ties_whole=True)
         loss = float(
             self.shares @ np.abs(encode(assignment.labels, self.k) - predictions).sum(axis=1)

@@ -15,7 +15,7 @@ from maxmargin.speech import Segment
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
 _CUT_SHORT = "seems to be cut short. What is there was used."
-_CHUNK = 2**18  # samples
+_CHUNK = 2**18  # samples; more cost fewer reads, and more memory
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,23 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin import __version__
 from maxmargin.io.atomic import replace_file
+from maxmargin.io.models import format1
+from maxmargin.io.models.parts import assemble, take_apart
 from maxmargin.io.models.schema import ESTIMATORS
-from maxmargin.io.models.values import decode, encode
+from maxmargin.io.models.values import NewerReleaseError, decode, encode
 from maxmargin.speech import SpeechDetector
 from maxmargin.table.model import TableModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED = 4 * 2**30  # bytes
 _MAX_DOCUMENT = 256 * 2**20
 _DOCUMENT = "model.json"
+_UPGRADE = "It was written by a newer release, so upgrade maxmargin."
 
 
 class _Refusal(ValueError):
@@ -38,12 +42,13 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def write_model(model: Any, stream: BinaryIO) -> None:
     """Write a model file to a stream. One model always gives the same bytes."""
-    if type(model) not in [kind for kind, _ in ESTIMATORS.values()]:
+    if type(model) not in [entry.kind for entry in ESTIMATORS.values()]:
         raise ValueError(f"A {type(model).__name__} cannot be saved: it is not one of maxmargin's.")
     check_is_fitted(model)
     arrays: list[bytes] = []
     document = {"format": "maxmargin", "version": FORMAT_VERSION, "written_by": __version__}
-    text = json.dumps({**document, "model": encode(model, arrays)}, allow_nan=False).encode()
+    document["model"] = encode(take_apart(model), arrays)
+    text = json.dumps(document, allow_nan=False).encode()
     if len(text) > _MAX_DOCUMENT or len(text) + sum(map(len, arrays)) > MAX_UNPACKED:
         raise ValueError(f"The model is past the limit of {MAX_UNPACKED >> 30} GiB for a file.")
     with zipfile.ZipFile(stream, "w") as archive:
@@ -64,6 +69,10 @@ def load(path: str | os.PathLike[str]) -> Any:
                 return _read(archive)
         except _Refusal as refusal:
             raise ValueError(f"{path} {refusal}") from None
+        except NewerReleaseError as unknown:
+            raise ValueError(
+                f"{path} holds {unknown}, which this maxmargin does not know. {_UPGRADE}"
+            ) from None
         except Exception as error:  # Damage can surface anywhere, as any kind of error.
             detail = f"{type(error).__name__}: {str(error)[:200]}"
             raise ValueError(f"{path} is truncated or damaged ({detail}).") from error
@@ -87,30 +96,31 @@ def _read(archive: zipfile.ZipFile) -> Any:
     if document["version"] > FORMAT_VERSION:
         raise _Refusal(
             f"has format version {document['version']}, and this maxmargin reads up to "
-            f"{FORMAT_VERSION}. It was written by a newer release, so upgrade maxmargin."
+            f"{FORMAT_VERSION}. {_UPGRADE}"
         )
-    model = decode(document["model"], lambda index: read(f"arrays/{index:d}"))
+    stored = decode(document["model"], lambda index: read(f"arrays/{index:d}"))
+    model = assemble(format1.upgrade(stored) if document["version"] == 1 else stored)
     _try_out(model)
     return model
 
 
 def _try_out(model: Any) -> None:
-    """Predict one row, so that parts which do not fit together fail here and not later."""
+    """Predict, so that parts which do not fit together fail here and not later."""
     if isinstance(model, SpeechDetector):
         model.predict([0.0] * 800, 8000)
-        return
-    estimator = model.estimator_ if isinstance(model, TableModel) else model
-    if isinstance(model, TableModel):
-        width = (
-            sum(len(plan.feature_names) for plan in model._plans) + model.lags + model._matrix_width
-        )
-        if (
-            not width
-            == len(model._scaling.unit)
-            == len(model._scaling.offset)
-            == estimator.n_features_in_
-        ):
+    elif isinstance(model, TableModel):
+        _try_out(estimator := model.estimator_)
+        if type(model.estimator) is not type(estimator):
+            raise ValueError("its fitted and unfitted estimators do not agree")
+        if model.encoder_.n_features != estimator.n_features_in_:
             raise ValueError("its columns and its estimator do not agree")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The row has no column names.
-        estimator.predict(sparse.csr_array((1, estimator.n_features_in_)))
+    else:
+        rows = sparse.csr_array((2, model.n_features_in_))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The rows have no column names.
+            model.predict(rows)
+            n_scores = model.scoring_tree_(rows.toarray()).shape[1]
+        n_names = len(getattr(model, "feature_names_in_", range(model.n_features_in_)))
+        n_classes = len(model.classes_) if is_classifier(model) else max(n_scores, 2)
+        if (n_names, n_classes) != (model.n_features_in_, max(n_scores, 2)):
+            raise ValueError("its tree and its names of columns or classes do not agree")

@@ -1,97 +1,282 @@
-"""Every class that a model file may hold, under the name that the file gives it.
+"""Format 2: every part that a model file may hold, with the names and types of its fields.
 
-These names and fields are the file format. A change to one needs a new format version, and a step
-in `models.py` that reads the old one.
+The quoted names are the format, and never follow a class's. A later release may add a part or a
+field that can be left out. Any other change needs a new version, and a module like `format1`.
 """
 
-from dataclasses import fields
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeAlias, TypeVar
 
+from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.classify.m4.estimator import MaxiMinMarginClassifier
 from maxmargin.classify.minimax.biased_mpm import BiasedMPMClassifier
 from maxmargin.classify.minimax.frontier import Frontier
 from maxmargin.classify.minimax.mpm import MinimumErrorMPMClassifier, MPMClassifier
-from maxmargin.classify.pairwise import PairRules
-from maxmargin.cluster.automatic.directions import DirectionScorer
-from maxmargin.cluster.automatic.gaussian import GaussianScorer
-from maxmargin.cluster.automatic.margin import Scorer
-from maxmargin.cluster.automatic.projection import Projection
-from maxmargin.cluster.automatic.seeded import SeededScorer
-from maxmargin.cluster.automatic.solve import ClusterScorer
-from maxmargin.cluster.automatic.view_weights import MixedMap
+from maxmargin.classify.pairwise import PairwiseClassifier
+from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.max_margin import MaxMarginClustering, MultipleKernelClustering
-from maxmargin.cluster.zhang_wu.base import RegressionScorer
 from maxmargin.cluster.zhang_wu.estimators import SVRM3C, SVRMKC, SVRMMC
-from maxmargin.kernels.features import GraphMap, IdentityMap, KernelValues, LinearMap, NystroemMap
-from maxmargin.kernels.formulas import PolynomialKernel, RBFKernel
+from maxmargin.io.models.fields import (
+    Check,
+    Omissible,
+    array,
+    dict_of,
+    instance,
+    is_finite,
+    is_landmarks,
+    is_number,
+    is_scale,
+    list_of,
+    or_none,
+    whole,
+)
+from maxmargin.io.models.values import NewerReleaseError
+from maxmargin.kernels.features import GraphMap
+from maxmargin.kernels.formulas import FormulaKernel, PolynomialKernel, RBFKernel
 from maxmargin.kernels.neighbors import LandmarkSearch
-from maxmargin.kernels.views import JoinedMap, ViewMap
+from maxmargin.regress.base import ScoringRegressor
 from maxmargin.regress.lsvr import LocalSVR
 from maxmargin.regress.sksvr import SparseKernelSVR
 from maxmargin.rows.moments import Moments
-from maxmargin.speech import SpeechDetector
-from maxmargin.speech.learning import Boundary, Lesson
-from maxmargin.table.encoding import ColumnPlan, Scaling
+from maxmargin.scoring import nodes
+from maxmargin.scoring.nodes import Node
+from maxmargin.speech.detector import SpeechDetector
+from maxmargin.speech.features import EXTRACTORS
+from maxmargin.speech.learning import FrameClassifier
+from maxmargin.table.encoder import TableEncoder
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.model import TableModel
+from maxmargin.table.plans import ColumnPlan
+from maxmargin.table.scaling import Scaling
 
-_RECORDS = {
-    "cluster_scorer": ClusterScorer,
-    "column": ColumnPlan,
-    "direction_scorer": DirectionScorer,
-    "fingerprint": Fingerprint,
-    "frontier": Frontier,
-    "gaussian_scorer": GaussianScorer,
-    "graph_map": GraphMap,
-    "identity_map": IdentityMap,
-    "joined_map": JoinedMap,
-    "kernel_values": KernelValues,
-    "linear_map": LinearMap,
-    "margin_scorer": Scorer,
-    "mixed_map": MixedMap,
-    "moments": Moments,
-    "nystroem_map": NystroemMap,
-    "pair_rules": PairRules,
-    "polynomial_kernel": PolynomialKernel,
-    "projection": Projection,
-    "rbf_kernel": RBFKernel,
-    "regression_scorer": RegressionScorer,
-    "scaling": Scaling,
-    "seeded_scorer": SeededScorer,
-    "speech_boundary": Boundary,
-    "speech_lesson": Lesson,
-    "view_map": ViewMap,
-}
-# Each part is rebuilt by calling its class with these fields.
-PARTS: dict[str, tuple[type, tuple[str, ...]]] = {
-    "landmark_search": (LandmarkSearch, ("landmarks",)),
-    **{name: (kind, tuple(f.name for f in fields(kind))) for name, kind in _RECORDS.items()},
+T = TypeVar("T")
+Checks: TypeAlias = dict[str, Check]
+State: TypeAlias = dict[str, tuple[str, Check]]  # each field's attribute and check
+
+
+@dataclass(frozen=True)
+class Record(Generic[T]):
+    """A part with fixed fields. `read` gives their values, and `make` takes them, in one order."""
+
+    kind: type[T]
+    fields: Checks = field(default_factory=dict)
+    read: Callable[[T], Iterable[Any]] = lambda _: ()
+    make: Callable[..., T] | None = None  # None is the class itself
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """An estimator: its parameters, and once it is fitted its public results and its state."""
+
+    kind: type
+    parameters: str  # names; a file may leave any out, which then has its default
+    results: Checks  # under the names of their attributes
+    state: State  # The first field is the one that every fitted estimator has.
+
+
+_TEXT, _FLAG, _COUNT = instance(str), instance(bool), whole(0)
+_VECTOR, _MATRIX, _INTEGERS = array("f", 1), array("f", 2), array("iu", 1)
+_NODE = instance(Node)
+
+
+def _nearest_landmarks(
+    landmarks: Matrix, n_neighbors: int, scale: FloatArray
+) -> nodes.NearestLandmarks:
+    return nodes.NearestLandmarks(GraphMap(LandmarkSearch(landmarks), n_neighbors, scale))
+
+
+def _frame_classifier(
+    tree: Node, is_crowd: bool, is_all_speech: bool, version: int
+) -> FrameClassifier:
+    if version not in EXTRACTORS:
+        raise NewerReleaseError("speech features of version", version)
+    return FrameClassifier(tree, is_crowd, is_all_speech, version)
+
+
+RECORDS: dict[str, Record[Any]] = {
+    # Scoring nodes
+    "chain": Record(nodes.Chain, {"nodes": list_of(_NODE)}, lambda n: [list(n.nodes)]),
+    "sum": Record(nodes.Sum, {"nodes": list_of(_NODE, 1)}, lambda n: [list(n.nodes)]),
+    "concatenate": Record(
+        nodes.Concatenate, {"nodes": list_of(_NODE, 1)}, lambda n: [list(n.nodes)]
+    ),
+    "select": Record(nodes.Select, {"columns": _INTEGERS}, lambda n: [n.columns]),
+    "shift": Record(nodes.Shift, {"origin": _VECTOR}, lambda n: [n.origin]),
+    "affine": Record(
+        nodes.Affine, {"weights": _MATRIX, "intercept": _VECTOR}, lambda n: [n.weights, n.intercept]
+    ),
+    "quadratic": Record(
+        nodes.Quadratic,
+        {"means": _MATRIX, "roots": array("f", 3), "intercept": _VECTOR},
+        lambda n: [n.means, n.roots, n.intercept],
+    ),
+    "normalize": Record(nodes.Normalize),
+    "clip": Record(nodes.Clip, {"low": _VECTOR, "high": _VECTOR}, lambda n: [n.low, n.high]),
+    "tanh": Record(nodes.Tanh),
+    "kernel_values": Record(
+        nodes.KernelValues,
+        {"kernel": instance(FormulaKernel), "landmarks": is_landmarks},
+        lambda n: [n.kernel, n.landmarks],
+    ),
+    "nearest_landmarks": Record(
+        nodes.NearestLandmarks,
+        {"landmarks": is_landmarks, "n_neighbors": whole(1), "scale": _VECTOR},
+        lambda n: [n.graph.search.landmarks, n.graph.n_neighbors, n.graph.scale],
+        _nearest_landmarks,
+    ),
+    "lookup": Record(nodes.Lookup, {"table": _MATRIX}, lambda n: [n.table]),
+    "one_vs_one": Record(nodes.OneVsOne, {"n_classes": whole(3)}, lambda n: [n.n_classes]),
+    # Kernels
+    "rbf_kernel": Record(
+        RBFKernel, {"gamma": is_scale, "origin": _VECTOR}, lambda k: [k.gamma, k.origin]
+    ),
+    "polynomial_kernel": Record(
+        PolynomialKernel,
+        {"gamma": is_scale, "degree": whole(1), "coef0": is_scale, "origin": _VECTOR},
+        lambda k: [k.gamma, k.degree, k.coef0, k.origin],
+    ),
+    # What `tradeoff_curve` and `partial_fit` need
+    "frontier": Record(
+        Frontier, {"variances": _MATRIX, "gap": _VECTOR}, lambda f: [f.spread, f.gap]
+    ),
+    "moments": Record(
+        Moments,
+        {"count": _COUNT, "weight": is_scale, "mean": _VECTOR, "scatter": _MATRIX},
+        lambda m: [m.count, m.weight, m.mean, m.scatter],
+    ),
+    # Tables
+    "table_encoder": Record(
+        TableEncoder,
+        {
+            "columns": list_of(instance(ColumnPlan)),
+            "scale": lambda scale: scale in ("range", "standard", "none"),
+            "scaling": instance(Scaling),
+            "target": or_none(_TEXT),
+            "lags": _COUNT,
+            "n_sparse": _COUNT,
+        },
+        lambda e: [list(e.columns), e.scale, e.scaling, e.target, e.lags, e.n_sparse],
+    ),
+    "column": Record(
+        ColumnPlan,
+        {
+            "name": _TEXT,
+            "kind": _TEXT,
+            "n_missing": _COUNT,
+            "fill": is_finite,
+            "low": is_finite,
+            "high": is_finite,
+            "levels": list_of(_TEXT),
+        },
+        lambda c: [c.name, c.kind, c.n_missing, c.fill, c.low, c.high, c.levels],
+    ),
+    "scaling": Record(Scaling, {"offset": _VECTOR, "unit": _VECTOR}, lambda s: [s.offset, s.unit]),
+    "fingerprint": Record(
+        Fingerprint,
+        {"hashes": array("u", 1), "total": _COUNT, "repeats": is_scale},
+        lambda f: [f.hashes, f.total, f.repeats],
+    ),
+    # Speech
+    "frame_classifier": Record(
+        FrameClassifier,
+        {"tree": _NODE, "is_crowd": _FLAG, "is_all_speech": _FLAG, "feature_version": whole(1)},
+        lambda c: [c.tree, c.is_crowd, c.is_all_speech, c.feature_version],
+        _frame_classifier,
+    ),
 }
 
-_INPUT = "n_features_in_ feature_names_in_"
-_CLUSTERS = f"{_INPUT} labels_ _scorer"
-_RELAXED = f"{_CLUSTERS} objective_ C_ n_iter_ history_"
-_PAIRS = f"{_INPUT} classes_ _rules"
-_MINIMAX = f"{_PAIRS} _frontiers _moments worst_case_accuracy_ cross_fitted_worst_case_accuracy_"
-_REGRESSION = f"{_INPUT} _feature_map _coef intercept_ objective_ n_iter_"
-# Each estimator is rebuilt from its parameters, and then given those of these that it had.
-ESTIMATORS: dict[str, tuple[type, list[str]]] = {
-    kind.__name__: (kind, state.split())
-    for kind, state in [
-        (MaxMarginClustering, f"{_CLUSTERS} n_clusters_ evidence_"),
-        (MultipleKernelClustering, f"{_CLUSTERS} n_clusters_ evidence_ kernel_weights_"),
-        (SVRMMC, _RELAXED),
-        (SVRMKC, f"{_RELAXED} kernel_weights_"),
-        (SVRM3C, _RELAXED),
-        (MPMClassifier, _MINIMAX),
-        (BiasedMPMClassifier, _MINIMAX),
-        (MinimumErrorMPMClassifier, _MINIMAX),
-        (MaxiMinMarginClassifier, f"{_PAIRS} margin_ support_ objective_ C_ shrinkage_ n_iter_"),
-        (LocalSVR, f"{_REGRESSION} tube_width_ alpha_"),
-        (SparseKernelSVR, f"{_REGRESSION} C_"),
-        (SpeechDetector, "scores_ _spans _lesson"),
-        (
-            TableModel,
-            "estimator_ feature_names_ summary_ _plans _matrix_width _scale _scaling _fingerprint",
-        ),
-    ]
+_FORMULA = "gamma degree coef0 n_landmarks n_jobs random_state verbose"
+_CLUSTERER = f"n_clusters kernel min_size max_size max_clusters {_FORMULA}"
+_RELAXED = f"C balance init select label_tol step_tol level tol inherit max_iter {_FORMULA}"
+_MINIMAX = f"kernel ridge n_folds {_FORMULA}"
+
+_TREE: State = {"tree": ("scoring_tree_", _NODE)}
+_PATHS: State = _TREE | {
+    "frontiers": ("_frontiers", list_of(instance(Frontier))),
+    "moments": ("_moments", Omissible(dict_of(_COUNT, instance(Moments)))),
+}
+
+_INPUT: Checks = {
+    "n_features_in_": whole(1),
+    "feature_names_in_": Omissible(array("OU", 1)),
+}
+_LABELS: Checks = _INPUT | {"labels_": Omissible(_INTEGERS)}
+_CLUSTERS: Checks = _LABELS | {
+    "n_clusters_": whole(1),
+    "evidence_": Omissible(dict_of(_COUNT, is_number)),
+}
+_SOLVED: Checks = {"objective_": is_number, "n_iter_": _COUNT}
+_HISTORY: Checks = _LABELS | _SOLVED | {"C_": is_number, "history_": dict_of(_TEXT, array("fi", 1))}
+_WEIGHTS: Checks = {"kernel_weights_": _VECTOR}
+_CLASSES: Checks = _INPUT | {"classes_": array("biufOU", 1)}
+_BOUNDS: Checks = _CLASSES | {
+    "worst_case_accuracy_": _VECTOR,
+    "cross_fitted_worst_case_accuracy_": Omissible(_VECTOR),
+}
+_MARGINS: Checks = _CLASSES | {
+    "margin_": _VECTOR,
+    "objective_": _VECTOR,
+    "C_": _VECTOR,
+    "shrinkage_": _VECTOR,
+    "support_": _INTEGERS,
+    "n_iter_": _INTEGERS,
+}
+_REGRESSION: Checks = _INPUT | _SOLVED | {"intercept_": is_number}
+
+ESTIMATORS: dict[str, Estimator] = {
+    "MaxMarginClustering": Estimator(MaxMarginClustering, _CLUSTERER, _CLUSTERS, _TREE),
+    "MultipleKernelClustering": Estimator(
+        MultipleKernelClustering, f"views kernels {_CLUSTERER}", _CLUSTERS | _WEIGHTS, _TREE
+    ),
+    "SVRMMC": Estimator(SVRMMC, f"kernel {_RELAXED}", _HISTORY, _TREE),
+    "SVRMKC": Estimator(SVRMKC, f"kernels views normalize {_RELAXED}", _HISTORY | _WEIGHTS, _TREE),
+    "SVRM3C": Estimator(SVRM3C, f"n_clusters kernel {_RELAXED}", _HISTORY, _TREE),
+    "MPMClassifier": Estimator(MPMClassifier, _MINIMAX, _BOUNDS, _PATHS),
+    "BiasedMPMClassifier": Estimator(
+        BiasedMPMClassifier,
+        f"pos_label min_specificity bound confidence {_MINIMAX}",
+        _BOUNDS,
+        _PATHS,
+    ),
+    "MinimumErrorMPMClassifier": Estimator(
+        MinimumErrorMPMClassifier, f"priors {_MINIMAX}", _BOUNDS, _PATHS
+    ),
+    "MaxiMinMarginClassifier": Estimator(
+        MaxiMinMarginClassifier,
+        f"C kernel covariance shrinkage class_weight tol max_iter {_FORMULA}",
+        _MARGINS,
+        _TREE,
+    ),
+    "LocalSVR": Estimator(
+        LocalSVR,
+        f"tube_scale flatness alpha half_window neighborhood kernel tol max_iter {_FORMULA}",
+        _REGRESSION | {"tube_width_": _VECTOR, "alpha_": is_number},
+        _TREE,
+    ),
+    "SparseKernelSVR": Estimator(
+        SparseKernelSVR,
+        f"C kernel kernel_weights views tol max_iter {_FORMULA}",
+        _REGRESSION | {"C_": is_number},
+        _TREE,
+    ),
+    "SpeechDetector": Estimator(
+        SpeechDetector,
+        "method sensitivity min_speech min_pause padding max_length random_state",
+        {"scores_": _VECTOR},
+        {"frames": ("_classifier", instance(FrameClassifier)), "segments": ("_spans", _MATRIX)},
+    ),
+    "TableModel": Estimator(
+        TableModel,
+        "estimator target scale ignore categorical numeric lags",
+        {
+            "estimator_": instance(ScoringClusterer, PairwiseClassifier, ScoringRegressor),
+            "feature_names_": list_of(_TEXT),
+            "summary_": instance(dict),
+        },
+        {
+            "encoder": ("encoder_", instance(TableEncoder)),
+            "fingerprint": ("fingerprint_", or_none(instance(Fingerprint))),
+        },
+    ),
 }

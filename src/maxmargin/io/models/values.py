@@ -1,17 +1,29 @@
-"""Between a model's objects and JSON with numbered arrays. Only registered classes pass."""
+"""Between plain values and JSON with numbered arrays. Every format version spells them so."""
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from maxmargin.io.models.schema import ESTIMATORS, PARTS
-from maxmargin.rows.partitioned import is_lazy
-
 _DTYPES = {"|b1", "|i1", "|u1", "<f2", *(f"<{k}{n}" for k in "iu" for n in (2, 4, 8)), "<f4", "<f8"}
-_TYPE_NAMES = {kind: name for name, (kind, _) in (PARTS | ESTIMATORS).items()}
+
+
+@dataclass(frozen=True)
+class Part:
+    """Something that the schema of a format version names, with its fields."""
+
+    kind: str
+    fields: dict[str, Any]
+
+
+class NewerReleaseError(ValueError):
+    """A sound file holds something that this release does not know."""
+
+    def __init__(self, what: str, name: object) -> None:
+        super().__init__(f"{what} {str(name)[:40]!r}")
 
 
 def encode(value: Any, arrays: list[bytes]) -> Any:
@@ -20,40 +32,30 @@ def encode(value: Any, arrays: list[bytes]) -> Any:
     def each(values: Any) -> list[Any]:
         return [encode(item, arrays) for item in values]
 
-    def named(names: Any) -> dict[str, Any]:
-        return {name: encode(getattr(value, name), arrays) for name in names if name in vars(value)}
-
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"type": "float", "value": repr(value)}
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, list | range):
-        return each(value)
-    if isinstance(value, tuple):
-        return {"type": "tuple", "items": each(value)}
-    if isinstance(value, slice):
-        return {"type": "slice", "items": each((value.start, value.stop, value.step))}
-    if isinstance(value, dict):
-        return {"type": "dict", "keys": each(value), "values": each(value.values())}
-    if isinstance(value, np.random.RandomState | np.random.Generator):
-        return None  # It has done its work, and predictions use no chance.
+    match value:
+        case float() if not math.isfinite(value):
+            return {"type": "float", "value": repr(value)}
+        case None | bool() | int() | float() | str():
+            return value
+        case list() | range():
+            return each(value)
+        case tuple():
+            return {"type": "tuple", "items": each(value)}
+        case slice():
+            return {"type": "slice", "items": each((value.start, value.stop, value.step))}
+        case dict() if all(isinstance(key, str) and key != "type" for key in value):
+            return dict(zip(value, each(value.values()), strict=True))
+        case dict():
+            return {"type": "dict", "keys": each(value), "values": each(value.values())}
+        case Part(kind, fields):
+            return {"type": kind, **encode(fields, arrays)}
+        case np.random.RandomState() | np.random.Generator():
+            return None  # It has done its work, and predictions use no chance.
     if sparse.issparse(value):
-        return {
-            "type": "csr",
-            "shape": each(value.shape),
-            "items": each((value.data, value.indices, value.indptr)),
-        }
-    if (name := _TYPE_NAMES.get(type(value))) in PARTS:
-        return {"type": name, "fields": named(PARTS[name][1])}
-    if name in ESTIMATORS:
-        return {
-            "type": name,
-            "parameters": named(value.get_params(deep=False)),
-            # Labels that are worked out on demand belong to rows that are not in the file.
-            "state": named(n for n in ESTIMATORS[name][1] if not is_lazy(vars(value).get(n))),
-        }
+        items = each((value.data, value.indices, value.indptr))
+        return {"type": "csr", "shape": each(value.shape), "items": items}
     if hasattr(value, "__array__"):
         return _encode_array(np.asarray(value), arrays)
     if callable(value):
@@ -87,42 +89,38 @@ def _encode_array(array: Any, arrays: list[bytes]) -> dict[str, Any]:
 
 
 def decode(node: Any, read_array: Callable[[int], bytes]) -> Any:
-    """Rebuild a value. Anything unexpected raises an error."""
+    """Rebuild a value. An entry of any other type is a `Part`, for a schema to judge."""
 
     def inner(child: Any) -> Any:
         return decode(child, read_array)
-
-    def named(children: dict[str, Any]) -> dict[str, Any]:
-        return {name: inner(child) for name, child in children.items()}
 
     if isinstance(node, list):
         return list(map(inner, node))
     if not isinstance(node, dict):
         return node
-    match kind := node["type"]:
+    fields = {name: inner(child) for name, child in node.items() if name != "type"}
+    match node.get("type"):
+        case None:
+            return fields
         case "float":
-            return float(node["value"])
+            return float(fields["value"])
         case "tuple":
-            return tuple(inner(node["items"]))
+            return tuple(fields["items"])
         case "slice":
-            return slice(*inner(node["items"]))
+            return slice(*fields["items"])
         case "dict":
-            return dict(zip(inner(node["keys"]), inner(node["values"]), strict=True))
-        case "text" | "objects":
-            return np.array(inner(node["items"]), str if kind == "text" else object).reshape(
-                node["shape"]
-            )
-        case "array" if node["dtype"] in _DTYPES:
-            flat = np.frombuffer(bytearray(read_array(node["index"])), node["dtype"])
-            return flat.reshape(node["shape"], order=node["order"])
+            return dict(zip(fields["keys"], fields["values"], strict=True))
+        case "text":
+            return np.array(fields["items"], str).reshape(fields["shape"])
+        case "objects":
+            return np.array(fields["items"], object).reshape(fields["shape"])
+        case "array" if fields["dtype"] in _DTYPES:
+            flat = np.frombuffer(bytearray(read_array(fields["index"])), fields["dtype"])
+            return flat.reshape(fields["shape"], order=fields["order"])
         case "csr":
-            matrix = sparse.csr_array(tuple(inner(node["items"])), shape=tuple(node["shape"]))
+            matrix = sparse.csr_array(tuple(fields["items"]), shape=tuple(fields["shape"]))
             matrix.check_format(full_check=True)
             return matrix
-        case _ if kind in PARTS:
-            return PARTS[kind][0](**named(node["fields"]))
-        case _ if kind in ESTIMATORS and set(node["state"]) <= set(ESTIMATORS[kind][1]):
-            estimator = ESTIMATORS[kind][0](**named(node["parameters"]))
-            vars(estimator).update(named(node["state"]))
-            return estimator
-    raise ValueError(f"it holds an unknown kind of entry, {str(kind)[:40]!r}")
+        case str(kind) if kind != "array":
+            return Part(kind, fields)
+    raise ValueError("it holds an unknown kind of entry")

@@ -5,16 +5,20 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from maxmargin.base.errors import InputError
+from maxmargin.table.notes import Note
+from maxmargin.table.remedies import Remedy
+
 _MARKS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
-_STUDIED = 2**22  # bytes
+_STUDIED = 2**22  # bytes; more give a surer guess, and a slower one
 
 
-def find_encoding(chunks: Iterable[bytes], given: str | None) -> tuple[str | None, list[str]]:
+def find_encoding(chunks: Iterable[bytes], given: str | None) -> tuple[str | None, list[Note]]:
     """Return the encoding, or None for UTF-8, and a note if it is a guess."""
     chunks = iter(chunks)
     first = next(chunks, b"")
@@ -31,7 +35,7 @@ def find_encoding(chunks: Iterable[bytes], given: str | None) -> tuple[str | Non
         decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
         guess = _guess_legacy(error.object[max(error.start - _STUDIED // 2, 0) :][:_STUDIED])
-        return guess, [f"The file is not UTF-8, so it was read as {guess} (see --encoding)."]
+        return guess, [Note(f"The file is not UTF-8, so it was read as {guess}", "encoding")]
     return None, []
 
 
@@ -41,9 +45,7 @@ def recode(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
         "".encode(encoding)  # It refuses the codecs that are not for text.
         yield from (text.encode() for text in codecs.iterdecode(chunks, encoding))
     except (UnicodeError, LookupError):
-        raise ValueError(
-            f"it is not text in {encoding}. Name its encoding with --encoding."
-        ) from None
+        raise InputError(f"it is not text in {encoding}.", Remedy.ENCODING) from None
 
 
 def _guess_legacy(data: bytes) -> str:

@@ -4,9 +4,11 @@ import datetime
 import io
 from typing import Any
 
-from maxmargin.base.errors import require
+from maxmargin.base.errors import InputError, require
 from maxmargin.io.tables.layout import ReadOptions, find_layout, rows_to_table
 from maxmargin.table.columns import Columns
+from maxmargin.table.notes import Note
+from maxmargin.table.remedies import Remedy
 
 
 def read_workbook(data: bytes, options: ReadOptions) -> Columns:
@@ -22,16 +24,14 @@ def read_workbook(data: bytes, options: ReadOptions) -> Columns:
         sheets = {n: book.get_sheet_by_name(n) for n in names if options.sheet in (None, n)}
         tables = [n for n, sheet in sheets.items() if sheet.height > 1 and sheet.width > 1]
         if len(tables) > 1:
-            raise ValueError(
-                f"it has the sheets {', '.join(map(repr, tables))}. Name one with --sheet."
-            )
+            raise InputError(f"it has the sheets {', '.join(map(repr, tables))}.", Remedy.SHEET)
         name = tables[0] if tables else max(sheets, key=lambda n: sheets[n].height)
         cells = sheets[name].to_python(skip_empty_area=options.skip_rows is None)
     except calamine.CalamineError as error:
         raise ValueError(f"it is not a workbook, or is damaged or locked ({error}).") from None
     rows = [[_spell(cell) for cell in row] for row in cells]
     layout = find_layout(rows[: 200 + (options.skip_rows or 0)], options)
-    notes = ([f"Read the sheet {name!r}."] if len(names) > 1 else []) + layout.notes
+    notes = ([Note(f"Read the sheet {name!r}")] if len(names) > 1 else []) + layout.notes
     table = rows_to_table(rows[layout.start :], layout, notes)
     return Columns(table, has_header=layout.has_header, notes=notes)
 

@@ -10,8 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from maxmargin.base.arrays import BoolArray
+from maxmargin.base.errors import InputError
 from maxmargin.table.columns import Columns, check_width, fold, name_columns
+from maxmargin.table.notes import Note
 from maxmargin.table.numbers import SURELY_MISSING, Decimal, is_missing, marks_of
+from maxmargin.table.remedies import Remedy
 
 _CLOSING = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt)\W*|```")
 
@@ -36,7 +39,7 @@ class Layout:
     names: list[str]
     start: int
     has_header: bool
-    notes: list[str]
+    notes: list[Note]
 
 
 def find_layout(rows: list[list[str]], options: ReadOptions) -> Layout:
@@ -57,25 +60,24 @@ def find_layout(rows: list[list[str]], options: ReadOptions) -> Layout:
         )
     notes = []
     if n_titles := sum(i < first for i in filled):
-        notes.append(f"Skipped {n_titles} title row(s) above the table (see --skip-rows).")
+        notes.append(Note(f"Skipped {n_titles} title row(s) above the table", "skip_rows"))
     names = name_columns(max(width, len(filled[first])))
     if not has_header:
         notes.append(
-            "The table has no header, so its columns are column_1, column_2, ... (see --header)."
+            Note("The table has no header, so its columns are column_1, column_2, ...", "header")
         )
         return Layout(names, first, False, notes)
     given = filled[first]
     if len(given) < width and all(len(row) == width and row[-1].strip() for row in body):
-        raise ValueError(
-            f"its header has {len(given)} cells, but its rows have {width}. Name every column, put "
-            "numbers that hold the delimiter in quotes, or name the delimiter with --delimiter."
+        raise InputError(
+            f"its header has {len(given)} cells, but its rows have {width}.", Remedy.SHORT_HEADER
         )
     names[: len(given)] = [
         cell if cell.strip() else name for cell, name in zip(given, names, strict=False)
     ]
     below = next((i for i in filled if i > first), None)
     if below is not None and options.skip_rows is None and _is_units(filled[below], numeric):
-        notes.append("Skipped the row of units below the header.")
+        notes.append(Note("Skipped the row of units below the header"))
         return Layout(names, below + 1, True, notes)
     return Layout(names, first + 1, True, notes)
 
@@ -146,29 +148,29 @@ def _is_header(row: list[str], below: list[list[str]], numeric: list[int]) -> bo
         numbers = np.array(list(map(int, cells)))
         is_years = np.all((numbers >= 1900) & (numbers <= 2100)) and len(set(cells)) == len(cells)
         if is_years or ((len(cells) > 2 or numbers[0] == 0) and np.all(np.diff(numbers) == 1)):
-            raise ValueError(
-                f"its first row ({', '.join(cells[:3])}, ...) may be a header or data. "
-                "Say which with --header or --no-header."
+            raise InputError(
+                f"its first row ({', '.join(cells[:3])}, ...) may be a header or data.",
+                Remedy.HEADER,
             )
     return False
 
 
-def rows_to_table(rows: Iterable[list[str]], layout: Layout, notes: list[str]) -> pa.Table:
+def rows_to_table(rows: Iterable[list[str]], layout: Layout, notes: list[Note]) -> pa.Table:
     """Make a table of rows that may be ragged. A short row is padded, and a long one refused."""
     width, n_short = len(layout.names), 0
     kept: list[list[str]] = []
     for row in rows:
         if any(cell.strip() for cell in row[width:]):
-            raise ValueError(
-                f"row {len(kept) + 1} has {len(row)} cells, but the table has {width} columns. Put "
-                "cells that hold the delimiter in quotes, or name the delimiter with --delimiter."
+            raise InputError(
+                f"row {len(kept) + 1} has {len(row)} cells, but the table has {width} columns.",
+                Remedy.LONG_ROW,
             )
         if any(cell.strip() for cell in row):
             n_short += len(row) < width
             kept.append(row[:width] + [""] * (width - len(row)))
     if n_short:
         notes.append(
-            f"{n_short:,} row(s) are short of cells, which were taken as empty at the end."
+            Note(f"{n_short:,} row(s) are short of cells, which were taken as empty at the end")
         )
     cells = list(zip(*kept, strict=True)) or [()] * width
     return pa.table([pa.array(column, pa.string()) for column in cells], layout.names)
@@ -216,7 +218,7 @@ def drop_closing_rows(columns: Columns) -> Columns:
         if not (is_note or _CLOSING.fullmatch(next(filter(None, last)))):
             break
         notes.append(
-            f"Skipped the closing row {next(filter(None, last))[:40]!r}, which is not data."
+            Note(f"Skipped the closing row {next(filter(None, last))[:40]!r}, which is not data")
         )
         n_rows -= 1
     return replace(columns, cells=cells.slice(0, n_rows), notes=notes)

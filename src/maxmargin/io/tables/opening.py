@@ -22,7 +22,8 @@ from maxmargin.io.tables.text_partitions import split_text
 from maxmargin.rows.partitions import Runner
 from maxmargin.table.source import TableSource
 
-WHOLE_BYTES = 2**26  # of text, or of numbers once they are unpacked
+# Of text, or of numbers once they are unpacked. A whole table is read once, but takes memory.
+WHOLE_BYTES = 2**26
 _GZIP = b"\x1f\x8b"
 _TABLE_NAME = re.compile(r"(?i)\.(parquet|parq|pq|csv|tsv)(\.gz)?$")
 

@@ -14,8 +14,8 @@ from maxmargin.rows.partitions import Runner, line_up
 from maxmargin.table.columns import Columns
 from maxmargin.table.source import TableBlock, TableSource
 
-BLOCK_CELLS = 2**20
-_PARTITION_BLOCKS = 8
+BLOCK_CELLS = 2**20  # Larger blocks cost fewer calls, and more memory for each thread.
+_PARTITION_BLOCKS = 8  # Larger partitions cost fewer tasks, and spread less evenly over workers.
 
 
 @dataclass(frozen=True)

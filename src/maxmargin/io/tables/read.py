@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 from scipy import sparse
 
+from maxmargin.base.errors import located
 from maxmargin.io.tables.excel import read_workbook
 from maxmargin.io.tables.layout import ReadOptions, trim
 from maxmargin.io.tables.text import MAX_CELL, read_text
@@ -36,7 +37,7 @@ def explaining(path: Path) -> Iterator[None]:
         if getattr(error, "filename", None) or " cannot be read: " in str(error):
             raise
         name = "The input" if str(path) == "-" else path
-        raise ValueError(f"{name} cannot be read: {error}") from None
+        raise located(error, f"{name} cannot be read: ") from None
 
 
 def find_format(head: bytes) -> str:

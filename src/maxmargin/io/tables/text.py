@@ -14,13 +14,17 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
+from maxmargin.base.errors import InputError
 from maxmargin.io.tables.charsets import find_encoding, recode
 from maxmargin.io.tables.layout import Layout, ReadOptions, find_layout, rows_to_table
 from maxmargin.table.columns import Columns, check_width
+from maxmargin.table.notes import Note
 from maxmargin.table.numbers import Decimal, marks_of
+from maxmargin.table.remedies import Remedy
 
 MAX_CELL = 1_000_000  # bytes
 _DELIMITERS = "\t;|,"  # Of two that fit, the comma is likelier to be inside the cells.
+# A longer head finds a table below more titles, and is parsed once for each delimiter.
 _HEAD_ROWS, HEAD_BYTES = 200, 2**22
 _HINT = re.compile(rb'"?sep=([^\w\r\n])"?[,;]*(\r\n?|\n)')  # Excel's own first line
 
@@ -71,7 +75,7 @@ def find_dialect(data: bytes, options: ReadOptions) -> Dialect:
 
 def parse_rows(data: bytes, dialect: Dialect, *, is_first: bool) -> Columns:
     """Parse whole lines. The first of a text's start at the dialect's offset."""
-    data, layout, notes = _require_text(data), dialect.layout, list[str]()
+    data, layout, notes = _require_text(data), dialect.layout, list[Note]()
     cells = _parse_regular(data, dialect, dialect.n_lines if is_first else 0)
     if cells is None:
         with _explaining_quotes():
@@ -141,9 +145,8 @@ def _find_delimiter(head: str, options: ReadOptions) -> str:
         if "," not in lines[0]:
             return ";"
         if marks_of(lines[0]):
-            raise ValueError(
-                f"{lines[0]!r} may be one number or several cells. "
-                'Use --delimiter "," for several cells, or --delimiter ";" for one.'
+            raise InputError(
+                f"{lines[0]!r} may be one number or several cells.", Remedy.LONE_NUMBER
             )
     return delimiter
 

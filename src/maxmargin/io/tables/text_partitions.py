@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from uuid import uuid4
 
+from maxmargin.base.errors import located
 from maxmargin.io.tables.charsets import find_encoding, recode
 from maxmargin.io.tables.layout import (
     ReadOptions,
@@ -19,9 +20,10 @@ from maxmargin.io.tables.read import NO_ROWS, explaining, finish
 from maxmargin.io.tables.text import HEAD_BYTES, MAX_CELL, Dialect, find_dialect, parse_rows
 from maxmargin.rows.partitions import Partition, Runner, line_up
 from maxmargin.table.columns import Columns
+from maxmargin.table.notes import Note
 from maxmargin.table.source import TableBlock, TableSource
 
-PARTITION_BYTES = 2**23
+PARTITION_BYTES = 2**23  # Larger partitions cost fewer tasks, and more memory for each thread.
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class _ByteRange:
             )
             columns = finish(drop_closing_rows(columns) if is_last else columns, self.options)
         except ValueError as error:
-            raise ValueError(f"in {self.name.name}, from byte {self.first:,} on, {error}") from None
+            raise located(error, f"in {self.name.name}, from byte {self.first:,} on, ") from None
         return replace(columns, cells=columns.cells.select(self.order)) if self.order else columns
 
     def read(self, start: int) -> list[TableBlock]:
@@ -55,7 +57,7 @@ class _ByteRange:
             )
         ]
 
-    def count(self, _: int) -> list[tuple[int, list[str]]]:
+    def count(self, _: int) -> list[tuple[int, list[Note]]]:
         return [(len(columns := self.parse()), columns.notes)]
 
 
@@ -63,7 +65,7 @@ def split_text(
     places: dict[Path, Path], options: ReadOptions, runner: Runner, scratch: Path
 ) -> TableSource:
     """Open files, each given by its name and its place, as one table."""
-    ranges, notes = list[_ByteRange](), list[str]()
+    ranges, notes = list[_ByteRange](), list[Note]()
     for name, path in places.items():
         encoding, guessed = find_encoding(_chunks(path), options.encoding)
         if encoding is not None:
@@ -80,10 +82,10 @@ def split_text(
         notes += guessed + dialect.layout.notes
     counted = list(runner.map([Partition(each.count, 0) for each in ranges], "Counting the rows"))
     n_above = dict.fromkeys(places, 0)
-    for place, (byte_range, (n_rows, remarks)) in enumerate(zip(ranges, counted, strict=True)):
+    for place, (byte_range, (n_rows, more)) in enumerate(zip(ranges, counted, strict=True)):
         ranges[place] = replace(byte_range, n_above=n_above[byte_range.name])
         n_above[byte_range.name] += n_rows
-        notes += remarks
+        notes += more
     partitions = line_up(
         [byte_range.read for byte_range in ranges], [n_rows for n_rows, _ in counted]
     )

@@ -16,7 +16,7 @@ from maxmargin.table.numbers import NUMBER, matches
 Packed: TypeAlias = tuple[bytes | pa.Table, int]  # some rows, and the count of cells escaped
 
 _PARQUET = (".parquet", ".parq", ".pq")
-_BATCH_ROWS = 65_536
+_BATCH_ROWS = 65_536  # Larger batches cost fewer calls, and hold more text at once.
 
 
 def check_format(path: Path | None) -> None:

@@ -1,18 +1,21 @@
 """The space in which the cutting-plane SVR keeps one kernel's cuts."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import linalg
 
 from maxmargin.base.arrays import FloatArray, Matrix, column_moments, dense, find_origin, shift
-from maxmargin.kernels.features import FeatureMap, IdentityMap, KernelValues
-from maxmargin.kernels.formulas import Kernel
-from maxmargin.optimize.cutting_plane.preimage import find_preimage, pull_of
+from maxmargin.kernels.base import Kernel
+from maxmargin.kernels.features import FeatureMap, LandmarkMap, LinearMap
+from maxmargin.kernels.formulas import FormulaKernel
+from maxmargin.optimize.cutting_plane.preimage import find_preimage
 from maxmargin.rows.sources import ArraySource
 
-_SEARCH_ROWS = 4000
-_CANDIDATES = 200
+_BASIS_VECTORS = 100  # by default; more fit finer functions, and each costs every prediction
+_SEARCH_ROWS = 4000  # More place a basis vector more exactly, and slow each step of its search.
+_CANDIDATES = 200  # More give that search a better start, and each holds a column of values.
 
 
 class Basis(ABC):
@@ -50,7 +53,7 @@ class LinearBasis(Basis):
         """The span is complete already."""
 
     def export(self, coef: FloatArray) -> tuple[FeatureMap, FloatArray, FloatArray]:
-        return IdentityMap(), coef, -self._origin @ coef
+        return LinearMap(), coef, -self._origin @ coef
 
 
 class KernelBasis(Basis):
@@ -60,13 +63,13 @@ class KernelBasis(Basis):
     onto all of them. That is far tighter than one vector for each cut, and the cuts stay valid.
     """
 
-    def __init__(self, source: ArraySource, kernel: Kernel, size: int, seed: int) -> None:
+    def __init__(self, source: ArraySource, kernel: FormulaKernel, size: int, seed: int) -> None:
         self._source, self._kernel = source, kernel
         rng, weight = np.random.default_rng(seed), source.rows.weights()
         usable = np.flatnonzero(weight)
         self._searched = np.sort(rng.choice(usable, min(len(usable), _SEARCH_ROWS), replace=False))
         rows = source.take(self._searched).X.astype(np.float64)
-        self._pull = pull_of(kernel, rows)
+        self._sum = kernel.sum_over(rows)
         self._spread = np.sqrt(
             column_moments(shift(rows, find_origin(rows)), weight[self._searched])[1].sum()
         )
@@ -92,10 +95,10 @@ class KernelBasis(Basis):
         coordinates = weights @ seen
         missed = weights @ self._start_values - seen[self._starts] @ coordinates
         start = dense(self._start_rows[[int(np.argmax(missed**2 / self._start_norms))]])[0]
-        known, known_weights = pull_of(self._kernel, self._vectors), self._unwhiten(coordinates)
+        known, known_weights = self._kernel.sum_over(self._vectors), self._unwhiten(coordinates)
 
         def total(b: FloatArray) -> tuple[float, FloatArray]:
-            value, gradient = self._pull(b, weights)
+            value, gradient = self._sum(b, weights)
             less, less_gradient = known(b, known_weights) if rank else (0.0, 0.0)
             return value - less, gradient - less_gradient
 
@@ -118,9 +121,9 @@ class KernelBasis(Basis):
     def export(self, coef: FloatArray) -> tuple[FeatureMap, FloatArray, FloatArray]:
         constant = np.zeros(coef.shape[1:])
         if len(coef) == 0:
-            return IdentityMap(), np.zeros((self._source.n_columns, *coef.shape[1:])), constant
+            return LinearMap(), np.zeros((self._source.n_columns, *coef.shape[1:])), constant
         return (
-            KernelValues(self._kernel, self._vectors[: len(coef)]),
+            LandmarkMap(self._kernel, self._vectors[: len(coef)]),
             self._unwhiten(coef),
             constant,
         )
@@ -130,3 +133,19 @@ class KernelBasis(Basis):
             return coef
         factor = self._factor[: len(coef), : len(coef)]
         return np.asarray(linalg.solve_triangular(factor, coef, lower=True, trans="T"))
+
+
+def check_differentiable(kernels: Iterable[Kernel]) -> None:
+    """Basis vectors move freely, so a kernel that needs them must have a gradient."""
+    if not all(kernel.is_linear or isinstance(kernel, FormulaKernel) for kernel in kernels):
+        raise ValueError(
+            "The cutting-plane SVR needs a differentiable kernel: 'linear', 'rbf', 'poly' or a "
+            "function, not 'graph'."
+        )
+
+
+def make_basis(source: ArraySource, kernel: Kernel, seed: int) -> Basis:
+    """Return the basis for a differentiable kernel that is adapted to the source."""
+    if isinstance(kernel, FormulaKernel):
+        return KernelBasis(source, kernel, kernel.n_landmarks or _BASIS_VECTORS, seed)
+    return LinearBasis(source.rows.X, source.rows.weights())

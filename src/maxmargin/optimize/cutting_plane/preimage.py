@@ -8,54 +8,32 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize
 
-from maxmargin.base.arrays import FloatArray, Matrix, shift, squared_norms
-from maxmargin.kernels.formulas import Kernel, PolynomialKernel, RBFKernel
+from maxmargin.base.arrays import FloatArray
+from maxmargin.kernels.formulas import FormulaKernel
 
-_STEPS = 12
+_STEPS = 12  # More give each basis vector more of its cut, so that fewer serve, at a pass each.
 _DIFFERENCES_UP_TO = 200  # columns; each costs a kernel column for every gradient
-
-# At a point b, and for rows of weights c: Σ c[i] k(A[i], b), and its gradient by b.
-Pull = Callable[[FloatArray, FloatArray], tuple[float, FloatArray]]
-
-
-def pull_of(kernel: Kernel, A: Matrix) -> Pull:
-    """Return the weighted sum of a kernel's values at some points, with its gradient."""
-    if isinstance(kernel, RBFKernel | PolynomialKernel):
-        shifted = shift(A, kernel.origin)
-        norms = squared_norms(shifted)
-
-    def pull(b: FloatArray, c: FloatArray) -> tuple[float, FloatArray]:
-        if isinstance(kernel, RBFKernel):
-            b = b - kernel.origin
-            terms = c * np.exp(-kernel.gamma * np.maximum(norms - 2 * (shifted @ b) + b @ b, 0))
-            return float(terms.sum()), 2 * kernel.gamma * (terms @ shifted - terms.sum() * b)
-        if isinstance(kernel, PolynomialKernel):
-            base = kernel.gamma * (shifted @ (b - kernel.origin)) + kernel.coef0
-            terms = c * base ** (kernel.degree - 1)
-            return float(terms @ base), kernel.degree * kernel.gamma * (terms @ shifted)
-        step = 1e-6 * (float(np.abs(b).max()) or 1.0)
-        values = c @ kernel(A, np.vstack([b, b + step * np.eye(len(b))]))
-        return float(values[0]), (values[1:] - values[0]) / step
-
-    return pull
 
 
 def find_preimage(
-    kernel: Kernel,
+    kernel: FormulaKernel,
     total: Callable[[FloatArray], tuple[float, FloatArray]],
     start: FloatArray,
     spread: float,
 ) -> FloatArray:
-    """Improve a start. `total` gives <Ψ, φ(b)> with its gradient. `spread` is a typical step."""
-    if isinstance(kernel, RBFKernel):
-        return _fixed_point(total, start, kernel.gamma)
-    if not isinstance(kernel, PolynomialKernel) and len(start) > _DIFFERENCES_UP_TO:
+    """Improve a start, of shape (n_columns,).
+
+    `total` gives <Ψ, φ(b)> with its gradient by b, and `spread` is the length of a typical step.
+    """
+    if (rate := kernel.mean_shift_rate) is not None:
+        return _mean_shift(total, start, rate)
+    if not kernel.has_exact_gradient and len(start) > _DIFFERENCES_UP_TO:
         return start
 
     def cost(step: FloatArray) -> tuple[float, FloatArray]:
         b = start + spread * step
         value, gradient = total(b)
-        own, half_gradient = pull_of(kernel, b[None])(b, np.ones(1))
+        own, half_gradient = kernel.sum_over(b[None])(b, np.ones(1))
         if value == 0 or own <= 0:
             return 1e6, np.zeros(len(b))
         return np.log(own) - 2 * np.log(abs(value)), 2 * spread * (
@@ -74,8 +52,8 @@ def find_preimage(
     return np.asarray(start + spread * found.x)
 
 
-def _fixed_point(
-    total: Callable[[FloatArray], tuple[float, FloatArray]], b: FloatArray, gamma: float
+def _mean_shift(
+    total: Callable[[FloatArray], tuple[float, FloatArray]], b: FloatArray, rate: float
 ) -> FloatArray:
     """Move b to the mean of the points, weighted by c[i] k(A[i], b).
 
@@ -85,7 +63,7 @@ def _fixed_point(
     for _ in range(_STEPS):
         if value == 0:
             break
-        trial = b + length * gradient / (2 * gamma * value)
+        trial = b + length * gradient / (rate * value)
         reached, slope = total(trial)
         if abs(reached) <= abs(value):
             length /= 4

@@ -12,23 +12,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.kernels.features import FeatureMap
 from maxmargin.optimize.convergence import Convergence, Status
 from maxmargin.optimize.cutting_plane.basis import Basis
 from maxmargin.optimize.simplex_qp import minimise_on_simplex
 
-_PATIENCE = 20  # A cut that has been slack for this many steps is dropped.
+# A cut that has been slack for this many steps is dropped. Keeping it longer saves finding it
+# again, and enlarges every quadratic program.
+_PATIENCE = 20
 
 
 @dataclass(frozen=True)
 class SVRFit:
     """An answer. The gap is between the objective and a lower bound, divided by C."""
 
-    coefs: list[FloatArray]  # v_q, on the directions that each basis had then
+    coefs: list[FloatArray]  # v_q, (rank_q,), on the directions that each basis had then
     intercept: float
-    predictions: FloatArray  # on the training rows, intercept included
+    predictions: FloatArray  # (n_rows,); on the training rows, intercept included
     penalty: float
     objective: float
-    duals: FloatArray  # u: the bound is u'y - Σ_q θ_q |Φ_q' u|² / 2
+    duals: FloatArray  # u, (n_rows,): the bound is u'y - Σ_q θ_q |Φ_q' u|² / 2
     convergence: Convergence
 
 
@@ -48,7 +51,10 @@ class CuttingPlaneSVR:
     def solve(
         self, y: FloatArray, theta: FloatArray, tol: float, max_iter: int, give_up: float = np.inf
     ) -> SVRFit:
-        """Cut until the gap is at most `tol`, or the lower bound passes `give_up`."""
+        """Cut until the gap is at most `tol`, or the lower bound passes `give_up`.
+
+        `y` is (n_rows,), like `shares`, and `theta` is (n_bases,).
+        """
         weighted = self.shares * y
         gains = np.array([signs @ weighted for signs in self._signs])
         inverse = np.divide(1.0, theta, out=np.zeros_like(theta), where=theta > 0)
@@ -144,6 +150,23 @@ class CuttingPlaneSVR:
         self._grams = self._grams[:, kept[:, None], kept]
         self._weights, self._idle = self._weights[kept], self._idle[kept]
         return kept
+
+
+def export_fits(
+    bases: list[Basis], fits: list[SVRFit]
+) -> tuple[list[tuple[FeatureMap, FloatArray]], FloatArray]:
+    """Return each basis's map of new rows with its coefficients, and the intercepts.
+
+    The coefficients, (n_features, n_fits), and the intercepts, (n_fits,), have a column a fit.
+    """
+    terms, intercept = [], np.array([fit.intercept for fit in fits])
+    for q, basis in enumerate(bases):
+        rank = max(len(fit.coefs[q]) for fit in fits)
+        padded = [np.pad(fit.coefs[q], (0, rank - len(fit.coefs[q]))) for fit in fits]
+        feature_map, coef, constant = basis.export(np.column_stack(padded))
+        terms.append((feature_map, coef))
+        intercept += constant
+    return terms, intercept
 
 
 def _blend(old: FloatArray, new: FloatArray, share: float) -> FloatArray:

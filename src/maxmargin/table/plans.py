@@ -1,4 +1,4 @@
-"""From a table's columns to a matrix of features, in the same way for every later table."""
+"""What is done with one column, and the warnings about its cells in a later table."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,16 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, join_columns
-from maxmargin.base.errors import warn
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense
+from maxmargin.base.errors import InputError, warn
 from maxmargin.table.columns import Columns, fold
 from maxmargin.table.kinds import MAX_CATEGORIES, infer_kind
+from maxmargin.table.remedies import Remedy
 
-_DENSE_UP_TO = 200  # categories; a column with more makes the features sparse
-_FAR = 20  # A median this many training ranges away suggests other units.
+_DENSE_UP_TO = 200  # categories; dense features are faster, and sparse ones take less memory
+_FAR = 20  # training ranges, from which a median suggests other units; fewer warn of mere drift
 
 
-class Remark(NamedTuple):
+class _CountedWarning(NamedTuple):
     """A warning, with any count of cells in its middle."""
 
     before: str
@@ -28,19 +29,20 @@ class Remark(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Remarks:
+class ColumnWarnings:
     """The warnings about new rows, which add up over the blocks of a table."""
 
-    found: dict[tuple[str, str], Remark] = field(default_factory=dict)
+    found: dict[tuple[str, str], _CountedWarning] = field(default_factory=dict)
 
-    def merge(self, later: "Remarks") -> "Remarks":
+    def merge(self, later: "ColumnWarnings") -> "ColumnWarnings":
         found = dict(self.found)
-        for key, remark in later.found.items():
-            first = found.get(key, remark._replace(n_cells=0))
-            found[key] = first._replace(n_cells=first.n_cells + remark.n_cells)
-        return Remarks(found)
+        for key, warning in later.found.items():
+            first = found.get(key, warning._replace(n_cells=0))
+            found[key] = first._replace(n_cells=first.n_cells + warning.n_cells)
+        return ColumnWarnings(found)
 
-    def tell(self) -> None:
+    def issue(self) -> None:
+        """Warn once of each."""
         for before, n_cells, after in self.found.values():
             warn(f"{before}{n_cells:,}{after}" if n_cells else before)
 
@@ -66,21 +68,24 @@ class ColumnPlan:
         return [f"{self.name} = {level or '(empty)'}" for level in shown]
 
     def encode(
-        self, columns: Columns, values: FloatArray | None = None, remarks: Remarks | None = None
+        self,
+        columns: Columns,
+        values: FloatArray | None = None,
+        warned: ColumnWarnings | None = None,
     ) -> Matrix:
         """Return the column's features, unscaled. `values` are its numbers, if already read."""
         index = columns.find(self.name)
         if self.kind == "number":
             values = columns.numbers(index) if values is None else values
             is_empty = np.isnan(values)
-            if remarks is not None:
-                self._remark_on(values[~is_empty], len(values), remarks)
+            if warned is not None:
+                self._check_numbers(values[~is_empty], len(values), warned)
             return (np.where(is_empty, self.fill, values) if is_empty.any() else values)[:, None]
         distinct, places = columns.distinct(index)
         codes = match_levels(distinct.text(0), self.levels)[places]
-        if remarks is not None and (n_unseen := int(np.count_nonzero(codes < 0))):
+        if warned is not None and (n_unseen := int(np.count_nonzero(codes < 0))):
             example = distinct.text(0)[places[codes.argmin()]].as_py() or ""
-            remarks.found[self.name, "unseen"] = Remark(
+            warned.found[self.name, "unseen"] = _CountedWarning(
                 f"Column {self.name!r} has ",
                 n_unseen,
                 f" cell(s) that the model has not seen, such as {example[:40]!r}. They count as "
@@ -93,16 +98,16 @@ class ColumnPlan:
         marks = sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=shape)
         return dense(marks) if len(self.levels) <= _DENSE_UP_TO else marks
 
-    def _remark_on(self, known: FloatArray, n_rows: int, remarks: Remarks) -> None:
+    def _check_numbers(self, known: FloatArray, n_rows: int, warned: ColumnWarnings) -> None:
         if len(known) < n_rows:
-            remarks.found[self.name, "filled"] = Remark(
+            warned.found[self.name, "filled"] = _CountedWarning(
                 "Filled ",
                 n_rows - len(known),
                 f" empty cell(s) of {self.name!r} with its training median, {self.fill:g}.",
             )
         middle = float(np.median(known[:: 1 + len(known) // 1000])) if len(known) else self.fill
         if abs(middle - self.fill) > _FAR * (self.high - self.low) > 0:
-            remarks.found[self.name, "far"] = Remark(
+            warned.found[self.name, "far"] = _CountedWarning(
                 f"Column {self.name!r} is around {middle:g}, but was from {self.low:g} "
                 f"to {self.high:g} in training. Check its units."
             )
@@ -162,57 +167,11 @@ def plan_number(name: str, values: FloatArray) -> ColumnPlan:
 
 def _plan_category(name: str, text: pa.Array) -> ColumnPlan:
     if (count := len(pc.unique(text))) > MAX_CATEGORIES:
-        raise ValueError(
-            f"Column {name!r} has {count:,} categories, and the limit is {MAX_CATEGORIES:,}. "
-            "Leave it out with --ignore."
+        raise InputError(
+            f"Column {name!r} has {count:,} categories, and the limit is {MAX_CATEGORIES:,}.",
+            Remedy.MANY_CATEGORIES,
         )
     levels = find_levels(text)
     if len(levels) == 1:
         return ColumnPlan(name, "constant")
     return ColumnPlan(name, "category", text.null_count, levels=levels)
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """`(features - offset) / unit`. Sparse features are only divided."""
-
-    offset: FloatArray
-    unit: FloatArray
-
-    @classmethod
-    def fit(cls, parts: list[Matrix], scale: str) -> "Scaling":
-        """Scale each one-column part as `scale` says. A category's marks stay 0 and 1."""
-        offsets, units = [], []
-        for part in parts:
-            offset, unit = np.zeros(part.shape[1]), np.ones(part.shape[1])
-            if scale != "none" and sparse.issparse(part):
-                unit = dense(abs(part).max(axis=0)).ravel()
-            elif scale != "none" and part.shape[1] == 1:
-                offset[0], unit[0] = _measure(part[~np.isnan(part)], scale)
-            offsets.append(offset)
-            units.append(np.where(unit > 0, unit, 1.0))
-        return cls(np.concatenate(offsets), np.concatenate(units))
-
-    def apply(self, parts: list[Matrix]) -> Matrix:
-        """Scale the parts, and join them."""
-        if not any(map(sparse.issparse, parts)):  # Column by column, with no further copy.
-            joined = np.concatenate([part.T for part in parts], dtype=np.float64).T
-            joined -= self.offset
-            joined /= self.unit
-            return joined
-        scaled, start = [], 0
-        for part in parts:
-            span = slice(start, start := start + part.shape[1])
-            if sparse.issparse(part):
-                scaled.append(part @ sparse.diags_array(1.0 / self.unit[span]))
-            else:
-                scaled.append((part - self.offset[span]) / self.unit[span])
-        return join_columns(scaled)
-
-
-def _measure(values: FloatArray, scale: str) -> tuple[float, float]:
-    if len(values) == 0:
-        return 0.0, 1.0
-    if scale == "range":
-        return float(values.min()), float(np.ptp(values))
-    return float(values.mean()), float(values.std())

@@ -1,0 +1,117 @@
+"""From a table's columns to a matrix of features, in the same way for every later table."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.errors import InputError, warn
+from maxmargin.table.columns import Columns
+from maxmargin.table.plans import ColumnPlan, ColumnWarnings, plan_columns
+from maxmargin.table.remedies import Remedy
+from maxmargin.table.scaling import Scaling
+from maxmargin.table.targets import lag
+
+
+@dataclass(frozen=True)
+class TableEncoder:
+    """All that a fit decided about a table's columns.
+
+    The features are those of the columns in their order, then the target's lags, and then those of
+    an svmlight file.
+    """
+
+    columns: Sequence[ColumnPlan]  # one for each column of the training table, used or not
+    scale: str  # "range", "standard" or "none"
+    scaling: Scaling
+    target: str | None = None
+    lags: int = 0
+    n_sparse: int = 0  # an svmlight file's features
+
+    def __post_init__(self) -> None:
+        named = sum(len(plan.feature_names) for plan in self.columns)
+        if not named + self.lags + self.n_sparse == self.n_features == len(self.scaling.offset):
+            raise ValueError("The counts of a table's features and of their scales do not agree.")
+        if self.lags and self.target is None:
+            raise ValueError("Lags need a target column.")
+
+    @classmethod
+    def fit(
+        cls, columns: Columns, kinds: dict[int, str], scale: str, target: str | None, lags: int
+    ) -> tuple["TableEncoder", Matrix]:
+        """Return the encoder, and the table's features. `kinds` settles some columns' kinds."""
+        plans, parts = plan_columns(columns, kinds, keep_one=not lags)
+        n_sparse = 0 if columns.matrix is None else columns.matrix.shape[1]
+        parts += _lagged(columns, target, lags) + _sparse(columns, n_sparse)
+        if not parts:
+            left = ", ".join(f"{plan.name!r} ({plan.kind})" for plan in plans[:6])
+            raise InputError(f"No column is left to learn from: {left}.", Remedy.NO_FEATURES)
+        scaling = Scaling.fit(parts, scale)
+        return cls(plans, scale, scaling, target, lags, n_sparse), scaling.apply(parts)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.scaling.unit)
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The names of all the features but an svmlight file's."""
+        lagged = [f"{self.target}, {step + 1} before" for step in range(self.lags)]
+        return [name for plan in self.columns for name in plan.feature_names] + lagged
+
+    def transform(self, columns: Columns, warned: ColumnWarnings | None = None) -> Matrix:
+        """Return the features of any table, and note its gaps and surprises in `warned`."""
+        absent = [plan.name for plan in self._used if not columns.has(plan.name)]
+        if len(absent) > 1:
+            raise ValueError(
+                f"The table lacks {len(absent)} columns that the model needs: "
+                f"{', '.join(map(repr, absent[:10]))}{', ...' if len(absent) > 10 else ''}."
+                + ("" if columns.has_header else " It has no header, so its columns have no names.")
+            )
+        parts = [plan.encode(columns, None, warned) for plan in self._used]
+        parts += _lagged(columns, self.target, self.lags) + _sparse(columns, self.n_sparse)
+        return self.scaling.apply(parts)
+
+    def unscale(self, features: FloatArray) -> FloatArray:
+        """Return dense rows of features in the table's own units."""
+        return features * self.scaling.unit + self.scaling.offset
+
+    def features_of(self, names: Iterable[object]) -> list[int]:
+        """Return the positions of the features that some columns make."""
+        used = self._used
+        lookup = Columns(pa.table([[]] * len(used), [plan.name for plan in used]))
+        owners = np.repeat(np.arange(len(used)), [len(plan.feature_names) for plan in used])
+        places = [lookup.find(str(name)) for name in names]
+        return np.flatnonzero(np.isin(owners, places)).tolist()
+
+    def with_missing_counts(self, counts: Mapping[int, int]) -> "TableEncoder":
+        """Return the encoder with a whole table's counts of empty cells, not its sample's."""
+        plans = [
+            replace(plan, n_missing=counts[index]) if plan.feature_names else plan
+            for index, plan in enumerate(self.columns)
+        ]
+        return replace(self, columns=plans)
+
+    @property
+    def _used(self) -> list[ColumnPlan]:
+        return [plan for plan in self.columns if plan.feature_names]
+
+
+def _lagged(columns: Columns, target: str | None, lags: int) -> list[Matrix]:
+    if not lags:
+        return []
+    return np.hsplit(lag(columns.numbers(columns.find(str(target))), lags), lags)
+
+
+def _sparse(columns: Columns, width: int) -> list[Matrix]:
+    if not width:
+        return []
+    if columns.matrix is None:
+        raise ValueError("The model was fitted on svmlight rows, and needs the same.")
+    matrix = columns.matrix.copy()
+    if matrix[:, width:].nnz:
+        warn("The rows have features past the model's last one, which are left out.")
+    matrix.resize((len(columns), width))
+    return [matrix]

@@ -1,0 +1,10 @@
+"""What a reader did to a file, for the summary."""
+
+from typing import NamedTuple
+
+
+class Note(NamedTuple):
+    """A sentence without its full stop, and the reader's setting that overrules what it tells."""
+
+    text: str
+    setting: str | None = None

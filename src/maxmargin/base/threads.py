@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import joblib
@@ -50,7 +50,7 @@ def serial_libraries() -> Iterator[None]:
     The BLAS setting is global, so the last of several concurrent callers restores it.
     """
     global _holders
-    if getattr(_this_thread, "is_serial", False):  # Asking the libraries again costs a small pass.
+    if _is_serial():  # Asking the libraries again costs a small pass.
         yield
         return
     with _lock:
@@ -75,7 +75,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], n_threads: int) 
         yield from map(function, items)
         return
     pending: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(n_threads, initializer=_limit_openmp) as pool:
+    with ThreadPoolExecutor(n_threads, initializer=partial(_start_worker, _is_serial())) as pool:
         try:
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -87,6 +87,11 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], n_threads: int) 
             pool.shutdown(cancel_futures=True)
 
 
-def _limit_openmp() -> None:
-    """OpenMP keeps its limit for each thread, so a new worker needs its own."""
+def _start_worker(is_serial: bool) -> None:
+    """OpenMP keeps its limit for each thread, so a new worker needs its own. BLAS shares one."""
     _libraries("openmp").limit(limits=1)
+    _this_thread.is_serial = is_serial
+
+
+def _is_serial() -> bool:
+    return getattr(_this_thread, "is_serial", False)

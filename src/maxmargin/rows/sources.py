@@ -107,8 +107,14 @@ class RowSource(ABC):
 
 
 def _add_up(y: NDArray[Any], weight: FloatArray) -> tuple[NDArray[Any], FloatArray]:
-    values = np.unique(y)
-    totals = np.bincount(np.searchsorted(values, y), weight, len(values)).astype(float)
+    if (
+        y.dtype.kind == "i" and y.min(initial=0) >= 0 and y.max(initial=0) < len(y)
+    ):  # These need no sorting.
+        totals = np.bincount(y, weight).astype(float)
+        values = np.arange(len(totals), dtype=y.dtype)
+    else:
+        values = np.unique(y)
+        totals = np.bincount(np.searchsorted(values, y), weight, len(values)).astype(float)
     return values[totals > 0], totals[totals > 0]
 
 

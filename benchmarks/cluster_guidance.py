@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from common import accuracy, header, row
 from joblib import Parallel, delayed
-from quality_sets import CHECKING, DESIGN, SHAPES
+from quality_sets import CHECKING, DESIGN, TOYS
 from scipy import sparse
 from sklearn import datasets
 from sklearn.cluster import KMeans
@@ -62,7 +62,7 @@ def views() -> None:
     sets = {
         name: DESIGN[name] for name in ("iris", "breast", "vote", "optdigits 03689", "waveform 1-2")
     }
-    for name, load in (sets | {"wine": CHECKING["wine"], "moons": SHAPES["moons 3000"]}).items():
+    for name, load in (sets | {"wine": CHECKING["wine"], "moons": TOYS["moons 3000"]}).items():
         (X, y), runs = load(), []
         for seed in SEEDS:
             rng, n, k = np.random.default_rng(seed), len(y), len(np.unique(y))

@@ -1,14 +1,16 @@
-"""The sets on which clustering is judged. Columns are scaled to [0, 1], as the command does.
+"""The sets on which clustering is judged. Tables are scaled to [0, 1], as the command does.
 
-The defaults were chosen on DESIGN, GENERATED and SHAPES. CHECKING shares no rows with them, and
-was fixed before that search. Its breast cancer set exposed a drift that a rule now guards against,
-so that one set is not an independent check.
+The defaults were chosen on every group but CHECKING and the held-out third of the shapes. CHECKING
+shares no rows with the others. Its breast cancer set once exposed a drift that a rule guards
+against, so that one set is not an independent check.
 """
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pandas as pd
+from common import data_path
 from paper_sets import TABLE_I, table
 from sklearn import datasets
 from sklearn.preprocessing import minmax_scale
@@ -75,6 +77,45 @@ def stretched(n_rows: int) -> Data:
     return X @ [[0.6, -0.6], [-0.4, 0.8]], y
 
 
+def shape(name: str) -> Data:
+    """Return a set of the clustering benchmark suite, with a column of y for each labelling."""
+    frame = pd.read_csv(data_path(f"shapes/{name}.csv.gz")).sample(frac=1, random_state=0)
+    X, y = frame.filter(regex="^x").to_numpy(float), frame.filter(like="label").to_numpy()
+    return (X - X.mean(axis=0)) / X.std(axis=0).max(), y - 1  # Noise becomes -1.
+
+
+def rotated(name: str) -> Data:
+    """Return a shape in 20 columns, each with noise of a hundredth of the shape's spread."""
+    (X, y), rng = shape(name), np.random.default_rng(0)
+    axes = np.linalg.qr(rng.normal(size=(20, X.shape[1]))).Q
+    return X @ axes.T + 0.01 * rng.normal(size=(len(X), 20)), y
+
+
+def topic(name: str) -> Data:
+    labels = pd.read_csv(data_path(f"topics/{name}.csv.gz"))["label"]
+    return np.load(data_path(f"topics/{name}.npy")).astype(np.float32), pd.factorize(labels)[0]
+
+
+def one_hot_table(k: int, n_columns: int, n_levels: int, loyalty: float) -> Data:
+    """Return categories with a long tail of rare levels. Each cluster favours one in a column."""
+    rng = np.random.default_rng([k, n_columns, n_levels])
+    y, chances = rng.integers(k, size=4000), 1 / np.arange(1, n_levels + 1)
+    favoured = np.array([rng.permutation(min(n_levels, 2 * k))[:k] for _ in range(n_columns)]).T[y]
+    drawn = rng.choice(n_levels, favoured.shape, p=chances / chances.sum())
+    codes = np.where(rng.random(drawn.shape) < loyalty, favoured, drawn)
+    return np.eye(n_levels)[codes].reshape(len(y), -1), y
+
+
+def broad_and_tight(seed: int) -> Data:
+    rng, y = np.random.default_rng(seed), np.repeat(np.arange(61), [1620] + [73] * 60)
+    spreads = np.where(y == 0, 1, 0.15)[:, None]
+    return rng.uniform(-10, 10, (61, 5))[y] + spreads * rng.normal(size=(len(y), 5)), y
+
+
+def names_in(folder: str) -> list[str]:
+    return sorted(path.name.split(".")[0] for path in data_path(folder).glob("*.csv.gz"))
+
+
 DESIGN = {name.rstrip("*"): partial(capped, load) for name, load in TABLE_I.items()}
 CHECKING = {
     name: partial(capped, load)
@@ -113,7 +154,7 @@ GENERATED = {
         ([4950, 50], "distant"),
     ]
 }
-SHAPES = {
+TOYS = {
     f"{name} {n_rows}": partial(make, n_rows)
     for n_rows in (300, 3000)
     for name, make in {
@@ -124,7 +165,34 @@ SHAPES = {
         "noisy circles": partial(datasets.make_circles, noise=0.08, factor=0.5, random_state=0),
     }.items()
 }
-GROUPS = {"design": DESIGN, "checking": CHECKING, "generated": GENERATED, "shapes": SHAPES}
+SHAPES = {name: partial(shape, name) for name in names_in("shapes")}
+HELD_OUT = list(SHAPES)[2::3]
+GROUPS = {
+    "design": DESIGN,
+    "checking": CHECKING,
+    "generated": GENERATED,
+    "toys": TOYS,
+    "shapes": {name: load for name, load in SHAPES.items() if name not in HELD_OUT},
+    "held-out shapes": {name: SHAPES[name] for name in HELD_OUT},
+    "rotated shapes": {
+        f"{name}, rotated": partial(rotated, name)
+        for name in ("fcps_chainlink", "graves_ring", "sipu_flame", "sipu_jain", "sipu_spiral")
+    },
+    "large shapes": {name: partial(shape, f"large/{name}") for name in names_in("shapes/large")},
+    "topics": {name: partial(topic, name) for name in names_in("topics")},
+    "one-hot": {
+        "k = {}, {} columns of {} levels, {}".format(*case): partial(one_hot_table, *case)
+        for case in [
+            (2, 6, 40, 0.3),
+            (3, 10, 30, 0.3),
+            (4, 5, 100, 0.5),
+            (5, 20, 20, 0.2),
+            (8, 8, 60, 0.4),
+            (12, 12, 50, 0.35),
+        ]
+    },
+    "broad and tight": {f"broad and tight {s}": partial(broad_and_tight, s) for s in range(3)},
+}
 # The sets whose columns are categories, or a mix of categories and numbers.
 MIXED = [
     *["echocardiogram", "heart", "vote", "australian", "german", "krvskp", "covtype 1-2"],

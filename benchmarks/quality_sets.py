@@ -176,7 +176,7 @@ GROUPS = {
     "held-out shapes": {name: SHAPES[name] for name in HELD_OUT},
     "rotated shapes": {
         f"{name}, rotated": partial(rotated, name)
-        for name in ("fcps_chainlink", "graves_ring", "sipu_flame", "sipu_jain", "sipu_spiral")
+        for name in ("fcps_chainlink", "graves_ring", "sipu_flame", "sipu_jain", "graves_zigzag")
     },
     "large shapes": {name: partial(shape, f"large/{name}") for name in names_in("shapes/large")},
     "topics": {name: partial(topic, name) for name in names_in("topics")},

@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxmargin import MaxMarginClustering, MaxMarginWarning, MultipleKernelClustering
-from maxmargin.cluster.automatic.gaussian import GaussianStep
+from maxmargin.cluster.automatic.gaussian import fit_quadratic
 from maxmargin.cluster.automatic.spectrum import find_spectrum
 
 
@@ -46,7 +46,7 @@ def test_the_gaussian_scores_are_log_densities_of_the_shrunk_covariances():
     laws = [
         stats.multivariate_normal(X[y == c].mean(0), 0.7 * own[c] + 0.3 * common) for c in (0, 1)
     ]
-    scores = GaussianStep(X, np.full(120, 1 / 120), 2).fit(y)[1]
+    scores = fit_quadratic(X, np.full(120, 1 / 120), y, 2)(X)
     np.testing.assert_allclose(
         scores[:, 1] - scores[:, 0], laws[1].logpdf(X) - laws[0].logpdf(X) + np.log(2)
     )

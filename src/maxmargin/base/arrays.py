@@ -84,6 +84,13 @@ def shift(X: Matrix, origin: FloatArray | None) -> Matrix:
     return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None])
 
 
+def indicators(labels: IntArray, n_groups: int) -> Matrix:
+    """Return the sparse (n_rows, n_groups) matrix that has a 1 at each row's group."""
+    starts = np.arange(len(labels) + 1, dtype=np.int32)
+    ones = np.ones(len(labels))
+    return sparse.csr_array((ones, labels.astype(np.int32), starts), (len(labels), n_groups))
+
+
 def mean_operator(labels: IntArray, weight: FloatArray, n_groups: int) -> Matrix:
     """Return the sparse A for which `A @ X` holds each group's weighted mean, or 0 if empty."""
     totals = np.bincount(labels, weight, n_groups)

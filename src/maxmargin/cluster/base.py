@@ -2,7 +2,6 @@
 
 from typing import Any, cast
 
-import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,6 +11,7 @@ from maxmargin.cluster.constraints.assignment import Assignment
 from maxmargin.rows.inputs import map_new_rows
 from maxmargin.rows.partitioned import is_lazy
 from maxmargin.scoring.nodes import Node
+from maxmargin.scoring.winners import Winners
 
 
 class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -27,9 +27,7 @@ class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Matrix) -> IntArray:
         """Return the cluster of each row, judged on its own. Size bounds do not bind new rows."""
         check_is_fitted(self, "scoring_tree_")
-        tree = self.scoring_tree_  # Without the model, whose labels may be large or lazy.
-        labels = map_new_rows(self, X, lambda rows: tree(rows).argmax(axis=1).astype(np.int32))
-        return cast(IntArray, labels)
+        return cast(IntArray, map_new_rows(self, X, Winners(self.scoring_tree_)))
 
     def _require_rows(self, n_rows: int, k: int) -> None:
         if n_rows < k:

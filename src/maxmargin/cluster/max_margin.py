@@ -11,33 +11,30 @@ from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.base.errors import warn
 from maxmargin.base.progress import show_progress, stage
 from maxmargin.base.threads import serial_libraries
-from maxmargin.base.validation import check_number, draw_seed
-from maxmargin.cluster.automatic.embedding import CLUSTER_KERNELS, AutomaticKernel
-from maxmargin.cluster.automatic.evidence import best_count, chance_level, weigh_counts
-from maxmargin.cluster.automatic.projection import Space
-from maxmargin.cluster.automatic.solve import (
-    cluster_rows,
-    find_coordinates,
-    require_distinct,
-    sample_rows,
-)
-from maxmargin.cluster.automatic.view_weights import join_views, share_out, weigh_views
+from maxmargin.base.validation import check_choice, check_number, draw_seed
+from maxmargin.cluster.automatic.describe import Space
 from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.constraints.bounds import Sizes, resolve_bounds
 from maxmargin.cluster.constraints.known import Known, check_known, check_room
+from maxmargin.cluster.evidence import best_count, chance_level, weigh_counts
+from maxmargin.cluster.sample import drop_wild_rows, require_distinct, sample_rows
+from maxmargin.cluster.solve import cluster_rows, find_coordinates
+from maxmargin.cluster.spectral.embedding import CLUSTER_KERNELS, AutomaticKernel
+from maxmargin.cluster.view_weights import describe_joined, join_views, share_out, weigh_views
 from maxmargin.kernels.base import Kernel
 from maxmargin.kernels.features import KernelFunction
 from maxmargin.kernels.names import kernel_of
 from maxmargin.kernels.views import View, resolve_views
 from maxmargin.rows.inputs import open_rows
 from maxmargin.rows.sampling import Sample
+from maxmargin.scoring.nodes import Chain, Node, Normalize
 
 
 class MaxMarginClustering(ScoringClusterer):
     """Clusters of any shape in linear time, with size bounds and `predict`.
 
-    It looks for labels that a kernel regression fits well, so that the boundaries pass where
-    rows are few. Distances use the columns as given, so scale them first if their units differ.
+    It looks for boundaries that pass where rows are few. Distances use the columns as given, so
+    scale them first if their units differ.
 
     Parameters
     ----------
@@ -47,9 +44,11 @@ class MaxMarginClustering(ScoringClusterer):
     max_clusters : int, default=12
         The most clusters that "auto" considers.
     kernel : {"auto", "graph", "rbf", "poly", "linear"} or callable, default="auto"
-        "auto" chooses between the graph kernel, which follows any shape, and quadratic or flat
-        boundaries in the leading principal components.
+        "auto" uses no kernel function. It tries the ways that suit the rows, such as k-means, a
+        Gaussian mixture or dense regions, and keeps the one whose boundaries pass fewest rows.
         A callable takes two matrices of rows and returns the matrix of their similarities.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        "cosine" compares the rows' directions, and ignores their lengths.
     min_size, max_size : int, float or sequence of them, default=None
         Hard bounds on the sizes in `labels_`: a count of rows (int) or a share of them (float),
         whatever their weights. With a value for each cluster, cluster i meets the i-th, and the
@@ -77,6 +76,8 @@ class MaxMarginClustering(ScoringClusterer):
         The cluster of each training row. For Dask rows it is a Dask array, and is not saved.
     n_clusters_ : int
         The number of clusters.
+    method_ : str
+        The way that was taken, in words for people to read. A later release may reword it.
     evidence_ : dict of int to float
         With `n_clusters="auto"`, for each count, the log of how many times more cleanly the rows
         cut than rows without clusters do. Below about 0.5 it may be chance.
@@ -105,6 +106,7 @@ class MaxMarginClustering(ScoringClusterer):
         n_clusters: int | str = 2,
         *,
         kernel: str | KernelFunction = "auto",
+        metric: str = "euclidean",
         min_size: Sizes = None,
         max_size: Sizes = None,
         max_clusters: int = 12,
@@ -118,6 +120,7 @@ class MaxMarginClustering(ScoringClusterer):
     ) -> None:
         self.n_clusters = n_clusters
         self.kernel = kernel
+        self.metric = metric
         self.min_size = min_size
         self.max_size = max_size
         self.max_clusters = max_clusters
@@ -152,18 +155,30 @@ class MaxMarginClustering(ScoringClusterer):
             kernel, seed = self._resolve_kernel(), draw_seed(self.random_state)
             source, known = check_known(source, most)
             counts = self._possible_counts(k, most, source.n_rows, known)
-            sample = sample_rows(source, kernel, counts[-1], seed, known)
+            sample = sample_rows(source, counts[-1], seed, kernel.n_landmarks or 0, known)
+            sample, prepare = self._prepare(sample, kernel, counts[-1])
             require_distinct(sample, counts[0])
             counts = [count for count in counts if count <= len(sample)]
             k, space = self._find_space(sample, kernel, counts, seed)
             bounds = resolve_bounds(self.min_size, self.max_size, source.n_rows, k)
-            result = cluster_rows(source, sample, kernel, space, bounds, seed)
-        self.scoring_tree_, self.n_clusters_ = result.tree, k
+            result = cluster_rows(source, sample, kernel, space, bounds, seed, prepare)
+        self.scoring_tree_, self.n_clusters_, self.method_ = result.tree, k, result.method
         self._store_labels(result.assignment)
         return self
 
     def _resolve_kernel(self) -> Kernel:
         return kernel_of(self, CLUSTER_KERNELS)
+
+    def _resolve_metric(self) -> Node:
+        """Return what is done to the rows so that Euclidean distances serve the metric."""
+        check_choice("metric", self.metric, ("euclidean", "cosine"))
+        return Normalize() if self.metric == "cosine" else Chain()
+
+    def _prepare(self, sample: Sample, kernel: Kernel, k: int) -> tuple[Sample, Node]:
+        """Return the rows to learn from, and what has been done to them."""
+        if isinstance(prepare := self._resolve_metric(), Normalize):
+            return sample.transformed(prepare), prepare
+        return drop_wild_rows(sample, [View(kernel)], k), prepare
 
     def _possible_counts(
         self, k: int | None, most: int, n_rows: int, known: Known | None
@@ -252,6 +267,7 @@ class MultipleKernelClustering(MaxMarginClustering):
         views: Sequence[Any] | None = None,
         kernels: Sequence[str | KernelFunction] | None = None,
         kernel: str | KernelFunction = "auto",
+        metric: str = "euclidean",
         min_size: Sizes = None,
         max_size: Sizes = None,
         max_clusters: int = 12,
@@ -266,6 +282,7 @@ class MultipleKernelClustering(MaxMarginClustering):
         super().__init__(
             n_clusters,
             kernel=kernel,
+            metric=metric,
             min_size=min_size,
             max_size=max_size,
             max_clusters=max_clusters,
@@ -288,22 +305,29 @@ class MultipleKernelClustering(MaxMarginClustering):
     def _resolve_kernel(self) -> Kernel:
         return AutomaticKernel(n_landmarks=self._resolve_views()[0].kernel.n_landmarks)
 
+    def _prepare(self, sample: Sample, kernel: Kernel, k: int) -> tuple[Sample, Node]:
+        """Each view has its own lengths, so the metric is applied when the views are joined."""
+        views = [] if isinstance(self._resolve_metric(), Normalize) else self._resolve_views()
+        return drop_wild_rows(sample, views, k), Chain()
+
     def _find_space(
         self, sample: Sample, kernel: Kernel, counts: list[int], seed: int
     ) -> tuple[int, Space]:
-        views, k = self._resolve_views(), counts[0]
+        views, prepare, k = self._resolve_views(), self._resolve_metric(), counts[0]
         # A view may tell only some of the clusters apart, so fewer count as evidence too.
         judged = list(range(2, counts[-1] + 1))
         with stage("Weighing each view"):
-            evidence = weigh_views(sample, views, judged, seed, self.n_jobs).max(
+            evidence = weigh_views(sample, views, prepare, judged, seed, self.n_jobs).max(
                 axis=1, initial=0.0
             )
             self.kernel_weights_ = share_out(evidence, chance_level(sample))
-            space = join_views(sample, views, self.kernel_weights_, counts[-1], seed, self.n_jobs)
+            space = join_views(
+                sample, views, prepare, self.kernel_weights_, counts[-1], seed, self.n_jobs
+            )
         if self.n_clusters == "auto":
             k, _ = super()._find_space(
                 replace(sample, X=space.tree(sample.X)), kernel, counts, seed
             )
         elif k > 1 and len(views) > 1 and evidence.max() <= chance_level(sample):
             warn("No view shows clusters more clearly than chance, so kernel_weights_ says little.")
-        return k, space
+        return k, describe_joined(sample, space, k, seed)

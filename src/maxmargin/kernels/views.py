@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin.base.arrays import IntArray
+from maxmargin.base.arrays import IntArray, Matrix
 from maxmargin.kernels.base import Kernel
 from maxmargin.kernels.names import KERNELS, make_kernel
 from maxmargin.rows.sources import ArraySource
@@ -19,11 +19,14 @@ class View:
     kernel: Kernel
     columns: IntArray | None = None
 
+    def read(self, X: Matrix) -> Matrix:
+        """Return this view's columns."""
+        return X if self.columns is None else X[:, self.columns]
+
     def of(self, source: ArraySource) -> ArraySource:
         """Return the source of this view's columns."""
         rows = source.rows
-        X = rows.X if self.columns is None else rows.X[:, self.columns]
-        return ArraySource(X, rows.weight, rows.y, n_jobs=source.n_jobs)
+        return ArraySource(self.read(rows.X), rows.weight, rows.y, n_jobs=source.n_jobs)
 
 
 def resolve_views(

@@ -16,6 +16,7 @@ Summary: TypeAlias = dict[str, Any]
 
 _LEAST_EFFECT = 0.3  # standard deviations; a lower limit names more traits, and more noise
 _FITTED = [
+    "method_",
     "worst_case_accuracy_",
     "cross_fitted_worst_case_accuracy_",
     "margin_",

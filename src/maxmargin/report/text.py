@@ -30,6 +30,8 @@ def tell_model(summary: dict[str, Any]) -> Iterator[str]:
         rows = f"{summary['n_rows']:,} rows and " if "n_rows" in summary else ""
         data = f" on {rows}{summary['n_features']:,} features" if summary["n_features"] else ""
         yield f"{summary['estimator']}({settings}){data}."
+        if method := summary["fitted"].get("method"):
+            yield f"Method: {method}."
         if weights := summary["fitted"].get("kernel_weights"):
             yield f"Kernel weights: {', '.join(f'{weight:.2f}' for weight in weights)}."
     if "n_predicted" in summary:

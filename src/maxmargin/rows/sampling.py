@@ -1,7 +1,8 @@
 """Samples of a row source that depend only on the seed, the weights and each row's position."""
 
+from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, stack
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix, stack
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.sources import RowSource
 
@@ -34,6 +35,10 @@ class Sample:
             self.counts[rows],
             None if self.y is None else self.y[rows],
         )
+
+    def transformed(self, function: Callable[[Matrix], Matrix]) -> "Sample":
+        """Return the sample of what a function makes of the rows. More may then be identical."""
+        return _merge_identical(function(self.X), self.weight, self.y, self.counts)
 
     @property
     def shares(self) -> FloatArray:
@@ -94,6 +99,20 @@ def draw_sample(
 
     rare = source.map_reduce(first_distinct, lambda a, b: join(a, b).select(head))
     return join(sample, rare)
+
+
+def thin(sample: Sample, size: int, seed: int, is_favoured: BoolArray | None = None) -> Sample:
+    """Keep `size` of the rows by priority sampling, and up to as many favoured ones besides."""
+    if len(sample) <= size:
+        return sample
+    priorities = sample.weight / uniform_at(np.arange(len(sample)), seed + 1)
+    kept, weight = [], sample.weight.copy()
+    is_favoured = np.zeros(len(sample), bool) if is_favoured is None else is_favoured
+    for rows in (np.flatnonzero(is_favoured), np.flatnonzero(~is_favoured)):
+        rows = rows[np.argsort(-priorities[rows], kind="stable")]
+        kept.append(rows[:size])
+        weight[rows] = np.maximum(weight[rows], priorities[rows[size:]].max(initial=0.0))
+    return replace(sample, weight=weight).select(np.sort(np.concatenate(kept)))
 
 
 def _emphasis(block: Block, emphasis: FloatArray | None) -> FloatArray | float:
@@ -166,7 +185,9 @@ def _first_copies(X: Matrix, targets: NDArray[Any]) -> IntArray:
     return first
 
 
-def _merge_identical(X: Matrix, weight: FloatArray, y: NDArray[Any] | None = None) -> Sample:
+def _merge_identical(
+    X: Matrix, weight: FloatArray, y: NDArray[Any] | None = None, counts: IntArray | None = None
+) -> Sample:
     if sparse.issparse(X):
         X = X.astype(np.float64)
         X.sum_duplicates()
@@ -175,7 +196,8 @@ def _merge_identical(X: Matrix, weight: FloatArray, y: NDArray[Any] | None = Non
         X = np.add(X, 0.0, dtype=np.float64, order="C")  # -0.0 and 0.0 are one value.
     targets = np.zeros(len(weight)) if y is None else y
     first = _first_copies(X, targets)
-    distinct, group, counts = np.unique(first, return_inverse=True, return_counts=True)
+    distinct, group = np.unique(first, return_inverse=True)
+    counts = np.bincount(group, counts).astype(np.intp)
     # Sorting along a fixed direction gives shuffled, repeated, weighted, dense and sparse
     # forms of the same rows one order, and so one result.
     along = X @ uniform_at(np.arange(X.shape[1]), 0)

@@ -21,7 +21,7 @@ from maxmargin.scoring.nodes import (
 
 def chain(*nodes: Node) -> Node:
     """Return the nodes one after another, with no chain inside the chain."""
-    flat = [step for node in nodes for step in _steps(node)]
+    flat = [step for node in nodes for step in steps_of(node)]
     return flat[0] if len(flat) == 1 else Chain(flat)
 
 
@@ -64,9 +64,10 @@ def sum_over_views(
 
 def first_affine(tree: Node) -> Affine | None:
     """Return the weights that a tree puts on the input's own columns, if it starts with those."""
-    first = _steps(tree)[0]
+    first = steps_of(tree)[0]
     return first if isinstance(first, Affine) else None
 
 
-def _steps(node: Node) -> Sequence[Node]:
+def steps_of(node: Node) -> Sequence[Node]:
+    """Return the nodes that a tree applies one after another."""
     return node.nodes if isinstance(node, Chain) else [node]

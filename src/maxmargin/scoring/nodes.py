@@ -11,9 +11,20 @@ from functools import reduce
 from itertools import combinations
 
 import numpy as np
+from scipy import sparse
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, join_columns, shift
+from maxmargin.base.arrays import (
+    FloatArray,
+    IntArray,
+    Matrix,
+    join_columns,
+    scale_rows,
+    shift,
+    squared_norms,
+)
 from maxmargin.kernels.features import GraphMap, KernelFunction
+
+_TILE_CELLS = 2**17  # products at a time, which stay in the cache
 
 
 class Node(ABC):
@@ -107,11 +118,29 @@ class Quadratic(Node):
 
 
 @dataclass(frozen=True, eq=False)
-class Normalize(Node):
-    """x / |x|, or 0 for a row of zeros. It takes dense rows."""
+class NearestRows(Node):
+    """Minus the squared distance from x to each group's nearest row. It takes dense rows."""
+
+    rows: FloatArray  # (n_rows, n_in); one group after another
+    starts: IntArray  # (n_out,); the position of each group's first row, rising from 0
 
     def __call__(self, X: Matrix) -> FloatArray:
-        return np.asarray(X / np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1e-300))
+        scores, norms = np.empty((len(X), len(self.starts))), squared_norms(self.rows)
+        step = max(16, _TILE_CELLS // len(self.rows))
+        for start in range(0, len(X), step):
+            products = (2.0 * X[start : start + step]) @ self.rows.T - norms
+            scores[start : start + step] = np.maximum.reduceat(products, self.starts, axis=1)
+        return scores - squared_norms(X)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Normalize(Node):
+    """x / |x|, or 0 for a row of zeros. It keeps sparse rows sparse."""
+
+    def __call__(self, X: Matrix) -> Matrix:
+        X = X.astype(np.float64, copy=False)
+        lengths = np.maximum(np.sqrt(squared_norms(X)), 1e-300)
+        return scale_rows(X, 1.0 / lengths) if sparse.issparse(X) else X / lengths[:, None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from maxmargin.cluster.constraints import transport
 from maxmargin.cluster.constraints.assignment import assign_rows, assign_within_bounds
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.rows.sources import ArraySource
+from maxmargin.scoring.nodes import Chain
 
 KINDS = ["distinct", "tied", "repeated", "skewed", "constant"]
 
@@ -95,7 +96,7 @@ def test_prices_alone_give_the_labels_of_distinct_rows(seed, n, k):
 @given(st.integers(0, 10**6), st.sampled_from([30, 300, 2000]), st.sampled_from(KINDS))
 def test_keeping_ties_whole_meets_the_bounds_and_counts_what_it_split(seed, n, kind):
     scores, bounds = make_problem(seed, n, 4, kind)
-    result = assign_rows(ArraySource(scores), np.asarray, bounds, keep_ties_whole=True)
+    result = assign_rows(ArraySource(scores), Chain(), bounds, keep_ties_whole=True)
     assert bounds.admit(np.bincount(result.labels, minlength=4))
     values = scores + result.prices
     predicted = (values >= values.max(axis=1, keepdims=True) - 1e-10).argmax(axis=1)
@@ -106,7 +107,7 @@ def test_a_group_of_identical_rows_moves_whole_through_a_chain_of_bounds():
     places = np.repeat([0.0, 0.9, 1.0, 1.9, 2.0], [6, 6, 6, 6, 20])
     scores = -((places[:, None] - [0, 1, 2]) ** 2)
     bounds = SizeBounds(np.array([10, 7, 1]), np.array([44, 44, 44]))
-    result = assign_rows(ArraySource(scores), np.asarray, bounds, keep_ties_whole=True)
+    result = assign_rows(ArraySource(scores), Chain(), bounds, keep_ties_whole=True)
     assert result.labels.tolist() == [0] * 12 + [1] * 12 + [2] * 20
     assert result.n_tied == 0
 

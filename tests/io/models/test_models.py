@@ -30,11 +30,16 @@ FRAME = pd.DataFrame(
     {"x": X[:, 0], "kind": list("pqr") * 13 + [None], "label": LABELS, "y": VALUES}
 )
 WIDE = np.sin(np.arange(150.0 * 600).reshape(150, 600) ** 3).clip(0.9) - 0.9
+RINGS = np.column_stack([np.sin(np.arange(120.0)), np.cos(np.arange(120.0))]) * np.tile(
+    [[1], [3]], (60, 1)
+)
 FEW = {"n_landmarks": 6, "random_state": 0}
 CASES = {
     "auto": (mm.MaxMarginClustering("auto", random_state=0), X, None),
     "diffuse": (mm.MaxMarginClustering(random_state=0), WIDE, None),
     "diffuse_known": (mm.MaxMarginClustering(**FEW), WIDE, None),
+    "rings": (mm.MaxMarginClustering(random_state=0), RINGS, None),
+    "cosine": (mm.MaxMarginClustering(metric="cosine", random_state=0), X, None),
     "known": (mm.MaxMarginClustering(**FEW), X, None),
     "views": (
         mm.MultipleKernelClustering(views=[[0], [1, 2]], kernels=["auto", "rbf"], **FEW),

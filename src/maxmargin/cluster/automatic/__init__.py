@@ -1,4 +1,6 @@
-"""The method of `MaxMarginClustering`: from a sample of the rows to a scoring tree.
+"""The method of `kernel="auto"`: describe a sample, propose labellings, and choose one by margin.
 
-It chooses the coordinates, the count of clusters, their first labels and their boundary.
+`describe` says what kind of rows these are. For each kind, `choice` lists some ways to cluster
+them, each of which is one of the `proposals` and one of the `boundaries`. `tuning` holds
+the constants.
 """

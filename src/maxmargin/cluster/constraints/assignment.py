@@ -4,13 +4,13 @@ Prices from a sample place most rows for good. Only the rows near a boundary are
 exact solver, and that set widens until the prices move too little to affect any other row.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.transport import (
     centre_prices,
@@ -21,6 +21,9 @@ from maxmargin.cluster.constraints.transport import (
 from maxmargin.optimize.convergence import Convergence
 from maxmargin.rows.blocks import Block, locate
 from maxmargin.rows.sources import ArraySource, RowSource
+from maxmargin.scoring.build import plus
+from maxmargin.scoring.nodes import Chain, Node
+from maxmargin.scoring.winners import Winners
 
 _WARM_START_FROM_ROWS = 1000  # With fewer, prices from a sample cost more than they save.
 # One row in this many sets the first prices. A denser sample leaves fewer rows in doubt, and is
@@ -64,14 +67,13 @@ class _Scan:
 class _Labeller:
     """Labels some of the assigned rows again, where they are too many to keep labels for."""
 
-    score: Callable[[Matrix], FloatArray]
-    prices: FloatArray
+    winners: Winners
     is_pinned: bool
     moved: IntArray  # sorted positions of the rows that the prices alone do not place
     moved_to: IntArray
 
     def __call__(self, block: Block) -> IntArray:
-        best = [(self.score(rows.X) + self.prices).argmax(axis=1) for rows in block.split()]
+        best = [self.winners(rows.X) for rows in block.split()]
         labels = _pin(block, np.concatenate(best), self.is_pinned)
         here = locate(self.moved, block.start, len(block))
         labels[self.moved[here] - block.start] = self.moved_to[here]
@@ -80,12 +82,12 @@ class _Labeller:
 
 def assign_within_bounds(scores: FloatArray, bounds: SizeBounds) -> Assignment:
     """Maximise Σ scores[i, labels[i]] within the size bounds. `scores` is (n_rows, n_clusters)."""
-    return assign_rows(ArraySource(scores, n_jobs=1), np.asarray, bounds)
+    return assign_rows(ArraySource(scores, n_jobs=1), Chain(), bounds)
 
 
 def assign_rows(
     source: RowSource,
-    score: Callable[[Matrix], FloatArray],
+    score: Node,
     bounds: SizeBounds,
     *,
     keep_ties_whole: bool = False,
@@ -102,7 +104,10 @@ def assign_rows(
         raise ValueError(f"No cluster sizes that sum to {source.n_rows} meet {bounds}.")
     is_held = isinstance(source, ArraySource)
     for start, reach in _guess_prices(source, score, bounds):
-        scan_block = partial(_scan, score, start, reach, is_pinned, is_held)
+        if reach is None:
+            scan_block = partial(_count, Winners(score), len(start), is_pinned, is_held)
+        else:
+            scan_block = partial(_scan, score, start, reach, is_pinned, is_held)
         scan = source.map_reduce(scan_block, _Scan.merge, description)
         if (found := _settle(scan, bounds, start, keep_ties_whole)) is not None:
             break
@@ -114,12 +119,14 @@ def assign_rows(
         return replace(result, labels=labels)
     k, is_moved = len(start), result.labels != before
     sizes = scan.sizes - np.bincount(before, minlength=k) + np.bincount(result.labels, minlength=k)
-    labeller = _Labeller(score, start, is_pinned, near[is_moved], result.labels[is_moved])
+    labeller = _Labeller(
+        Winners(plus(score, start)), is_pinned, near[is_moved], result.labels[is_moved]
+    )
     return replace(result, labels=source.collect_labels(labeller, sizes))
 
 
 def _guess_prices(
-    source: RowSource, score: Callable[[Matrix], FloatArray], bounds: SizeBounds
+    source: RowSource, score: Node, bounds: SizeBounds
 ) -> Iterator[tuple[FloatArray, float | None]]:
     """Yield prices, with ever larger leads up to which a row may yet have to move."""
     n_rows, k = source.n_rows, len(bounds.lower)
@@ -141,9 +148,7 @@ def _guess_prices(
     yield prices, np.inf
 
 
-def _score_some(
-    source: RowSource, score: Callable[[Matrix], FloatArray], positions: IntArray
-) -> FloatArray:
+def _score_some(source: RowSource, score: Node, positions: IntArray) -> FloatArray:
     if not isinstance(source, ArraySource):
         return np.asarray(source.subset(positions).map_rows(score))
     picks = ArraySource(positions[:, None], n_jobs=source.n_jobs)  # It spares a copy of the rows.
@@ -155,7 +160,7 @@ def _find_leads(values: FloatArray) -> tuple[IntArray, FloatArray, float]:
     rows, best = np.arange(len(values)), values.argmax(axis=1)
     top = values[rows, best]
     values[rows, best] = -np.inf
-    return best, top - values.max(axis=1), float(np.abs(top).mean())
+    return best, top - values.max(axis=1), float(np.median(np.abs(top)))
 
 
 def _pin(block: Block, labels: IntArray, is_pinned: bool) -> IntArray:
@@ -163,28 +168,30 @@ def _pin(block: Block, labels: IntArray, is_pinned: bool) -> IntArray:
     return np.asarray(np.where(pins >= 0, pins, labels) if is_pinned else labels, np.int32)
 
 
+def _count(winners: Winners, k: int, is_pinned: bool, is_held: bool, block: Block) -> _Scan:
+    """Scan a block without keeping any row, for bounds that may not bind."""
+    labels = _pin(block, winners(block.X), is_pinned)
+    return _Scan(np.bincount(labels, minlength=k), 0.0, 0.0, [], [labels] if is_held else [])
+
+
 def _scan(
-    score: Callable[[Matrix], FloatArray],
+    score: Node,
     prices: FloatArray,
-    reach: float | None,
+    reach: float,
     is_pinned: bool,
     is_held: bool,
     block: Block,
 ) -> _Scan:
-    scores, noise, far_lead = score(block.X), 0.0, 0.0
-    kept: list[tuple[IntArray, FloatArray, FloatArray]] = []
-    if reach is None:
-        best = scores.argmax(axis=1)
-    else:
-        best, leads, size = _find_leads(scores + prices)
-        noise = _TIE * (size + float(np.abs(prices).max()))
-        is_free = np.asarray(block.y) < 0 if is_pinned else np.ones(len(block), bool)
-        is_kept = is_free & (leads <= reach + 8 * noise)
-        far_lead = float(leads[is_free & ~is_kept].min(initial=np.inf))
-        kept = [(block.start + np.flatnonzero(is_kept), leads[is_kept], scores[is_kept])]
+    scores = score(block.X)
+    best, leads, size = _find_leads(scores + prices)
+    noise = _TIE * (size + float(np.abs(prices).max()))
+    is_free = np.asarray(block.y) < 0 if is_pinned else np.ones(len(block), bool)
+    is_kept = is_free & (leads <= reach + 8 * noise)
+    far_lead = float(leads[is_free & ~is_kept].min(initial=np.inf))
+    kept = block.start + np.flatnonzero(is_kept), leads[is_kept], scores[is_kept]
     labels = _pin(block, best, is_pinned)
     sizes = np.bincount(labels, minlength=len(prices))
-    return _Scan(sizes, noise, far_lead, kept, [labels] if is_held else [])
+    return _Scan(sizes, noise, far_lead, [kept], [labels] if is_held else [])
 
 
 def _settle(
@@ -224,7 +231,7 @@ def _assign_near(
     dual -= prices @ np.where(prices > 0, bounds.lower, bounds.upper)
     if keep_ties_whole:
         labels, prices = _unite_ties(scores, bounds, prices) or (labels, prices)
-    reach = min(reach, float(np.ptp(scores, axis=1).mean()))
+    reach = min(reach, float(np.median(np.ptp(scores, axis=1))))
     prices = centre_prices(scores, labels, prices, bounds, reach)
     n_tied = int(np.count_nonzero(labels != _best_clusters(scores, prices).argmax(axis=1)))
     gap = max(float(dual - scores[np.arange(len(labels)), labels].sum()), 0.0)

@@ -11,15 +11,11 @@ from maxmargin.base.errors import warn
 from maxmargin.base.progress import show_progress
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number, draw_seed
-from maxmargin.cluster.automatic.embedding import AutomaticKernel
-from maxmargin.cluster.automatic.solve import (
-    cluster_rows,
-    find_coordinates,
-    require_distinct,
-    sample_rows,
-)
 from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.constraints.bounds import SizeBounds, resolve_bounds
+from maxmargin.cluster.sample import drop_wild_rows, require_distinct, sample_rows
+from maxmargin.cluster.solve import cluster_rows, find_coordinates
+from maxmargin.cluster.spectral.embedding import AutomaticKernel
 from maxmargin.cluster.zhang_wu.relaxation import Iteration, Relaxation, RelaxationSettings, decoder
 from maxmargin.kernels.base import Kernel
 from maxmargin.kernels.names import kernel_of
@@ -107,7 +103,7 @@ class RelaxedClusterer(ScoringClusterer):
         else:
             check_choice("init", self.init, ("auto", "random"), other="an array of labels")
             kernel = AutomaticKernel()
-            sample = sample_rows(source, kernel, k, seed)
+            sample = drop_wild_rows(sample_rows(source, k, seed), [View(kernel)], k)
             space = find_coordinates(sample, kernel, k, seed)
             labels = cluster_rows(source, sample, kernel, space, bounds, seed).assignment.labels
         if balance is None:

@@ -20,7 +20,7 @@ from maxmargin.optimize.convergence import Convergence, Status
 from maxmargin.optimize.cutting_plane.basis import Basis
 from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR, SVRFit
 from maxmargin.rows.sources import ArraySource
-from maxmargin.scoring.nodes import Affine, Clip, Node, Sum
+from maxmargin.scoring.nodes import Affine, Chain, Clip, Node, Sum
 
 _MAX_CUTS = 1000  # for one regression; more serve a larger C, and a hopeless fit takes longer
 
@@ -216,7 +216,7 @@ class Relaxation:
     def _candidate(self, fits: list[SVRFit]) -> Candidate:
         predictions = np.column_stack([fit.predictions for fit in fits])
         source = ArraySource(decoder(self.k)(predictions), n_jobs=1)
-        assignment = assign_rows(source, np.asarray, self.settings.bounds, keep_ties_whole=True)
+        assignment = assign_rows(source, Chain(), self.settings.bounds, keep_ties_whole=True)
         loss = float(
             self.shares @ np.abs(encode(assignment.labels, self.k) - predictions).sum(axis=1)
         )

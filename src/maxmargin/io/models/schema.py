@@ -111,6 +111,9 @@ RECORDS: dict[str, Record[Any]] = {
         {"means": _MATRIX, "roots": array("f", 3), "intercept": _VECTOR},
         lambda n: [n.means, n.roots, n.intercept],
     ),
+    "nearest_rows": Record(
+        nodes.NearestRows, {"rows": _MATRIX, "starts": _INTEGERS}, lambda n: [n.rows, n.starts]
+    ),
     "normalize": Record(nodes.Normalize),
     "clip": Record(nodes.Clip, {"low": _VECTOR, "high": _VECTOR}, lambda n: [n.low, n.high]),
     "tanh": Record(nodes.Tanh),
@@ -187,7 +190,7 @@ RECORDS: dict[str, Record[Any]] = {
 }
 
 _FORMULA = "gamma degree coef0 n_landmarks n_jobs random_state verbose"
-_CLUSTERER = f"n_clusters kernel min_size max_size max_clusters {_FORMULA}"
+_CLUSTERER = f"n_clusters kernel metric min_size max_size max_clusters {_FORMULA}"
 _RELAXED = f"C balance init select label_tol step_tol level tol inherit max_iter {_FORMULA}"
 _MINIMAX = f"kernel ridge n_folds {_FORMULA}"
 
@@ -204,6 +207,7 @@ _INPUT: Checks = {
 _LABELS: Checks = _INPUT | {"labels_": Omissible(_INTEGERS)}
 _CLUSTERS: Checks = _LABELS | {
     "n_clusters_": whole(1),
+    "method_": Omissible(_TEXT),
     "evidence_": Omissible(dict_of(_COUNT, is_number)),
 }
 _SOLVED: Checks = {"objective_": is_number, "n_iter_": _COUNT}

@@ -1,30 +1,25 @@
 """First labellings of a sample."""
 
 import numpy as np
-from scipy import linalg, sparse
-from sklearn.cluster import KMeans
+from scipy import linalg
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, mean_operator, squared_norms
-from maxmargin.cluster.automatic.embedding import Embedding
+from maxmargin.base.arrays import (
+    FloatArray,
+    IntArray,
+    Matrix,
+    dense,
+    indicators,
+    mean_operator,
+    scale_rows,
+    squared_norms,
+)
+from maxmargin.cluster.automatic.k_means import nearest_centres
+from maxmargin.cluster.automatic.merging import CutLinkage
+from maxmargin.cluster.spectral.embedding import Embedding
 
-_RESTART_ROWS = 2000
 _PIECES = 12  # at least, from which clusters are merged
-_MERGE_FROM, _CLEAR = 4, 0.6
-
-
-def k_means(points: Matrix, shares: FloatArray, k: int, seed: int) -> IntArray:
-    """Restart ten times on some of the points, and finish the best on all of them."""
-    if sparse.issparse(points):  # KMeans refuses 64-bit indices.
-        indices, starts = points.indices.astype(np.int32), points.indptr.astype(np.int32)
-        points = sparse.csr_array((points.data, indices, starts), shape=points.shape)
-    model = KMeans(k, n_init=10, random_state=seed)
-    n_tried = max(_RESTART_ROWS, 20 * k)
-    if len(shares) > 2 * n_tried:
-        drawn = np.random.default_rng(seed).choice(len(shares), n_tried, replace=False, p=shares)
-        # A point's chance to be drawn stands for its weight, up to certainty.
-        model.fit(points[drawn], sample_weight=np.maximum(shares[drawn], 1.0 / n_tried))
-        model = KMeans(k, init=model.cluster_centers_, n_init=1, random_state=seed)
-    return np.asarray(model.fit(points, sample_weight=shares).labels_)
+_MERGE_FROM = 4  # clusters
+_CLEAR = 0.6  # of the other starts' cost, below which a merged start is offered for fewer clusters
 
 
 def farthest_first(points: Matrix, shares: FloatArray, k: int) -> IntArray:
@@ -36,17 +31,14 @@ def farthest_first(points: Matrix, shares: FloatArray, k: int) -> IntArray:
             nearest, norms - 2 * (points @ centres[-1]) + centres[-1] @ centres[-1]
         )
         centres.append(dense(points[[int(nearest.argmax())]])[0])
-    return _lloyd(points, shares, _nearest(points, np.array(centres)), k, rounds=4)
-
-
-def _nearest(points: Matrix, centres: FloatArray) -> IntArray:
-    return np.asarray((points @ centres.T - squared_norms(centres) / 2).argmax(axis=1))
+    return _lloyd(points, shares, nearest_centres(points, np.array(centres))[0], k, rounds=4)
 
 
 def _lloyd(points: Matrix, shares: FloatArray, labels: IntArray, k: int, rounds: int) -> IntArray:
     """Take a few k-means steps, at far less overhead than a `KMeans` fit."""
     for _ in range(rounds):
-        last, labels = labels, _nearest(points, dense(mean_operator(labels, shares, k) @ points))
+        centres = dense(mean_operator(labels, shares, k) @ points)
+        last, labels = labels, nearest_centres(points, centres)[0]
         if shares @ (last != labels) < 1e-3:
             break
     return labels
@@ -89,22 +81,6 @@ def split_directions(components: FloatArray, shares: FloatArray, k: int) -> IntA
 def _merge(embedding: Embedding, labels: IntArray, k: int) -> IntArray:
     """Join the pair of clusters that lowers the normalised cut most, until k are left."""
     labels = np.unique(labels, return_inverse=True)[1]
-    count = int(labels.max()) + 1
-    sizes = np.bincount(labels, embedding.shares)
-    sums = (
-        dense(mean_operator(labels, embedding.shares, count) @ embedding.scales[0]) * sizes[:, None]
-    )
-    links, groups = sums @ sums.T, np.arange(count)
-    for left in range(count, k, -1):
-        member = np.eye(left)[groups]
-        joint, size = member.T @ links @ member, sizes @ member
-        own = joint.diagonal()
-        gains = (
-            (own + own[:, None] + 2 * joint) / (size + size[:, None])
-            - own / size
-            - (own / size)[:, None]
-        )
-        np.fill_diagonal(gains, -np.inf)
-        kept, gone = np.unravel_index(gains.argmax(), gains.shape)
-        groups = np.unique(np.where(groups == gone, kept, groups), return_inverse=True)[1]
-    return np.asarray(groups[labels])
+    members = scale_rows(indicators(labels, int(labels.max()) + 1), embedding.shares)
+    sums = dense(members.T @ embedding.scales[0])
+    return CutLinkage(sums @ sums.T).merge(k)[labels]

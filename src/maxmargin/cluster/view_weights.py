@@ -8,34 +8,39 @@ from dataclasses import replace
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
-from maxmargin.cluster.automatic.embedding import AutomaticKernel, count_components, embed
-from maxmargin.cluster.automatic.evidence import weigh_counts
-from maxmargin.cluster.automatic.margin import MarginStep
-from maxmargin.cluster.automatic.projection import Space, fit_projection
+from maxmargin.cluster.automatic.describe import Kind, Space, find_space
+from maxmargin.cluster.evidence import weigh_counts
+from maxmargin.cluster.spectral.embedding import AutomaticKernel, embed
+from maxmargin.cluster.spectral.margin import MarginStep
 from maxmargin.kernels.base import LinearKernel
 from maxmargin.kernels.views import View
 from maxmargin.rows.sampling import Sample, draw_sample
 from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.build import chain, linear_scores, on_columns
-from maxmargin.scoring.nodes import Affine, Concatenate, Node
+from maxmargin.scoring.nodes import Affine, Chain, Concatenate, Node
 
 _ROUNDS = 20
 
 
-def own_sample(sample: Sample, view: View) -> Sample:
-    """Return the sample of a view's columns, in which more rows may be identical."""
-    rows = view.of(ArraySource(sample.X, sample.weight, n_jobs=1))
-    repeated = np.repeat(np.arange(len(sample)), sample.counts)
-    source = ArraySource(rows.rows.X[repeated], (sample.weight / sample.counts)[repeated], n_jobs=1)
-    return draw_sample(source, source.n_rows, 0)
+def own_sample(sample: Sample, view: View, prepare: Node) -> Sample:
+    """Return the sample of a view's prepared columns, without the pins."""
+    return replace(sample, y=None).transformed(lambda X: prepare(view.read(X)))
 
 
 def weigh_views(
-    sample: Sample, views: list[View], counts: list[int], seed: int, n_jobs: int | None
+    sample: Sample,
+    views: list[View],
+    prepare: Node,
+    counts: list[int],
+    seed: int,
+    n_jobs: int | None,
 ) -> FloatArray:
     """Return each view's evidence for each count, of shape (n_views, n_counts)."""
     return np.array(
-        [weigh_counts(own_sample(sample, v), v.kernel, counts, seed, n_jobs) for v in views]
+        [
+            weigh_counts(own_sample(sample, v, prepare), v.kernel, counts, seed, n_jobs)
+            for v in views
+        ]
     )
 
 
@@ -49,21 +54,30 @@ def share_out(evidence: FloatArray, chance: float) -> FloatArray:
 
 
 def join_views(
-    sample: Sample, views: list[View], weights: FloatArray, k: int, seed: int, n_jobs: int | None
+    sample: Sample,
+    views: list[View],
+    prepare: Node,
+    weights: FloatArray,
+    k: int,
+    seed: int,
+    n_jobs: int | None,
 ) -> Space:
-    """Return coordinates in which a view's variance is its weight, and if they are categories."""
+    """Return coordinates in which a view's variance is its weight, of the weightiest kind."""
     parts: list[Node] = []
-    categorical = 0.0
+    kinds = dict.fromkeys(Kind, 0.0)
     for view, weight in zip(views, weights, strict=True):
         if weight == 0:
             continue
-        own = own_sample(sample, view)
+        own = own_sample(sample, view, prepare)
         if isinstance(view.kernel, AutomaticKernel):
-            inner, is_categorical = fit_projection(own, count_components(k), seed)
-            categorical += weight * is_categorical
-            basis, offset = np.eye(len(inner.offset)), np.zeros(len(inner.offset))
-            part = chain(inner.tree, Affine(basis * np.sqrt(weight), offset))
+            space = find_space(own, k, seed)
+            kinds[space.kind] += weight
+            rank = space.tree(own.X[:1]).shape[1]
+            part = chain(
+                space.for_distances, Affine(np.sqrt(weight) * np.eye(rank), np.zeros(rank))
+            )
         else:
+            kinds[Kind.TABLE] += weight
             embedding = embed(own, view.kernel, k, seed, n_jobs)
             spectrum = embedding.spectrum
             sizes = embedding.smoother if embedding.is_graph else spectrum.values
@@ -76,15 +90,25 @@ def join_views(
             part = linear_scores(
                 embedding.feature_map, spectrum.basis * roots, -spectrum.offset * roots
             )
-        parts.append(on_columns(view.columns, part))
-    return Space(Concatenate(parts), categorical > 0.5)
+        parts.append(on_columns(view.columns, chain(prepare, part)))
+    return Space(Concatenate(parts), max(kinds, key=kinds.__getitem__))
+
+
+def describe_joined(sample: Sample, joined: Space, k: int, seed: int) -> Space:
+    """Return the components of joined numbers. Two shapes side by side may be a table."""
+    if joined.kind not in (Kind.SHAPE, Kind.TABLE):
+        return joined
+    space = find_space(sample.transformed(joined.tree), k, seed)
+    return Space(chain(joined.tree, space.tree), space.kind)
 
 
 def cluster_views_from(X: Matrix, views: list[View], start: IntArray, seed: int) -> Node:
     """Take margin steps from given labels until they settle, with the views weighted equally."""
     k = int(start.max()) + 1
     sample = draw_sample(ArraySource(X, y=start, n_jobs=1), X.shape[0], seed)
-    coordinates = join_views(sample, views, np.full(len(views), 1 / len(views)), k, seed, 1).tree
+    coordinates = join_views(
+        sample, views, Chain(), np.full(len(views), 1 / len(views)), k, seed, 1
+    ).tree
     sample = replace(sample, X=coordinates(sample.X))
     step = MarginStep(sample, embed(sample, LinearKernel(), k, seed, 1), k)
     labels = np.asarray(sample.y)

@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from maxmargin.base.arrays import FloatArray, Matrix
-from maxmargin.cluster.automatic.choice import LEAST_ROWS, find_flaw, separation
-from maxmargin.cluster.automatic.embedding import count_components, embed
-from maxmargin.cluster.automatic.projection import fit_projection
-from maxmargin.cluster.automatic.starts import spectral_starts
+from maxmargin.cluster.automatic.describe import Kind, find_space
+from maxmargin.cluster.spectral.choice import LEAST_ROWS, Grade, grade, separations
+from maxmargin.cluster.spectral.embedding import embed
+from maxmargin.cluster.spectral.starts import spectral_starts
 from maxmargin.kernels.base import GraphKernel, Kernel
 from maxmargin.rows.sampling import Sample, draw_sample
 from maxmargin.rows.sources import ArraySource
@@ -33,23 +33,25 @@ def weigh_counts(
     rng = np.random.default_rng(seed)
     if len(sample) > _ROWS:
         sample = draw_sample(ArraySource(sample.X, sample.weight), _ROWS, seed)
-    rank = count_components(max(counts))
-    is_shuffled = sparse.issparse(sample.X) or fit_projection(sample, rank, seed)[1]
+    most = max(counts)
+    is_shuffled = (
+        sparse.issparse(sample.X) or find_space(sample, most, seed).kind is Kind.CATEGORIES
+    )
 
     def measure(rows: Sample) -> tuple[FloatArray, FloatArray]:
         if isinstance(kernel, GraphKernel):
-            rows = replace(rows, X=fit_projection(rows, rank, seed)[0].tree(rows.X))
+            rows = replace(rows, X=find_space(rows, most, seed).for_distances(rows.X))
         return _measure_cuts(rows, kernel, counts, seed, n_jobs)
 
     n_references = max(1, min(5, 1500 // len(sample)))  # Few rows are noisy, and cheap.
     references = [measure(_reference(sample, is_shuffled, rng))[0] for _ in range(n_references)]
     # More clusters never cut more cleanly in a cloud, so a dip is noise.
-    theirs, (ours, separations) = np.maximum.accumulate(np.mean(references, 0)), measure(sample)
+    theirs, (ours, gaps) = np.maximum.accumulate(np.mean(references, 0)), measure(sample)
     evidence = np.log((theirs + _CLEAN) / (ours + _CLEAN))
     if is_shuffled:
         return np.asarray(evidence)
     # Along a line any cut is clean, so the width of the gaps counts too.
-    return np.asarray(np.maximum(evidence, 2 * np.log(np.clip(separations / _EVEN, 0.1, 5.0))))
+    return np.asarray(np.maximum(evidence, 2 * np.log(np.clip(gaps / _EVEN, 0.1, 5.0))))
 
 
 def _reference(sample: Sample, is_shuffled: bool, rng: np.random.Generator) -> Sample:
@@ -92,17 +94,16 @@ def _measure_cuts(
     A leak is relative to that of an arbitrary cluster.
     """
     embedding = embed(sample, kernel, max(counts), seed, n_jobs)
-    leaks, separations = np.ones(len(counts)), np.zeros(len(counts))
+    leaks, gaps = np.ones(len(counts)), np.zeros(len(counts))
     for place, k in enumerate(counts):
         for labels in spectral_starts(embedding, k):
-            if find_flaw(sample.X, sample, labels, k) > 0:
+            if grade(sample.X, sample, labels, k) >= Grade.SLIVER:
                 continue
             others = 1.0 - np.bincount(labels, sample.shares, k)
             leaks[place] = min(leaks[place], (embedding.leaks(labels, k) / others).max())
             if np.bincount(labels).min() >= LEAST_ROWS:
-                each = (separation(sample.X, sample, labels, k, p) for p in range(k))
-                separations[place] = max(separations[place], min(each))
-    return np.maximum(leaks, 0.0), separations
+                gaps[place] = max(gaps[place], separations(sample.X, sample, labels, k).min())
+    return np.maximum(leaks, 0.0), gaps
 
 
 def _shuffle_columns(X: Matrix, rng: np.random.Generator) -> Matrix:

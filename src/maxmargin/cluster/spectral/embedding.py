@@ -27,7 +27,7 @@ _CUT_FLOOR = 0.03  # Below this, one cut is as clean as another.
 
 
 class AutomaticKernel(GraphKernel):
-    """`kernel="auto"`: the graph of the principal components, with a boundary of its choice."""
+    """`kernel="auto"`. The evidence for a count of clusters treats it as the graph kernel."""
 
 
 CLUSTER_KERNELS: Mapping[str, type[Kernel]] = {"auto": AutomaticKernel, **KERNELS}
@@ -60,7 +60,10 @@ class Embedding:
         return float(self.leaks(labels, k, scale).sum()) / max(k - 1, 1)
 
     def cost(self, labels: IntArray, k: int) -> float:
-        """A cut between small islands is perfect up close, so every scale has a say."""
+        """Return ∏ₛ (cutₛ + floor) over the neighbourhood sizes s.
+
+        One size alone would favour cutting off small components.
+        """
         return float(
             np.prod([self.cut(labels, k, s) + _CUT_FLOOR for s in range(len(self.scales))])
         )

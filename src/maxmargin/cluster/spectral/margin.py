@@ -10,7 +10,7 @@ from maxmargin.base.arrays import (
     shift,
     squared_norms,
 )
-from maxmargin.cluster.automatic.embedding import Embedding
+from maxmargin.cluster.spectral.embedding import Embedding
 from maxmargin.kernels.features import LinearMap
 from maxmargin.rows.sampling import Sample
 from maxmargin.scoring.build import linear_scores

@@ -1,0 +1,87 @@
+"""Greedy merging of small pieces into clusters, by one of three linkages."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from maxmargin.base.arrays import FloatArray, IntArray, squared_distances
+
+
+class Linkage(ABC):
+    """What is known of some pieces, from which the cost of joining any two follows."""
+
+    sizes: FloatArray  # (n_pieces,); positive
+
+    @abstractmethod
+    def costs(self, pieces: IntArray) -> FloatArray:
+        """Return the cost of joining each of these pieces to each piece."""
+
+    @abstractmethod
+    def join(self, kept: int, gone: int) -> None:
+        """Make `kept` stand for both pieces."""
+
+    def merge(self, count: int) -> IntArray:
+        """Join the cheapest pair until `count` groups are left. Return each piece's group."""
+        n_pieces = len(self.sizes)
+        groups, stale = np.arange(n_pieces), np.arange(n_pieces)
+        partners, least = np.zeros(n_pieces, np.intp), np.zeros(n_pieces)
+        barred = np.zeros(n_pieces)  # infinite for the pieces that are gone
+        for _ in range(n_pieces - count):
+            # Each pair is seen by whichever of the two changed last, so few rows need a new look.
+            for some in (
+                np.array_split(stale, 1 + len(stale) // 256) if len(stale) > 256 else [stale]
+            ):
+                costs = self.costs(some) + barred
+                costs[np.arange(len(some)), some] = np.inf
+                partners[some], least[some] = costs.argmin(axis=1), costs.min(axis=1)
+            kept = int((least + barred).argmin())
+            gone = int(partners[kept])
+            self.join(kept, gone)
+            groups[groups == gone], barred[gone] = kept, np.inf
+            stale = np.flatnonzero(((partners == kept) | (partners == gone)) & (barred == 0))
+        return np.unique(groups, return_inverse=True)[1]
+
+
+class WardLinkage(Linkage):
+    """The rise in the sum of squares."""
+
+    def __init__(self, centres: FloatArray, sizes: FloatArray) -> None:
+        self.centres, self.sizes = centres.copy(), sizes.copy()
+
+    def costs(self, pieces: IntArray) -> FloatArray:
+        squares = squared_distances(self.centres[pieces], self.centres)
+        return squares / (1 / self.sizes[pieces, None] + 1 / self.sizes)
+
+    def join(self, kept: int, gone: int) -> None:
+        self.sizes[kept] += self.sizes[gone]
+        step = self.centres[gone] - self.centres[kept]
+        self.centres[kept] += self.sizes[gone] / self.sizes[kept] * step
+
+
+class GraphLinkage(Linkage):
+    """A linkage of the total links between pieces. Their sizes are their volumes."""
+
+    def __init__(self, links: FloatArray) -> None:
+        self.links, self.sizes = links.copy(), links.sum(axis=1)
+
+    def join(self, kept: int, gone: int) -> None:
+        self.sizes[kept] += self.sizes[gone]
+        self.links[kept] += self.links[gone]
+        self.links[:, kept] += self.links[:, gone]
+
+
+class AverageLinkage(GraphLinkage):
+    """The strongest mean link goes first. Of pieces with no link at all, the smallest do."""
+
+    def costs(self, pieces: IntArray) -> FloatArray:
+        return -(self.links[pieces] + 1e-12) / (self.sizes[pieces, None] * self.sizes)
+
+
+class CutLinkage(GraphLinkage):
+    """The change in the normalised cut."""
+
+    def costs(self, pieces: IntArray) -> FloatArray:
+        inside, sizes = self.links.diagonal(), self.sizes
+        joined = inside[pieces, None] + inside + 2 * self.links[pieces]
+        kept = inside / sizes
+        return np.asarray(kept[pieces, None] + kept - joined / (sizes[pieces, None] + sizes))

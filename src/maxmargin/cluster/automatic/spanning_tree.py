@@ -1,0 +1,78 @@
+"""Clusters that follow density: pieces of a minimum spanning tree of the rows.
+
+Edges have the mutual reachability distance of HDBSCAN, under which a row in a sparse place is far
+from every other. So the longest edges cross the places where rows are fewest.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix
+from maxmargin.cluster.automatic.nearest import nearest_others
+from maxmargin.cluster.automatic.tuning import TUNING
+from maxmargin.kernels.neighbors import Neighbors
+
+
+@dataclass(frozen=True)
+class SpanningTree:
+    """A rooted tree in depth-first order, in which node i's subtree is the nodes i to ends[i]."""
+
+    rows: IntArray  # (n_rows,); the row at each node
+    ends: IntArray  # (n_rows,); exclusive
+    lengths: FloatArray  # (n_rows,); of the edge to each node's parent
+
+    @classmethod
+    def of(cls, points: FloatArray, neighbors: Neighbors) -> "SpanningTree":
+        """Return the least tree among the edges to neighbours, and some that join their islands."""
+        tree = csgraph.minimum_spanning_tree(_connected_edges(points, neighbors))
+        tree = (tree + tree.T).tocoo()
+        rows, parents = csgraph.depth_first_order(tree.tocsr(), 0)
+        lengths, is_upward = np.zeros(len(rows)), parents[tree.row] == tree.col
+        lengths[tree.row[is_upward]] = tree.data[is_upward]
+        sizes = [1] * len(rows)
+        for row, parent in zip(rows[:0:-1].tolist(), parents[rows[:0:-1]].tolist(), strict=True):
+            sizes[parent] += sizes[row]
+        return cls(rows, np.arange(len(rows)) + np.array(sizes)[rows], lengths[rows])
+
+    def split(self, shares: FloatArray, count: int, least: float) -> IntArray:
+        """Cut the longest edges that leave a share of `least` on both sides, for `count` pieces.
+
+        If no edge does, the limit is halved.
+        """
+        nodes, totals = np.arange(len(shares)), np.append(0.0, np.cumsum(shares[self.rows]))
+        below = totals[self.ends] - totals[:-1]  # the weight of each subtree, within its piece
+        tops = np.zeros(len(shares), np.intp)  # the highest node of each node's piece
+        for _ in range(count - 1):
+            smaller = np.where(tops == nodes, -np.inf, np.minimum(below, below[tops] - below))
+            while smaller.max() < least:
+                least = least / 2 if least > 1e-12 else smaller.max()
+            node = int(np.where(smaller >= least, self.lengths, -1.0).argmax())
+            is_in_piece = tops == tops[node]
+            below[is_in_piece & (nodes < node) & (self.ends > node)] -= below[node]
+            tops[is_in_piece & (nodes >= node) & (nodes < self.ends[node])] = node
+        labels = np.empty(len(shares), np.intp)
+        labels[self.rows] = np.unique(tops, return_inverse=True)[1]
+        return labels
+
+
+def _connected_edges(points: FloatArray, neighbors: Neighbors) -> Matrix:
+    """Add the neighbours of ever fewer rows, with one of every island, until none is left apart."""
+    n_rows, count = neighbors.indices.shape
+    cores = neighbors.distances[:, min(TUNING.core_neighbor, count) - 1]
+
+    def edges_among(rows: IntArray, found: Neighbors) -> Matrix:
+        starts, ends = np.repeat(rows, found.indices.shape[1]), rows[found.indices.ravel()]
+        squares = found.distances.ravel()
+        # The plain distance breaks the many ties. SciPy takes a length of 0 for no edge.
+        reach = np.maximum(squares, np.maximum(cores[starts], cores[ends])) + 1e-6 * squares
+        return sparse.csr_array((reach + 1e-300, (starts, ends)), (n_rows, n_rows))
+
+    edges, step = edges_among(np.arange(n_rows), neighbors), 1
+    while (islands := csgraph.connected_components(edges, directed=False))[0] > 1:
+        step *= 4
+        rows = np.union1d(np.arange(0, n_rows, step), np.unique(islands[1], return_index=True)[1])
+        edges = edges.maximum(edges_among(rows, nearest_others(points[rows], count, 1)))
+    return edges

@@ -1,0 +1,81 @@
+"""Every constant of the automatic method that was chosen by measurement.
+
+A change to one is judged by benchmarks/cluster_quality.py, over all its groups of sets.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """A share is of the rows' weight, or of their total variance, unless its comment says more."""
+
+    # The sample
+    drawn_rows: int = 20_000
+    rows_per_cluster: int = 30  # drawn and kept, if that makes more
+    least_rows: int = 4000  # kept of a table, or else `rows_per_column` of it
+    rows_per_column: int = 25
+    wild_share: float = 0.002  # At most this share, or `wild_rows` rows, may be wild:
+    wild_rows: int = 3
+    wild_reach: float = 2.5  # that is, so many times as far out as all the other rows.
+    tame_rows_per_cluster: int = 4  # With fewer left, no row is called wild.
+
+    # The description
+    flag_share: float = 1 / 3  # in two-valued columns, from which the rows are categories
+    least_flag_spread: float = 0.3  # of the mean spread; a rarer flag is not raised further
+    shape_share: float = 0.85  # in the first three components of a shape
+    shape_rest: float = 0.01  # the most in any other
+    sphere_spread: float = 0.01  # by which the lengths of vectors may differ
+    diffuse_share: float = 0.5  # The first `table_components` of words hold less than this.
+    table_components: int = 40
+    vector_components: int = 100
+
+    # The graph
+    neighbors: int = 15
+    near_neighbors: int = 5  # They set the width over which links fade, so tiny clusters show.
+    link_width: float = 1.3  # of their mean distance beyond the nearest
+    least_link_width: float = 0.1  # of all the neighbours'
+    smoothing_steps: int = 8
+    refine_rounds: int = 10
+    moved_share: float = 0.6  # of the rows that would gain by moving, in a round
+
+    # The proposals
+    restarts: int = 10  # of k-means++, for up to ten clusters
+    restart_rows: int = 2000
+    core_neighbor: int = 3  # whose distance measures how sparse a place is
+    least_piece: float = 0.25  # of an even share; a smaller branch of the tree is not cut off
+    spare_pieces: int = 100  # linked, besides three for each cluster
+    piece_rounds: int = 2  # of Lloyd's algorithm
+    piece_rows: int = 10  # the least mean size
+    least_linked: float = 0.25  # of an even share; a smaller piece is an island
+    merge_factor: float = 0.7  # the share of the pieces that one level of joining leaves
+
+    # The choice. A way's bar is the multiple of the least earlier cost that its own must be under.
+    cut_floor: float = 0.001  # Cuts below this are equally good.
+    mixture_bar: float = 2.5  # Its boundary ignores the graph, so it needs only to be plausible.
+    smoothed_bar: float = 1.5
+    gap_bar: float = 0.65  # Where clusters overlap, the tree finds cuts of 0.7 to 0.8.
+    linked_bar: float = 0.7
+    linked_vectors_bar: float = 0.55
+    linked_rows_bar: float = 0.3
+    most_doubt: float = 0.07  # of a mixture. Rows without gaps mostly give 0.13 or more.
+    forced_share: float = 0.05  # If bounds must move more, the clusters are compact ones.
+
+    # The boundaries
+    own_covariance_share: float = 0.7  # The rest is the clusters' common covariance,
+    sphere_share: float = 0.15  # and this much of that is a sphere's.
+    linear_sphere_share: float = 0.3
+    mixture_rounds: int = 10
+    mixture_reach: int = 6  # clusters in which a row has a part
+    kept_ratio: float = 0.5  # A row is dropped if its cluster is this much nearer than any other.
+
+    # Known labels
+    point_size: float = 1.5  # of the points among the features, where the smoothed ones' is 1
+    least_trust: float = 0.7  # the least size of the unguided clusters among them
+    trusted_cost: float = 0.03  # At this cost their size is 1.
+    walk_steps: int = 50
+    walk_floor: float = 0.1  # of the mean visits, which every row is given
+    most_missed: float = 0.03  # of each cluster, by a boundary that is plain enough
+
+
+TUNING = Tuning()

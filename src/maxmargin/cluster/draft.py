@@ -1,0 +1,59 @@
+"""Clusters of the sample alone, by whichever method the kernel and the known labels call for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from maxmargin.base.arrays import IntArray
+from maxmargin.cluster.automatic.choice import WAYS, choose
+from maxmargin.cluster.automatic.describe import Description
+from maxmargin.cluster.automatic.known_rows import plainest_boundary, spread_known_labels
+from maxmargin.cluster.spectral.choice import choose_start
+from maxmargin.cluster.spectral.embedding import embed
+from maxmargin.cluster.spectral.margin import MarginStep
+from maxmargin.cluster.spectral.seeded import SeededStep
+from maxmargin.kernels.base import Kernel
+from maxmargin.rows.sampling import Sample
+from maxmargin.scoring.nodes import Node
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Labels of some rows, and how to fit a scorer to them or to others."""
+
+    method: str
+    rows: Sample  # in the coordinates that the scorer reads
+    labels: IntArray
+    fit: Callable[[IntArray], Node]
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether known labels have fixed the clusters' numbers."""
+        return _pins_of(self.rows) is not None
+
+
+def draft_automatic(rows: Description, is_compact: bool = False) -> Draft:
+    """Choose among the ways that suit the rows."""
+    best = choose(rows, [] if is_compact else WAYS[rows.kind])
+    points = replace(rows.sample, X=rows.points)
+    if (pins := _pins_of(points)) is None or rows.k == 1:
+        return Draft(best.way.name, points, best.labels, partial(best.way.boundary.fit, rows))
+    labels = spread_known_labels(rows, pins, best.labels)
+    boundary = plainest_boundary(rows, labels, is_compact)
+    method = f"spread of the known labels, {boundary.name} boundary"
+    return Draft(method, points, labels, partial(boundary.fit, rows))
+
+
+def draft_kernel(sample: Sample, kernel: Kernel, k: int, seed: int, n_jobs: int | None) -> Draft:
+    """Choose among some starts by the kernel's own cut."""
+    embedding = embed(sample, kernel, k, seed, n_jobs)
+    step = MarginStep(sample, embedding, k)
+    labels = choose_start(step, seed, n_jobs)
+    if (pins := _pins_of(sample)) is None:
+        return Draft("kernel regression", sample, labels, lambda labels: step.fit(labels)[0])
+    seeded = SeededStep(sample, pins, step.fit(labels)[0], embedding, k)
+    return Draft("kernel regression of the known labels", sample, seeded.start(), seeded.fit)
+
+
+def _pins_of(sample: Sample) -> IntArray | None:
+    return None if sample.y is None or sample.y.max() < 0 else sample.y

@@ -1,0 +1,225 @@
+"""Each row's highest score, found in float32 wherever that gives float64's answer.
+
+A screen scores a tile of rows in float32, and bounds its own rounding error. If one cluster leads
+by more than that bound, it has won. The few other rows go through the tree itself.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_norms
+from maxmargin.scoring.build import steps_of
+from maxmargin.scoring.nodes import Affine, Chain, NearestRows, Node, Quadratic, Select, Shift
+
+_ROUNDING = 2.0**-23  # twice float32's, which leaves room for the rounding of the bounds themselves
+_SAFE_SIZES = 1e-12, 1e12  # of weights; beyond these, the squares of the rows may leave float32
+_TILE_CELLS = 2**19  # scores at a time
+_PRUNE_FROM_CLUSTERS = 12  # With fewer, scoring every Gaussian is faster than picking some.
+
+
+class Winners:
+    """`tree(X).argmax(axis=1)`, for a tree that scores clusters."""
+
+    def __init__(self, tree: Node) -> None:
+        self.tree = tree
+        steps, tail = list(steps_of(tree)), list[Node]()
+        while steps and isinstance(steps[-1], Select | Shift):
+            tail.insert(0, steps.pop())
+        self._screen = _make_screen(steps.pop(), tail) if steps else None
+        self._projection = _Projection.taken_from(steps)
+        self._head = Chain(steps)
+
+    def __call__(self, X: Matrix) -> IntArray:
+        if self._screen is None or self._projection is None:
+            return np.asarray(self.tree(X).argmax(axis=1), np.int32)
+        rows, labels = self._head(X), np.empty(X.shape[0], np.int32)
+        step = max(64, _TILE_CELLS // self._screen.width)
+        for start in range(0, len(labels), step):
+            tile = slice(start, start + step)
+            with np.errstate(all="ignore"):  # A row that overflows wins nothing here.
+                scores, errors = self._screen.score(*self._projection(rows[tile]))
+                labels[tile] = self._screen.clear_winners(scores, errors)
+            if len(unclear := start + np.flatnonzero(labels[tile] < 0)):
+                labels[unclear] = self.tree(X[unclear]).argmax(axis=1)
+        return labels
+
+
+class _Projection:
+    """A `Shift` and an `Affine` node in float32. Either may be missing."""
+
+    def __init__(self, shift: Shift | None, affine: Affine | None) -> None:
+        self.exact = Chain([node for node in (shift, affine) if node is not None])
+        self.origin = np.float32(0.0) if shift is None else shift.origin.astype(np.float32)
+        self.weights = None
+        if affine is not None:
+            missed = 0.0 if shift is None else self.origin - shift.origin
+            intercept = affine.intercept + np.sum(affine.weights.T * missed, axis=1)
+            self.weights = np.ascontiguousarray(affine.weights, np.float32)
+            self.intercept = intercept.astype(np.float32)
+            self.size, self.offset = np.linalg.norm(affine.weights), np.linalg.norm(intercept)
+
+    @classmethod
+    def taken_from(cls, steps: list[Node]) -> "_Projection | None":
+        """Remove those nodes from the end of the steps. Return None if float32 cannot hold them."""
+        if not (steps and isinstance(affine := steps[-1], Affine)):
+            return cls(None, None)
+        steps.pop()
+        shift = steps.pop() if steps and isinstance(steps[-1], Shift) else None
+        assert shift is None or isinstance(shift, Shift)
+        with np.errstate(all="ignore"):
+            projection = cls(shift, affine)
+        return projection if _is_safe(projection.size) else None
+
+    def __call__(self, X: Matrix) -> tuple[FloatArray, FloatArray]:
+        """Return the points, and for each a bound on the length of its error."""
+        if self.weights is None or sparse.issparse(X):
+            exact = self.exact(X)
+            points = np.asarray(exact.toarray() if sparse.issparse(exact) else exact, np.float32)
+            return points, _ROUNDING * _lengths(points)
+        centred = np.subtract(X, self.origin, out=np.empty(X.shape, np.float32))
+        points = centred @ self.weights
+        points += self.intercept
+        reach = _lengths(centred) * np.float32(self.size) + np.float32(self.offset)
+        return points, (X.shape[1] + 4) * _ROUNDING * reach
+
+
+class _Screen(ABC):
+    """The last node of a tree in float32, with the constants that follow it."""
+
+    width: int  # the scores that it holds for a row
+
+    def __init__(self, numbers: IntArray) -> None:
+        self.width = len(numbers)
+        self._tally = np.array([np.ones(len(numbers)), numbers], np.float32)
+
+    @abstractmethod
+    def score(self, points: FloatArray, errors: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return scores of shape (n_clusters, n_rows), and a bound on each row's errors in them.
+
+        A row's scores may all be off by one amount. A cluster that cannot win may score too high.
+        """
+
+    def clear_winners(self, scores: FloatArray, errors: FloatArray) -> IntArray:
+        """Return each row's winner, or -1 if the errors could have changed it."""
+        np.greater_equal(scores, scores.max(axis=0) - 2 * errors, out=scores)
+        counts, numbers = self._tally @ scores
+        return np.where((counts == 1) & np.isfinite(errors), numbers, -1).astype(np.int32)
+
+
+class _LinearScreen(_Screen):
+    def __init__(self, weights: FloatArray, intercept: FloatArray, numbers: IntArray) -> None:
+        super().__init__(numbers)
+        self.table = np.column_stack([weights, intercept]).astype(np.float32)
+        self.size, self.offset = float(_lengths(weights).max()), float(np.abs(intercept).max())
+
+    def score(self, points: FloatArray, errors: FloatArray) -> tuple[FloatArray, FloatArray]:
+        rounding = (points.shape[1] + 4) * _ROUNDING * (_lengths(points) * self.size + self.offset)
+        return self.table @ _with_ones(points).T, rounding + self.size * errors
+
+
+class _NearestScreen(_LinearScreen):
+    def __init__(self, node: NearestRows, constants: FloatArray, numbers: IntArray) -> None:
+        edges = np.append(node.starts, len(node.rows))
+        intercept = np.repeat(constants, np.diff(edges)) - squared_norms(node.rows)
+        super().__init__(2 * node.rows, intercept, numbers)
+        self.groups, self.width = list(map(slice, edges[:-1], edges[1:])), len(node.rows)
+
+    def score(self, points: FloatArray, errors: FloatArray) -> tuple[FloatArray, FloatArray]:
+        scores, errors = super().score(points, errors)
+        return np.array([scores[group].max(axis=0) for group in self.groups]), errors
+
+
+class _QuadraticScreen(_Screen):
+    """Of many Gaussians, it scores only those whose upper bound reaches some other's score."""
+
+    def __init__(self, node: Quadratic, constants: FloatArray, numbers: IntArray) -> None:
+        super().__init__(numbers)
+        shifts = -np.einsum("pi,pij->pj", node.means, node.roots)
+        self.roots = np.concatenate([node.roots, shifts[:, None]], axis=1).astype(np.float32)
+        peaks = node.intercept + constants
+        self.peaks, self.top = peaks.astype(np.float32), float(peaks.max())
+        self.size = float(np.linalg.norm(node.roots, axis=(1, 2)).max())
+        self.offset, self.height = float(_lengths(shifts).max()), float(np.abs(peaks).max())
+        self.ceilings = None
+        if len(peaks) >= _PRUNE_FROM_CLUSTERS:
+            # With each inverse covariance P ⪰ s M, peak - s (x - m)' M (x - m) / 2 is a ceiling.
+            inverses = np.linalg.inv(node.roots)
+            whitener = np.linalg.inv(
+                np.linalg.cholesky(np.einsum("pji,pjk->ik", inverses, inverses))
+            )
+            slopes = 0.999 / np.linalg.norm(inverses @ whitener.T, 2, axis=(1, 2)) ** 2
+            self.whitener, centres = whitener.T, node.means @ whitener.T
+            columns = [slopes[:, None] * centres, peaks - slopes * squared_norms(centres) / 2]
+            self.ceilings = np.column_stack([*columns, -slopes / 2])
+
+    def score(self, points: FloatArray, errors: FloatArray) -> tuple[FloatArray, FloatArray]:
+        rounding = (points.shape[1] + 4) * _ROUNDING
+        slip = self.size * errors + rounding * (_lengths(points) * self.size + self.offset)
+
+        def bound(best: FloatArray) -> FloatArray:
+            """A cluster that matters is at most this far, in its own spreads, from the row."""
+            far = np.sqrt(2 * (self.top - best) + 2 * rounding * self.height) + 2 * slip
+            return np.asarray(far * slip + rounding * (far**2 + self.height))
+
+        rows = _with_ones(points)
+        if self.ceilings is None:
+            scores = np.array([squared_norms(rows @ root) for root in self.roots])
+            scores = self.peaks[:, None] - scores / 2
+            return scores, bound(scores.max(axis=0))
+        white = points @ self.whitener
+        ceilings = np.column_stack([_with_ones(white), squared_norms(white)]) @ self.ceilings.T
+        guesses = ceilings.argmax(axis=1)
+        order, floor = np.argsort(guesses, kind="stable"), np.empty(len(rows), np.float32)
+        floor[order] = self._score_pairs(rows, guesses[order], order)
+        errors = bound(floor)
+        is_open = ceilings >= (floor - 3 * errors)[:, None]
+        is_open[order, guesses[order]] = False
+        scores = np.full((self.width, len(rows)), -np.inf, np.float32)
+        clusters, places = np.nonzero(is_open.T)
+        scores[guesses[order], order] = floor[order]
+        scores[clusters, places] = self._score_pairs(rows, clusters, places)
+        return scores, errors
+
+    def _score_pairs(self, rows: FloatArray, clusters: IntArray, places: IntArray) -> FloatArray:
+        """Score the row at each place for one cluster. The clusters are sorted."""
+        squares = np.empty(len(places), np.float32)
+        edges = np.searchsorted(clusters, np.arange(self.width + 1))
+        for p in np.flatnonzero(np.diff(edges)):
+            pairs = slice(edges[p], edges[p + 1])
+            squares[pairs] = squared_norms(rows.take(places[pairs], axis=0) @ self.roots[p])
+        return np.asarray(self.peaks[clusters] - squares / 2)
+
+
+def _make_screen(node: Node, tail: Sequence[Node]) -> _Screen | None:
+    """Return None unless the tail only renumbers the node's scores and adds constants to them."""
+    if not isinstance(node, Affine | Quadratic | NearestRows):
+        return None
+    k = len(node.starts if isinstance(node, NearestRows) else node.intercept)
+    order = Chain([step for step in tail if isinstance(step, Select)])(np.arange(k)[None])[0]
+    if not np.array_equal(np.sort(order), np.arange(k)):
+        return None
+    numbers = np.argsort(order)
+    constants = Chain(tail)(np.zeros((1, k)))[0, numbers]
+    screen: _LinearScreen | _QuadraticScreen
+    with np.errstate(all="ignore"):
+        if isinstance(node, Affine):
+            screen = _LinearScreen(node.weights.T, node.intercept + constants, numbers)
+        else:
+            kind = _QuadraticScreen if isinstance(node, Quadratic) else _NearestScreen
+            screen = kind(node, constants, numbers)  # type: ignore[arg-type]
+    return screen if _is_safe(screen.size) else None
+
+
+def _is_safe(size: float | np.floating) -> bool:
+    return bool(_SAFE_SIZES[0] < size < _SAFE_SIZES[1])
+
+
+def _lengths(X: FloatArray) -> FloatArray:
+    return np.sqrt(squared_norms(X))
+
+
+def _with_ones(X: FloatArray) -> FloatArray:
+    return np.column_stack([X, np.ones(len(X), X.dtype)])

@@ -16,6 +16,7 @@ from maxmargin.scoring.nodes import Affine, Chain, NearestRows, Node, Quadratic,
 
 _ROUNDING = 2.0**-23  # twice float32's, which leaves room for the rounding of the bounds themselves
 _SAFE_SIZES = 1e-12, 1e12  # of weights; beyond these, the squares of the rows may leave float32
+_FAR_ORIGIN = 30.0  # where the points have a spread of 1; a nearer one is not worth subtracting
 _TILE_CELLS = 2**19  # scores at a time
 _PRUNE_FROM_CLUSTERS = 12  # With fewer, scoring every Gaussian is faster than picking some.
 
@@ -52,11 +53,12 @@ class _Projection:
 
     def __init__(self, shift: Shift | None, affine: Affine | None) -> None:
         self.exact = Chain([node for node in (shift, affine) if node is not None])
-        self.origin = np.float32(0.0) if shift is None else shift.origin.astype(np.float32)
         self.weights = None
         if affine is not None:
-            missed = 0.0 if shift is None else self.origin - shift.origin
-            intercept = affine.intercept + np.sum(affine.weights.T * missed, axis=1)
+            origin = np.zeros(len(affine.weights)) if shift is None else shift.origin
+            is_far = np.linalg.norm(np.abs(origin) @ np.abs(affine.weights)) > _FAR_ORIGIN
+            self.origin = (origin * is_far).astype(np.float32)  # The intercept takes the rest.
+            intercept = affine.intercept + (self.origin - origin) @ affine.weights
             self.weights = np.ascontiguousarray(affine.weights, np.float32)
             self.intercept = intercept.astype(np.float32)
             self.size, self.offset = np.linalg.norm(affine.weights), np.linalg.norm(intercept)
@@ -79,7 +81,9 @@ class _Projection:
             exact = self.exact(X)
             points = np.asarray(exact.toarray() if sparse.issparse(exact) else exact, np.float32)
             return points, _ROUNDING * _lengths(points)
-        centred = np.subtract(X, self.origin, out=np.empty(X.shape, np.float32))
+        if self.origin.any():
+            X = np.subtract(X, self.origin, out=np.empty(X.shape, np.float32))
+        centred = np.asarray(X, np.float32)
         points = centred @ self.weights
         points += self.intercept
         reach = _lengths(centred) * np.float32(self.size) + np.float32(self.offset)
@@ -112,12 +116,14 @@ class _Screen(ABC):
 class _LinearScreen(_Screen):
     def __init__(self, weights: FloatArray, intercept: FloatArray, numbers: IntArray) -> None:
         super().__init__(numbers)
-        self.table = np.column_stack([weights, intercept]).astype(np.float32)
+        self.weights, self.intercept = weights.astype(np.float32), intercept.astype(np.float32)
         self.size, self.offset = float(_lengths(weights).max()), float(np.abs(intercept).max())
 
     def score(self, points: FloatArray, errors: FloatArray) -> tuple[FloatArray, FloatArray]:
         rounding = (points.shape[1] + 4) * _ROUNDING * (_lengths(points) * self.size + self.offset)
-        return self.table @ _with_ones(points).T, rounding + self.size * errors
+        scores = self.weights @ points.T
+        scores += self.intercept[:, None]
+        return scores, rounding + self.size * errors
 
 
 class _NearestScreen(_LinearScreen):

@@ -5,7 +5,7 @@ so it is taken only if its cut is clearly below every earlier one.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -69,7 +69,7 @@ def choose(rows: Description, ways: Sequence[Way]) -> Choice:
     if rows.k == 1 or not ways:
         return best
     least = cost_of(rows, best.labels)
-    for way in ways:
+    for way in (_afford(way, rows) for way in ways):
         if way.bar * least <= TUNING.cut_floor:  # Even a cut of 0 would not pass.
             continue
         labels, cost = attempt(rows, way, propose(way.proposal))
@@ -79,16 +79,22 @@ def choose(rows: Description, ways: Sequence[Way]) -> Choice:
     return best
 
 
+def _afford(way: Way, rows: Description) -> Way:
+    is_costly = rows.k * rows.points.shape[1] ** 2 > TUNING.most_covariance_cells
+    return replace(way, boundary=LINEAR) if way.boundary is QUADRATIC and is_costly else way
+
+
 def attempt(rows: Description, way: Way, labels: IntArray) -> tuple[IntArray, float]:
-    """Return the labels to fit, and the cost of those that the way's boundary then gives."""
+    """Return the labels to fit, and their cost or that of what their boundary gives, if higher."""
     if way.settles and rows.fills(labels):
         mixture = settle_mixture(rows.points, rows.shares, labels, rows.k)
         if mixture.doubt > TUNING.most_doubt:  # They have split a cloud into core and tails.
             return labels, np.inf
         labels = mixture.labels
-    if way.boundary.keeps_labels or not rows.fills(labels):
-        return labels, cost_of(rows, labels)
-    return labels, cost_of(rows, Winners(way.boundary.fit(rows, labels))(rows.points))
+    cost = cost_of(rows, labels)
+    if way.boundary.keeps_labels or cost == np.inf:
+        return labels, cost
+    return labels, max(cost, cost_of(rows, Winners(way.boundary.fit(rows, labels))(rows.points)))
 
 
 def cost_of(rows: Description, labels: IntArray) -> float:

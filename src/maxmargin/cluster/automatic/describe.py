@@ -27,7 +27,7 @@ class Kind(Enum):
     CATEGORIES = "categories"  # Two-valued columns hold much of the variance.
     SHAPE = "a shape"  # Three components hold all but some faint noise.
     WORDS = "words"  # The rows are mostly empty, and no few components describe them.
-    VECTORS = "vectors"  # The rows have one length, so only their directions differ.
+    VECTORS = "vectors"  # The rows are wide and about equally long, so their directions matter.
     TABLE = "a table"
 
 
@@ -66,8 +66,9 @@ def _kind_of(sample: Sample, projection: Projection) -> Kind:
         return Kind.WORDS
     lengths, mean = np.sqrt(squared_norms(X)), sample.shares @ X
     spread = np.sqrt(max(sample.shares @ lengths**2 - mean @ mean, 0.0))
-    is_on_sphere = np.abs(lengths - np.median(lengths)) < TUNING.sphere_spread * spread
-    return Kind.VECTORS if sample.shares @ is_on_sphere > 0.9 else Kind.TABLE
+    is_typical = np.abs(lengths - np.median(lengths)) < TUNING.length_spread * spread
+    is_wide = len(variances) == TUNING.vector_components
+    return Kind.VECTORS if is_wide and sample.shares @ is_typical > 0.9 else Kind.TABLE
 
 
 @dataclass(frozen=True)

@@ -55,11 +55,12 @@ def _linked(rows: Description) -> IntArray:
 def _join_pieces(rows: Description, pieces: IntArray) -> list[IntArray]:
     """Return ever coarser labels, down to k. Rows move at each level, which mends the seams."""
     graph, rng = rows.graph, np.random.default_rng(rows.seed)
-    levels = [graph.refine(pieces, TUNING.refine_rounds, rng)]
+    levels = [graph.refine(pieces, TUNING.level_rounds, rng)]
     while (count := int(levels[-1].max()) + 1) > rows.k:
         fewer = max(rows.k, int(TUNING.merge_factor * count))
         groups = AverageLinkage(dense(graph.between(levels[-1], count))).merge(fewer)
-        levels.append(graph.refine(groups[levels[-1]], TUNING.refine_rounds, rng))
+        rounds = TUNING.refine_rounds if fewer == rows.k else TUNING.level_rounds
+        levels.append(graph.refine(groups[levels[-1]], rounds, rng))
     return levels
 
 

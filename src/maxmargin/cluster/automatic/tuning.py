@@ -25,7 +25,7 @@ class Tuning:
     least_flag_spread: float = 0.3  # of the mean spread; a rarer flag is not raised further
     shape_share: float = 0.85  # in the first three components of a shape
     shape_rest: float = 0.01  # the most in any other
-    sphere_spread: float = 0.01  # by which the lengths of vectors may differ
+    length_spread: float = 0.25  # of the rows' spread, by which the lengths of vectors may differ
     diffuse_share: float = 0.5  # The first `table_components` of words hold less than this.
     table_components: int = 40
     vector_components: int = 100
@@ -37,6 +37,7 @@ class Tuning:
     least_link_width: float = 0.1  # of all the neighbours'
     smoothing_steps: int = 8
     refine_rounds: int = 10
+    level_rounds: int = 3  # of refining, at each level of joined pieces but the last
     moved_share: float = 0.6  # of the rows that would gain by moving, in a round
 
     # The proposals
@@ -65,6 +66,7 @@ class Tuning:
     own_covariance_share: float = 0.7  # The rest is the clusters' common covariance,
     sphere_share: float = 0.15  # and this much of that is a sphere's.
     linear_sphere_share: float = 0.3
+    most_covariance_cells: int = 200_000  # in all the clusters' own; with more they share one
     mixture_rounds: int = 10
     mixture_reach: int = 6  # clusters in which a row has a part
     kept_ratio: float = 0.5  # A row is dropped if its cluster is this much nearer than any other.

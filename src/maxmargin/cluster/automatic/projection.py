@@ -41,16 +41,19 @@ def fit_projection(sample: Sample, rank: int, seed: int) -> Projection:
     """Return up to `rank` components.
 
     A two-valued column has the most variance that its range allows, and would drown the others.
-    So where such columns prevail, all columns are brought to one spread first.
+    So where such columns prevail, all columns are brought to one spread first. A rare flag is
+    not raised, since its few rows would then be an island.
     """
     origin = find_origin(sample.X[:: 1 + len(sample) // 1000])
     rows = shift(sample.X, origin)
     variances = column_moments(rows, sample.weight)[1]
-    is_categorical = variances[_is_two_valued(rows)].sum() > TUNING.flag_share * variances.sum()
+    is_flag = _is_two_valued(rows)
+    is_categorical = variances[is_flag].sum() > TUNING.flag_share * variances.sum()
     scale = np.full(len(origin), 1.0 / (np.sqrt(variances.sum()) or 1.0))
     if is_categorical:
         spreads = np.sqrt(variances)
-        scale = 1.0 / np.maximum(spreads, TUNING.least_flag_spread * spreads[spreads > 0].mean())
+        floors = np.where(is_flag, 1.0, TUNING.least_spread) * spreads[spreads > 0].mean()
+        scale = 1.0 / np.maximum(spreads, floors)
         scale /= np.sqrt(variances @ scale**2)
     scaled = rows @ sparse.diags_array(scale) if sparse.issparse(rows) else rows * scale
     spectrum = find_spectrum(scaled, sample.shares, rank, seed)

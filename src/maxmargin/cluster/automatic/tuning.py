@@ -22,7 +22,7 @@ class Tuning:
 
     # The description
     flag_share: float = 1 / 3  # in two-valued columns, from which the rows are categories
-    least_flag_spread: float = 0.3  # of the mean spread; a rarer flag is not raised further
+    least_spread: float = 0.3  # of the mean spread; a column of numbers is not raised further
     shape_share: float = 0.85  # in the first three components of a shape
     shape_rest: float = 0.01  # the most in any other
     length_spread: float = 0.25  # of the rows' spread, by which the lengths of vectors may differ
@@ -42,7 +42,7 @@ class Tuning:
 
     # The proposals
     restarts: int = 10  # of k-means++, for up to ten clusters
-    restart_rows: int = 2000
+    restart_rows: int = 1000
     core_neighbor: int = 3  # whose distance measures how sparse a place is
     least_piece: float = 0.25  # of an even share; a smaller branch of the tree is not cut off
     spare_pieces: int = 100  # linked, besides three for each cluster

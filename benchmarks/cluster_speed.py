@@ -5,22 +5,28 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from cluster_peers import Clusterer, faiss_k_means, k_means, spectral_knn
+from cluster_quality import ours
 from common import header, load_classes, load_table, peak_growth, resample, row, timed
 from k_means_constrained import KMeansConstrained
 from paper_sets import newsgroups
-from sklearn.cluster import KMeans, SpectralClustering
+from quality_sets import topic
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.preprocessing import minmax_scale
 from threadpoolctl import threadpool_limits
 
 from maxmargin import MaxMarginClustering
-from maxmargin.cluster.automatic.projection import Projection
-from maxmargin.kernels.neighbors import LandmarkSearch
+from maxmargin.cluster.automatic.nearest import nearest_others
 from maxmargin.rows.moments import Moments
-from maxmargin.scoring.nodes import Quadratic
+from maxmargin.scoring.build import chain
+from maxmargin.scoring.nodes import Affine, Node, Quadratic
+from maxmargin.scoring.winners import Winners
 
 SEEDS = range(5)
 
@@ -31,43 +37,43 @@ def satellite(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     return X, labels[origins]
 
 
-def compare(problem: str, X: np.ndarray, y: np.ndarray, peers: dict[str, partial]) -> None:
+def banking(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    X, labels = topic("banking77")
+    X, origins = resample(X, n_rows, noise=0.01)
+    return X, labels[origins]
+
+
+def k_means_once(X: np.ndarray, k: int, seed: int) -> np.ndarray:
+    return KMeans(k, n_init=1, random_state=seed).fit_predict(X)
+
+
+def compare(problem: str, X: np.ndarray, y: np.ndarray, peers: dict[str, Clusterer]) -> None:
     """The methods take turns, so that a slow spell of the machine falls on all of them."""
-    k, makers = len(np.unique(y)), [MaxMarginClustering, *peers.values()]
-    runs = [
-        [timed(partial(make(k, random_state=s).fit_predict, X)) for make in makers] for s in SEEDS
-    ]
-    ours, *theirs = np.mean(
-        [[(time, ari(y, found)) for time, found in run] for run in runs], axis=0
-    )
-    for name, peer in zip(peers, theirs, strict=True):
-        row(
-            problem,
-            f"{ours[0]:.2f}",
-            f"{ours[1]:.3f}",
-            f"`{name}`",
-            f"{peer[0]:.2f}",
-            f"{peer[1]:.3f}",
-            f"{ours[0] / peer[0]:.2f}",
-        )
+    k, methods = len(np.unique(y)), [ours, *peers.values()]
+    runs = [[timed(partial(method, X, k, seed)) for method in methods] for seed in SEEDS]
+    seconds = np.median([[time for time, _ in run] for run in runs], axis=0)
+    scores = np.mean([[100 * ari(y, found) for _, found in run] for run in runs], axis=0)
+    for i, name in enumerate(peers, start=1):
+        mine, theirs = ((f"{seconds[j]:.2f}", f"{scores[j]:.1f}") for j in (0, i))
+        row(problem, *mine, name, *theirs, f"{seconds[0] / seconds[i]:.2f}")
 
 
 def against_peers() -> None:
-    once, ten = ({f"KMeans(n_init={n})": partial(KMeans, n_init=n)} for n in (1, 10))
+    once, faiss = {"KMeans, one start": k_means_once}, {"faiss": faiss_k_means}
     header(
-        "Mean of five seeds",
+        "Median seconds and mean ARI of five seeds",
         ["Problem", "Seconds", "ARI", "Peer", "Its seconds", "Its ARI", "Time ratio"],
     )
-    compare("satellite, 1M × 36", *satellite(1_000_000), once | ten)
+    compare("satellite, 1M × 36", *satellite(1_000_000), faiss | once)
+    compare("banking77, 200,000 × 384", *banking(200_000), faiss | once)
+    for k in (200, 1000):
+        X, y = make_blobs(100_000, 20, centers=k, random_state=0)
+        compare(f"{k} blobs, 100,000 × 20", X, y, faiss | once)
     X, y = load_classes("mnist")
-    compare("MNIST, 70,000 × 784", X.astype(np.float32), y, once)
-    spectral = partial(SpectralClustering, affinity="nearest_neighbors")
-    compare(
-        "pendigits, 10,000 × 16",
-        *load_classes("pendigits", rows=slice(10_000)),
-        {"SpectralClustering, kNN": spectral},
-    )
-    compare("newsgroups, sparse", *newsgroups(), ten)
+    compare("MNIST, 70,000 × 784", X.astype(np.float32), y, faiss | once)
+    X, y = load_classes("pendigits", rows=slice(10_000))
+    compare("pendigits, 10,000 × 16", X, y, {"Spectral, kNN": spectral_knn})
+    compare("newsgroups, sparse", *newsgroups(), {"KMeans, ten starts": k_means})
 
 
 def growth() -> None:
@@ -100,37 +106,67 @@ def first_fit() -> None:
     print(f"A new process, 150 rows: {ours:.2f} s, against {theirs:.2f} s: {ours / theirs:.2f}")
 
 
+def hot_loops() -> dict[str, tuple[Callable, int, int, type]]:
+    """Return each loop's call on 4096 rows, and a row's operations, bytes and arithmetic."""
+    X, (wide, _) = satellite(4096)[0], topic("banking77")
+    (n, d), wide = X.shape, wide[np.arange(4096) % len(wide)]
+    rng, points = np.random.default_rng(0), X.astype(float)
+
+    def assigning(rows: np.ndarray, rank: int, scorer: Node) -> Callable:
+        axes = Affine(np.linalg.qr(rng.normal(size=(rows.shape[1], rank))).Q, np.zeros(rank))
+        return partial(Winners(chain(axes, scorer)), rows)
+
+    def linear(rank: int, k: int) -> Node:
+        return Affine(rng.normal(size=(rank, k)), np.zeros(k))
+
+    gaussians = Quadratic(points[:6], rng.normal(size=(6, d, d)), np.zeros(6))
+    return {
+        "assigning by 6 centres": (
+            assigning(X, d, linear(d, 6)),
+            2 * d * 6,
+            4 * d,
+            np.float32,
+        ),
+        "by 1000 centres": (
+            assigning(X, d, linear(d, 1000)),
+            2 * d * 1000,
+            4 * d,
+            np.float32,
+        ),
+        "by 6 Gaussians": (assigning(X, d, gaussians), 2 * d * d * 6, 4 * d, np.float32),
+        "384 columns by 77 planes": (
+            assigning(wide, 100, linear(100, 77)),
+            2 * 384 * 77,
+            4 * 384,
+            np.float32,
+        ),
+        "15 neighbours among 4096 rows": (
+            partial(nearest_others, points, 15, 1),
+            2 * d * n,
+            8 * d,
+            np.float32,
+        ),
+        "class moments": (partial(Moments.of, points), d * (d + 1), 8 * d, np.float64),
+    }
+
+
 def limits() -> None:
     """Set each loop, on one block and one thread, against the time of its products alone."""
-    rng, n, d, m, k = np.random.default_rng(0), 4096, 36, 384, 6
-    X, roots = minmax_scale(load_table("satellite")[0])[:n], rng.normal(size=(k, d, d))
-    search = LandmarkSearch(X[:m] + 0.01)
-    loops = {
-        "nearest landmarks": (partial(search.nearest, X, 3), 2 * (d + 1) * m, np.float32),
-        "Gaussian scores": (
-            partial(Quadratic(X[:k], roots, X[0, :k]), X),
-            2 * k * d * d,
-            float,
-        ),
-        "projection": (partial(Projection(X[0], roots[0], X[1]).tree, X), 2 * d * d, float),
-        "class moments": (partial(Moments.of, X), d * (d + 1), float),
-    }
     header(
-        "Nanoseconds a row of 36 columns",
+        "Nanoseconds a row, of 36 columns unless stated",
         ["Loop", "Measured", "Product limit", "Memory limit", "Times the larger"],
     )
     with threadpool_limits(1):
-        speed = 4e8 / timed(np.ones(50_000_000).max, 5)[0]  # bytes a second
-        for name, (loop, operations, dtype) in loops.items():
-            square = np.ones((1500, 1500), dtype)
-            peak = (
-                2
-                * 1500**3
-                / min(timed(partial(np.matmul, square, square + 1))[0] for _ in range(5))
-            )
-            times = 1e9 * np.array([timed(loop, 200)[0] / n, operations / peak, 8 * d / speed])
+        speed, peaks = 4e8 / timed(np.ones(50_000_000).max, 5)[0], {}  # bytes a second
+        for dtype in (np.float32, np.float64):
+            multiply = partial(np.matmul, *np.ones((2, 1500, 1500), dtype))
+            peaks[dtype] = 2 * 1500**3 / min(timed(multiply)[0] for _ in range(5))
+        for name, (loop, operations, size, dtype) in hot_loops().items():
+            seconds = timed(loop, 50)[0] / 4096, operations / peaks[dtype], size / speed
+            times = 1e9 * np.array(seconds)
             row(name, *times.round().astype(int), f"{times[0] / times[1:].max():.1f}")
-            print(f"({peak / 1e9:.0f} GFLOP/s, {speed / 1e9:.0f} GB/s)", file=sys.stderr)
+    single, double = (peak / 1e9 for peak in peaks.values())
+    print(f"\n{single:.0f} GFLOP/s in float32, {double:.0f} in float64, {speed / 1e9:.0f} GB/s")
 
 
 def size_bounds() -> None:

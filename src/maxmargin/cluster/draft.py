@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from maxmargin.base.arrays import IntArray
-from maxmargin.cluster.automatic.choice import WAYS, choose
+from maxmargin.cluster.automatic.choice import best_cut, choose
 from maxmargin.cluster.automatic.describe import Description
 from maxmargin.cluster.automatic.known_rows import plainest_boundary, spread_known_labels
 from maxmargin.cluster.spectral.choice import choose_start
@@ -34,7 +34,7 @@ class Draft:
 
 def draft_automatic(rows: Description, is_compact: bool = False) -> Draft:
     """Choose among the ways that suit the rows."""
-    best = choose(rows, [] if is_compact else WAYS[rows.kind])
+    best = best_cut(rows, []) if is_compact else choose(rows)
     points = replace(rows.sample, X=rows.points)
     if (pins := _pins_of(points)) is None or rows.k == 1:
         return Draft(best.way.name, points, best.labels, partial(best.way.boundary.fit, rows))

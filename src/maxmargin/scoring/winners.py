@@ -29,6 +29,7 @@ class Winners:
         steps, tail = list(steps_of(tree)), list[Node]()
         while steps and isinstance(steps[-1], Select | Shift):
             tail.insert(0, steps.pop())
+        steps[-2:] = _fewest_products(steps[-2:])
         self._screen = _make_screen(steps.pop(), tail) if steps else None
         self._projection = _Projection.taken_from(steps)
         self._head = Chain(steps)
@@ -135,6 +136,7 @@ class _NearestScreen(_LinearScreen):
 
     def score(self, points: FloatArray, errors: FloatArray) -> tuple[FloatArray, FloatArray]:
         scores, errors = super().score(points, errors)
+        errors += _ROUNDING**2 * squared_norms(points)  # The node adds this term, and rounds.
         return np.array([scores[group].max(axis=0) for group in self.groups]), errors
 
 
@@ -197,6 +199,15 @@ class _QuadraticScreen(_Screen):
             pairs = slice(edges[p], edges[p + 1])
             squares[pairs] = squared_norms(rows.take(places[pairs], axis=0) @ self.roots[p])
         return np.asarray(self.peaks[clusters] - squares / 2)
+
+
+def _fewest_products(steps: list[Node]) -> list[Node]:
+    """Multiply two `Affine` nodes out if the second narrows the rows. An identity is left last."""
+    match steps:
+        case [Affine() as first, Affine() as second] if len(second.intercept) < len(second.weights):
+            product = Affine(first.weights @ second.weights, second(first.intercept[None])[0])
+            return [product, Affine(np.eye(len(second.intercept)), np.zeros_like(second.intercept))]
+    return steps
 
 
 def _make_screen(node: Node, tail: Sequence[Node]) -> _Screen | None:

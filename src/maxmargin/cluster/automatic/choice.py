@@ -14,7 +14,15 @@ from maxmargin.base.arrays import IntArray
 from maxmargin.cluster.automatic.boundaries import CENTRES, LINEAR, QUADRATIC, ROWS, Boundary
 from maxmargin.cluster.automatic.describe import Description, Kind
 from maxmargin.cluster.automatic.gaussian import settle_mixture
-from maxmargin.cluster.automatic.proposals import COMPACT, DENSE, LINKED, MERGED, SMOOTHED, Proposal
+from maxmargin.cluster.automatic.proposals import (
+    COMPACT,
+    DENSE,
+    GAPS,
+    LINKED,
+    MERGED,
+    SMOOTHED,
+    Proposal,
+)
 from maxmargin.cluster.automatic.tuning import TUNING
 from maxmargin.scoring.winners import Winners
 
@@ -62,7 +70,22 @@ WAYS: Mapping[Kind, Sequence[Way]] = {
 }
 
 
-def choose(rows: Description, ways: Sequence[Way]) -> Choice:
+def choose(rows: Description) -> Choice:
+    """Return the way with the best cut, unless gaps that stand out part the rows otherwise.
+
+    The cut is a soft margin, and the gaps are a hard one. Along a thin curve of few rows, the links
+    reach across gaps that the tree still sees.
+    """
+    best = best_cut(rows, WAYS[rows.kind])
+    if rows.kind is not Kind.SHAPE or not 1 < rows.k < len(rows.points):
+        return best
+    is_same = len(np.unique(best.labels * rows.k + rows.gaps.labels)) == rows.k
+    if is_same or rows.gaps.margin < TUNING.wide_gap:
+        return best
+    return Choice(Way(GAPS, ROWS), GAPS.label(rows))
+
+
+def best_cut(rows: Description, ways: Sequence[Way]) -> Choice:
     """Return the last of the ways that passes its bar, or plain k-means if none does."""
     propose = cache(lambda proposal: proposal.label(rows))
     best = Choice(PLAIN, propose(PLAIN.proposal))

@@ -10,7 +10,7 @@ from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_norms
 from maxmargin.cluster.automatic.graph import Graph
 from maxmargin.cluster.automatic.nearest import nearest_others
 from maxmargin.cluster.automatic.projection import Projection, fit_projection
-from maxmargin.cluster.automatic.spanning_tree import SpanningTree
+from maxmargin.cluster.automatic.spanning_tree import SpanningTree, Split
 from maxmargin.cluster.automatic.tuning import TUNING
 from maxmargin.kernels.neighbors import Neighbors
 from maxmargin.rows.sampling import Sample, thin
@@ -120,6 +120,11 @@ class Description:
     @cached_property
     def spanning_tree(self) -> SpanningTree:
         return SpanningTree.of(self.points, self.neighbors)
+
+    @cached_property
+    def gaps(self) -> Split:
+        """The k pieces that the tree's widest gaps part."""
+        return self.spanning_tree.split(self.shares, self.k)
 
     def sizes(self, labels: IntArray) -> FloatArray:
         """Return each cluster's share of the weight."""

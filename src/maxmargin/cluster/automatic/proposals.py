@@ -66,14 +66,14 @@ def _join_pieces(rows: Description, pieces: IntArray) -> list[IntArray]:
 
 def _dense_regions(rows: Description) -> IntArray:
     """Cut the spanning tree where the rows are sparsest."""
-    labels = rows.spanning_tree.split(rows.shares, rows.k, TUNING.least_piece / rows.k)
-    return rows.graph.refine(labels, TUNING.refine_rounds, np.random.default_rng(rows.seed))
+    rng = np.random.default_rng(rows.seed)
+    return rows.graph.refine(rows.gaps.labels, TUNING.refine_rounds, rng)
 
 
 def _merged_regions(rows: Description) -> IntArray:
     """Cut the tree into many pieces and join them by the cut, which a thin bridge cannot fool."""
     count, graph = min(max(20, 3 * rows.k), len(rows.points)), rows.graph
-    pieces = rows.spanning_tree.split(rows.shares, count, TUNING.least_piece / count)
+    pieces = rows.spanning_tree.split(rows.shares, count).labels
     labels = CutLinkage(dense(graph.between(pieces, count))).merge(rows.k)[pieces]
     return graph.refine(labels, TUNING.refine_rounds, np.random.default_rng(rows.seed))
 
@@ -82,4 +82,5 @@ COMPACT = Proposal("k-means", _compact)
 SMOOTHED = Proposal("k-means of smoothed rows", _smoothed)
 LINKED = Proposal("linked pieces", _linked)
 DENSE = Proposal("dense regions", _dense_regions)
+GAPS = Proposal("wide gaps", lambda rows: rows.gaps.labels)
 MERGED = Proposal("merged dense regions", _merged_regions)

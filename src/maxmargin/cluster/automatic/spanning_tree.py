@@ -17,12 +17,20 @@ from maxmargin.kernels.neighbors import Neighbors
 
 
 @dataclass(frozen=True)
+class Split:
+    """The pieces of a tree."""
+
+    labels: IntArray
+    margin: float  # how many times as wide the narrowest cut gap is as the next that could be cut
+
+
+@dataclass(frozen=True)
 class SpanningTree:
     """A rooted tree in depth-first order, in which node i's subtree is the nodes i to ends[i]."""
 
     rows: IntArray  # (n_rows,); the row at each node
     ends: IntArray  # (n_rows,); exclusive
-    lengths: FloatArray  # (n_rows,); of the edge to each node's parent
+    lengths: FloatArray  # (n_rows,); squared, of the edge to each node's parent
 
     @classmethod
     def of(cls, points: FloatArray, neighbors: Neighbors) -> "SpanningTree":
@@ -37,25 +45,28 @@ class SpanningTree:
             sizes[parent] += sizes[row]
         return cls(rows, np.arange(len(rows)) + np.array(sizes)[rows], lengths[rows])
 
-    def split(self, shares: FloatArray, count: int, least: float) -> IntArray:
-        """Cut the longest edges that leave a share of `least` on both sides, for `count` pieces.
+    def split(self, shares: FloatArray, count: int) -> Split:
+        """Cut the longest edges that leave pieces of some size on both sides, for `count` pieces.
 
-        If no edge does, the limit is halved.
+        If no edge does, the least size is halved.
         """
         nodes, totals = np.arange(len(shares)), np.append(0.0, np.cumsum(shares[self.rows]))
         below = totals[self.ends] - totals[:-1]  # the weight of each subtree, within its piece
         tops = np.zeros(len(shares), np.intp)  # the highest node of each node's piece
-        for _ in range(count - 1):
+        least, shortest = TUNING.least_piece / count, np.inf
+        for made in range(1, count + 1):
             smaller = np.where(tops == nodes, -np.inf, np.minimum(below, below[tops] - below))
             while smaller.max() < least:
                 least = least / 2 if least > 1e-12 else smaller.max()
             node = int(np.where(smaller >= least, self.lengths, -1.0).argmax())
-            is_in_piece = tops == tops[node]
+            if made == count:
+                break
+            is_in_piece, shortest = tops == tops[node], min(shortest, self.lengths[node])
             below[is_in_piece & (nodes < node) & (self.ends > node)] -= below[node]
             tops[is_in_piece & (nodes >= node) & (nodes < self.ends[node])] = node
         labels = np.empty(len(shares), np.intp)
         labels[self.rows] = np.unique(tops, return_inverse=True)[1]
-        return labels
+        return Split(labels, float(np.sqrt(shortest / self.lengths[node])))
 
 
 def _connected_edges(points: FloatArray, neighbors: Neighbors) -> Matrix:

@@ -55,6 +55,7 @@ class Tuning:
     cut_floor: float = 0.001  # Cuts below this are equally good.
     mixture_bar: float = 2.5  # Its boundary ignores the graph, so it needs only to be plausible.
     smoothed_bar: float = 1.5
+    wide_gap: float = 1.45  # the margin of the tree's gaps, from which they overrule the cut
     gap_bar: float = 0.65  # Where clusters overlap, the tree finds cuts of 0.7 to 0.8.
     linked_bar: float = 0.7
     linked_vectors_bar: float = 0.55

@@ -83,9 +83,9 @@ _TABLES = _CLASSIC | _TREES | {"Spectral, RBF": spectral_rbf}
 # For each group of sets, the peers that suit its kind and can bear its size.
 PEERS: dict[str, dict[str, Clusterer]] = {
     **dict.fromkeys(["design", "checking", "generated", "toys"], _TABLES),
-    **dict.fromkeys(["shapes", "held-out shapes", "rotated shapes"], _CLASSIC | _TREES),
+    **dict.fromkeys(["spirals", "shapes", "held-out shapes", "rotated shapes"], _CLASSIC | _TREES),
     **dict.fromkeys(["large shapes", "broad and tight"], _PLAIN | _TREES),
     "topics": _PLAIN | _TREES | {"Ward": ward, "UMAP, KMeans": umap_k_means, "EVōC": evoc},
-    "one-hot": _PLAIN,
+    **dict.fromkeys(["one-hot", "full MNIST"], _PLAIN),
 }
 UNSEEDED = (ward, genie, lumbermark)

@@ -1,7 +1,7 @@
 """Does MaxMarginClustering find the published classes better than its peers do, without labels?
 
-Name some groups to run only those, or "ablations". The peers' results are kept in build/peers.json
-as they come, so that a second run measures only ours.
+Name some groups to run only those. The peers' results are kept in build/peers.json as they come, so
+that a second run measures only ours.
 """
 
 import json

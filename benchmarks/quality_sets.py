@@ -77,6 +77,15 @@ def stretched(n_rows: int) -> Data:
     return X @ [[0.6, -0.6], [-0.4, 0.8]], y
 
 
+def spirals(n_rows: int, k: int, crowding: float, noise: float) -> Data:
+    """Return thin arms. With a crowding below 1, the rows thin out towards the centre."""
+    rng, y = np.random.default_rng(n_rows), np.arange(n_rows) % k
+    along = np.arange(n_rows) / n_rows if n_rows < 500 else rng.random(n_rows)
+    turn = 1.5 + 7 * along**crowding
+    places = turn * np.exp(1j * (turn + 2 * np.pi * y / k))
+    return np.c_[places.real, places.imag] + noise * rng.normal(size=(n_rows, 2)), y
+
+
 def shape(name: str) -> Data:
     """Return a set of the clustering benchmark suite, with a column of y for each labelling."""
     frame = pd.read_csv(data_path(f"shapes/{name}.csv.gz")).sample(frac=1, random_state=0)
@@ -172,6 +181,18 @@ GROUPS = {
     "checking": CHECKING,
     "generated": GENERATED,
     "toys": TOYS,
+    "spirals": {
+        "{1} spirals of {0} rows".format(*case): partial(spirals, *case)
+        for case in [
+            (150, 2, 0.6, 0.1),
+            (240, 3, 0.7, 0.03),
+            (300, 3, 1.0, 0.03),
+            (400, 4, 0.8, 0.03),
+            (600, 2, 0.6, 0.3),
+            (900, 3, 0.5, 0.08),
+            (2000, 4, 0.6, 0.15),
+        ]
+    },
     "shapes": {name: load for name, load in SHAPES.items() if name not in HELD_OUT},
     "held-out shapes": {name: SHAPES[name] for name in HELD_OUT},
     "rotated shapes": {
@@ -180,6 +201,7 @@ GROUPS = {
     },
     "large shapes": {name: partial(shape, f"large/{name}") for name in names_in("shapes/large")},
     "topics": {name: partial(topic, name) for name in names_in("topics")},
+    "full MNIST": {"mnist": table("mnist")},
     "one-hot": {
         "k = {}, {} columns of {} levels, {}".format(*case): partial(one_hot_table, *case)
         for case in [

@@ -96,7 +96,7 @@ def join_views(
 
 def describe_joined(sample: Sample, joined: Space, k: int, seed: int) -> Space:
     """Return the components of joined numbers. Two shapes side by side may be a table."""
-    if joined.kind not in (Kind.SHAPE, Kind.TABLE):
+    if joined.kind not in (Kind.SHAPE, Kind.CLOUD, Kind.TABLE):
         return joined
     space = find_space(sample.transformed(joined.tree), k, seed)
     return Space(chain(joined.tree, space.tree), space.kind)

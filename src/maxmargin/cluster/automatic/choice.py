@@ -57,6 +57,7 @@ _MIXTURE = Way(COMPACT, QUADRATIC, TUNING.mixture_bar, settles=True)
 WAYS: Mapping[Kind, Sequence[Way]] = {
     Kind.CATEGORIES: [],
     Kind.SHAPE: [_MIXTURE, Way(DENSE, ROWS, TUNING.gap_bar), Way(MERGED, ROWS, TUNING.gap_bar)],
+    Kind.CLOUD: [_MIXTURE],
     Kind.WORDS: [Way(SMOOTHED, LINEAR, TUNING.smoothed_bar)],
     Kind.VECTORS: [
         Way(SMOOTHED, LINEAR, TUNING.smoothed_bar),
@@ -79,7 +80,8 @@ def choose(rows: Description) -> Choice:
     best = best_cut(rows, WAYS[rows.kind])
     if rows.kind is not Kind.SHAPE or not 1 < rows.k < len(rows.points):
         return best
-    is_same = len(np.unique(best.labels * rows.k + rows.gaps.labels)) == rows.k
+    overlaps = np.bincount(rows.gaps.labels * rows.k + best.labels, rows.shares, rows.k**2)
+    is_same = overlaps.reshape(rows.k, rows.k).max(axis=0).sum() > TUNING.same_share
     if is_same or rows.gaps.margin < TUNING.wide_gap:
         return best
     return Choice(Way(GAPS, ROWS), GAPS.label(rows))

@@ -8,6 +8,7 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_norms
 from maxmargin.cluster.automatic.graph import Graph
+from maxmargin.cluster.automatic.hollows import has_hollows
 from maxmargin.cluster.automatic.nearest import nearest_others
 from maxmargin.cluster.automatic.projection import Projection, fit_projection
 from maxmargin.cluster.automatic.spanning_tree import SpanningTree, Split
@@ -25,10 +26,14 @@ class Kind(Enum):
     """What the rows are. It decides which ways of clustering them are tried."""
 
     CATEGORIES = "categories"  # Two-valued columns hold much of the variance.
-    SHAPE = "a shape"  # Three components hold all but some faint noise.
+    SHAPE = "a shape"  # Three components hold all but some faint noise, and there are hollows.
+    CLOUD = "a cloud"  # The same, without hollows.
     WORDS = "words"  # The rows are mostly empty, and no few components describe them.
     VECTORS = "vectors"  # The rows are wide and about equally long, so their directions matter.
     TABLE = "a table"
+
+
+_NARROW = Kind.SHAPE, Kind.CLOUD
 
 
 @dataclass(frozen=True)
@@ -47,20 +52,22 @@ class Space:
 def find_space(sample: Sample, k: int, seed: int) -> Space:
     """Return the principal components that suit the rows and k clusters, and the rows' kind."""
     projection = fit_projection(sample, TUNING.vector_components, seed)
-    kind = _kind_of(sample, projection)
+    kind = _kind_of(sample, projection, seed)
     rank = max(TUNING.table_components, 2 * k + 1)
     if kind in (Kind.WORDS, Kind.VECTORS):
         rank = TUNING.vector_components
-    return Space(projection.leading(_SHAPE_COLUMNS if kind is Kind.SHAPE else rank), kind)
+    return Space(projection.leading(_SHAPE_COLUMNS if kind in _NARROW else rank), kind)
 
 
-def _kind_of(sample: Sample, projection: Projection) -> Kind:
+def _kind_of(sample: Sample, projection: Projection, seed: int) -> Kind:
     X, variances = sample.X, projection.variances
     if projection.is_categorical:
         return Kind.CATEGORIES
     held, rest = variances[:_SHAPE_COLUMNS].sum(), variances[_SHAPE_COLUMNS:].max(initial=0.0)
     if held > TUNING.shape_share and rest < TUNING.shape_rest:
-        return Kind.SHAPE
+        points = projection.leading(_SHAPE_COLUMNS)(X)
+        dimension = int(np.count_nonzero(variances >= TUNING.shape_rest))
+        return Kind.SHAPE if has_hollows(points, sample.shares, dimension, seed) else Kind.CLOUD
     is_diffuse = variances[: TUNING.table_components].sum() < TUNING.diffuse_share
     if is_diffuse and 3 * (X != 0).sum() < X.shape[0] * X.shape[1]:
         return Kind.WORDS
@@ -87,7 +94,7 @@ class Description:
         cls, sample: Sample, space: Space, k: int, seed: int, n_jobs: int | None
     ) -> "Description":
         """Keep as many of the rows as their kind needs. A narrow gap in a shape needs them all."""
-        if space.kind is not Kind.SHAPE:
+        if space.kind not in _NARROW:
             by_width = min(TUNING.rows_per_column * sample.X.shape[1], TUNING.drawn_rows)
             size = max(TUNING.least_rows, by_width, TUNING.rows_per_cluster * k)
             sample = thin(sample, size, seed, None if sample.y is None else sample.y >= 0)

@@ -25,6 +25,8 @@ class Tuning:
     least_spread: float = 0.3  # of the mean spread; a column of numbers is not raised further
     shape_share: float = 0.85  # in the first three components of a shape
     shape_rest: float = 0.01  # the most in any other
+    hollow_volume: float = 2.0  # Rows are so many times as sparse in a hollow as on either side,
+    hollow_share: float = 0.03  # and in a shape, this share of the midpoints fall in one.
     length_spread: float = 0.25  # of the rows' spread, by which the lengths of vectors may differ
     diffuse_share: float = 0.5  # The first `table_components` of words hold less than this.
     table_components: int = 40
@@ -56,6 +58,7 @@ class Tuning:
     mixture_bar: float = 2.5  # Its boundary ignores the graph, so it needs only to be plausible.
     smoothed_bar: float = 1.5
     wide_gap: float = 1.45  # the margin of the tree's gaps, from which they overrule the cut
+    same_share: float = 0.98  # If the gaps agree with the cut on this much, the cut stands.
     gap_bar: float = 0.65  # Where clusters overlap, the tree finds cuts of 0.7 to 0.8.
     linked_bar: float = 0.7
     linked_vectors_bar: float = 0.55

@@ -160,7 +160,9 @@ def _find_leads(values: FloatArray) -> tuple[IntArray, FloatArray, float]:
     rows, best = np.arange(len(values)), values.argmax(axis=1)
     top = values[rows, best]
     values[rows, best] = -np.inf
-    return best, top - values.max(axis=1), float(np.median(np.abs(top)))
+    second = values.max(axis=1)  # Both are -inf for a row so wild that its scores overflow.
+    leads = np.subtract(top, second, out=np.full(len(top), np.inf), where=second > -np.inf)
+    return best, leads, float(np.median(np.abs(top)))
 
 
 def _pin(block: Block, labels: IntArray, is_pinned: bool) -> IntArray:

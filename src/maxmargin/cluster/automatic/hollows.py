@@ -1,0 +1,25 @@
+"""Whether rows of a few columns leave empty space between them, or form one convex cloud."""
+
+import numpy as np
+from scipy import spatial
+
+from maxmargin.base.arrays import FloatArray
+from maxmargin.cluster.automatic.tuning import TUNING
+
+_PAIRS = 6000
+
+
+def has_hollows(points: FloatArray, shares: FloatArray, dimension: int, seed: int) -> bool:
+    """Say whether some midpoints of two rows lie where rows are much sparser than at either end.
+
+    In a cloud with one peak, no midpoint does. Any gap in such a cloud is there by chance.
+    """
+    # Chance gaps are widest on a line, which has no thin curves that need a close look.
+    count = min(TUNING.near_neighbors if dimension > 1 else TUNING.neighbors, len(points) // 3)
+    tree = spatial.KDTree(points)
+    ends = np.random.default_rng(seed).choice(len(points), (2, _PAIRS), p=shares)
+    used, places = np.unique(ends, return_inverse=True)
+    radii = tree.query(points[used], [count + 1])[0][places.reshape(ends.shape), 0].max(axis=0)
+    between = tree.query(points[ends].mean(axis=0), [max(count, 1)])[0][:, 0]
+    is_hollow = between > TUNING.hollow_volume ** (1 / dimension) * radii
+    return bool(is_hollow.mean() > TUNING.hollow_share)

@@ -175,3 +175,18 @@ def test_the_cosine_metric_ignores_lengths(form, estimator):
     model = estimator(3, metric="cosine", random_state=0).fit(form(X * lengths))
     assert ari(y, model.labels_) == 1
     np.testing.assert_array_equal(model.predict(form(X)), model.labels_)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_stripes_of_a_rounded_column_are_no_clusters(form):
+    rng = np.random.default_rng(0)
+    X = np.c_[np.log(rng.integers(1, 20, 4000)), 3 * rng.random(4000)]
+    labels = MaxMarginClustering(4, random_state=0).fit_predict(form(X))
+    assert ari(labels, KMeans(4, n_init=10, random_state=0).fit_predict(X)) > 0.8
+
+
+def test_a_shape_drawn_in_pixels_is_found():
+    X = np.argwhere(np.ones((81, 81))) - 40.0
+    bands = np.hypot(*X.T) // 10
+    is_drawn = np.isin(bands, [1, 3])
+    assert ari(bands[is_drawn], MaxMarginClustering(random_state=0).fit_predict(X[is_drawn])) == 1

@@ -1,6 +1,6 @@
 """The first stage: what kind of rows these are, and what the later stages know of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_norms
 from maxmargin.cluster.automatic.graph import Graph
-from maxmargin.cluster.automatic.hollows import has_hollows
+from maxmargin.cluster.automatic.hollows import has_hollows, is_striped
 from maxmargin.cluster.automatic.nearest import nearest_others
 from maxmargin.cluster.automatic.projection import Projection, fit_projection
 from maxmargin.cluster.automatic.spanning_tree import SpanningTree, Split
@@ -27,7 +27,7 @@ class Kind(Enum):
 
     CATEGORIES = "categories"  # Two-valued columns hold much of the variance.
     SHAPE = "a shape"  # Three components hold all but some faint noise, and there are hollows.
-    CLOUD = "a cloud"  # The same, without hollows.
+    CLOUD = "a cloud"  # The same, without hollows or with those of rounding.
     WORDS = "words"  # The rows are mostly empty, and no few components describe them.
     VECTORS = "vectors"  # The rows are wide and about equally long, so their directions matter.
     TABLE = "a table"
@@ -67,7 +67,8 @@ def _kind_of(sample: Sample, projection: Projection, seed: int) -> Kind:
     if held > TUNING.shape_share and rest < TUNING.shape_rest:
         points = projection.leading(_SHAPE_COLUMNS)(X)
         dimension = int(np.count_nonzero(variances >= TUNING.shape_rest))
-        return Kind.SHAPE if has_hollows(points, sample.shares, dimension, seed) else Kind.CLOUD
+        is_hollow = has_hollows(points, sample.shares, dimension, seed)
+        return Kind.SHAPE if is_hollow and not is_striped(sample, points) else Kind.CLOUD
     is_diffuse = variances[: TUNING.table_components].sum() < TUNING.diffuse_share
     if is_diffuse and 3 * (X != 0).sum() < X.shape[0] * X.shape[1]:
         return Kind.WORDS
@@ -85,6 +86,7 @@ class Description:
     kind: Kind
     sample: Sample  # in the columns that the space reads
     points: FloatArray  # (n_rows, rank); the same rows, in the space
+    drawn: Sample  # all the rows that were drawn, in the space
     k: int
     seed: int
     n_jobs: int | None
@@ -94,12 +96,17 @@ class Description:
         cls, sample: Sample, space: Space, k: int, seed: int, n_jobs: int | None
     ) -> "Description":
         """Keep as many of the rows as their kind needs. A narrow gap in a shape needs them all."""
+
+        def project(X: Matrix) -> FloatArray:
+            return np.asarray(ArraySource(X, n_jobs=n_jobs).map_rows(space.tree))
+
+        kept, drawn = sample, replace(sample, X=project(sample.X))
         if space.kind not in _NARROW:
             by_width = min(TUNING.rows_per_column * sample.X.shape[1], TUNING.drawn_rows)
             size = max(TUNING.least_rows, by_width, TUNING.rows_per_cluster * k)
-            sample = thin(sample, size, seed, None if sample.y is None else sample.y >= 0)
-        points = ArraySource(sample.X, n_jobs=n_jobs).map_rows(space.tree)
-        return cls(space.kind, sample, points, k, seed, n_jobs)
+            kept = thin(sample, size, seed, None if sample.y is None else sample.y >= 0)
+        points = drawn.X if len(kept) == len(drawn) else project(kept.X)
+        return cls(space.kind, kept, points, drawn, k, seed, n_jobs)
 
     @cached_property
     def shares(self) -> FloatArray:

@@ -3,8 +3,10 @@
 import numpy as np
 from scipy import spatial
 
-from maxmargin.base.arrays import FloatArray
+from maxmargin.base.arrays import FloatArray, column_moments, dense
+from maxmargin.cluster.automatic.nearest import nearest_others
 from maxmargin.cluster.automatic.tuning import TUNING
+from maxmargin.rows.sampling import Sample
 
 _PAIRS = 6000
 
@@ -23,3 +25,19 @@ def has_hollows(points: FloatArray, shares: FloatArray, dimension: int, seed: in
     between = tree.query(points[ends].mean(axis=0), [max(count, 1)])[0][:, 0]
     is_hollow = between > TUNING.hollow_volume ** (1 / dimension) * radii
     return bool(is_hollow.mean() > TUNING.hollow_share)
+
+
+def is_striped(sample: Sample, points: FloatArray) -> bool:
+    """Say whether many rows share a value of one main column with all their nearest neighbours.
+
+    Months, or round sums of money, lie in stripes. The gaps between those part no clusters.
+    """
+    variances = column_moments(sample.X, sample.weight)[1]
+    columns = dense(sample.X[:, np.flatnonzero(variances > TUNING.shape_rest * variances.sum())])
+    near = nearest_others(points, TUNING.near_neighbors, 1).indices
+    for values in columns.T:
+        is_inside = (values[near] == values[:, None]).all(axis=1)
+        is_scale = len(np.unique(values[is_inside])) > TUNING.few_levels
+        if is_scale and sample.shares @ is_inside > TUNING.striped_share:
+            return True
+    return False

@@ -24,11 +24,15 @@ def k_means(points: Matrix, shares: FloatArray, k: int, seed: int) -> IntArray:
     pieces = split_into_pieces(points, shares, max(3 * k, 20), seed)
     sizes = np.asarray(np.bincount(pieces, shares), np.float64)
     groups = WardLinkage(_centres(points, shares, pieces), sizes).merge(k)
-    start = _centres(points, shares, groups[pieces])
-    fits = [_fit(KMeans(len(start), init=start), points, shares)]
+    fits = [lloyd(points, shares, _centres(points, shares, groups[pieces]))]
     if n_runs := min(TUNING.restarts, 10 * TUNING.restarts // k):
         fits.append(restarted_k_means(points, shares, k, seed, n_runs))
     return np.asarray(min(fits, key=lambda model: model.inertia_).labels_)
+
+
+def lloyd(points: Matrix, shares: FloatArray, start: FloatArray) -> KMeans:
+    """Run Lloyd's algorithm from some centres."""
+    return _fit(KMeans(len(start), init=start), points, shares)
 
 
 def restarted_k_means(points: Matrix, shares: FloatArray, k: int, seed: int, n_runs: int) -> KMeans:
@@ -38,7 +42,7 @@ def restarted_k_means(points: Matrix, shares: FloatArray, k: int, seed: int, n_r
         drawn = np.random.default_rng(seed).choice(len(shares), size, replace=False, p=shares)
         # A point's chance to be drawn stands for its weight, up to certainty.
         _fit(model, points[drawn], np.maximum(shares[drawn], 1.0 / size))
-        model = KMeans(k, init=model.cluster_centers_)
+        return lloyd(points, shares, model.cluster_centers_)
     return _fit(model, points, shares)
 
 

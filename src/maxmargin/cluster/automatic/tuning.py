@@ -27,6 +27,8 @@ class Tuning:
     shape_rest: float = 0.01  # the most in any other
     hollow_volume: float = 2.0  # Rows are so many times as sparse in a hollow as on either side,
     hollow_share: float = 0.03  # and in a shape, this share of the midpoints fall in one.
+    striped_share: float = 0.2  # of the rows, from which a column's rounding makes stripes
+    few_levels: int = 4  # So few stripes may be groups.
     length_spread: float = 0.25  # of the rows' spread, by which the lengths of vectors may differ
     diffuse_share: float = 0.5  # The first `table_components` of words hold less than this.
     table_components: int = 40

@@ -1,5 +1,5 @@
 """The clusterers.
 
-`automatic` is the method of `MaxMarginClustering`, and `zhang_wu` has the published algorithms.
-Both label rows through `constraints`.
+`MaxMarginClustering` uses `automatic` by default, and `spectral` with a named kernel. `zhang_wu` has
+the published algorithms. All label rows through `constraints`.
 """

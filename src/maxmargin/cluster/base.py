@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.base.errors import warn
-from maxmargin.cluster.constraints.assignment import Assignment
+from maxmargin.cluster.constraints.prices import Assignment
 from maxmargin.rows.inputs import map_new_rows
 from maxmargin.rows.partitioned import is_lazy
 from maxmargin.scoring.nodes import Node

@@ -8,8 +8,9 @@ from maxmargin.base.arrays import IntArray
 from maxmargin.base.progress import stage
 from maxmargin.cluster.automatic.describe import Description, Kind, Space, find_space
 from maxmargin.cluster.automatic.tuning import TUNING
-from maxmargin.cluster.constraints.assignment import Assignment, assign_rows, assign_within_bounds
+from maxmargin.cluster.constraints.assignment import assign_rows, assign_within_bounds
 from maxmargin.cluster.constraints.bounds import SizeBounds
+from maxmargin.cluster.constraints.prices import Assignment
 from maxmargin.cluster.constraints.transport import count_misplaced
 from maxmargin.cluster.draft import Draft, draft_automatic, draft_kernel
 from maxmargin.cluster.spectral.embedding import AutomaticKernel

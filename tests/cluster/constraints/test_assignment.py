@@ -8,6 +8,7 @@ from scipy.optimize import linprog
 from maxmargin.cluster.constraints import transport
 from maxmargin.cluster.constraints.assignment import assign_rows, assign_within_bounds
 from maxmargin.cluster.constraints.bounds import SizeBounds
+from maxmargin.cluster.constraints.shortlists import Shortlists
 from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.nodes import Chain
 
@@ -56,6 +57,22 @@ def test_small_problems_match_the_linear_program(seed, n, k, kind):
     check_optimal(
         scores, bounds, assign_within_bounds(scores, bounds), linear_program(scores, bounds)
     )
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.integers(1, 200), st.integers(25, 40), st.sampled_from(KINDS))
+def test_problems_of_many_clusters_match_the_linear_program(seed, n, k, kind):
+    scores, bounds = make_problem(seed, n, k, kind)
+    result = assign_within_bounds(scores, bounds)
+    check_optimal(scores, bounds, result, linear_program(scores, bounds))
+    assert result.n_tied == 0 or kind not in ("distinct", "skewed")
+
+
+def test_rows_cross_between_towns_that_no_first_shortlist_joins():
+    rng = np.random.default_rng(0)
+    x, centres = (np.r_[rng.random(a), 50 + rng.random(b)] for a, b in [(200, 100), (15, 15)])
+    scores, equal = -((x[:, None] - centres) ** 2), SizeBounds(*np.full((2, 30), 10))
+    check_optimal(scores, equal, assign_within_bounds(scores, equal), linear_program(scores, equal))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -118,7 +135,7 @@ def test_compiled_and_interpreted_loops_agree(monkeypatch):
     answers = []
     for threshold in (np.inf, 0):
         monkeypatch.setattr(transport, "_COMPILE_FROM_STEPS", threshold)
-        answers.append(transport.solve_transport(scores, bounds, np.zeros(5)))
+        answers.append(transport.solve_transport(Shortlists.of_all(scores), bounds, np.zeros(5)))
     assert transport._move_rows.loaded
     np.testing.assert_equal(*answers)
 

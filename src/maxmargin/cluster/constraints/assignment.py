@@ -10,14 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
+from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.cluster.constraints.bounds import SizeBounds
-from maxmargin.cluster.constraints.transport import (
-    centre_prices,
-    count_misplaced,
-    quotas_at,
-    solve_transport,
-)
+from maxmargin.cluster.constraints.many_clusters import assign_among_many
+from maxmargin.cluster.constraints.prices import Assignment, settle_prices
+from maxmargin.cluster.constraints.shortlists import TIE, Shortlists
+from maxmargin.cluster.constraints.transport import count_misplaced, quotas_at, solve_transport
 from maxmargin.optimize.convergence import Convergence
 from maxmargin.rows.blocks import Block, locate
 from maxmargin.rows.sources import ArraySource, RowSource
@@ -30,17 +28,10 @@ _WARM_START_FROM_ROWS = 1000  # With fewer, prices from a sample cost more than 
 # itself a larger problem.
 _SAMPLE_STEP = 8
 _SAMPLE_SCORES = 2**22  # the most scores in that sample, at 8 bytes each
-_TIE = 1e-11  # Scores this close, relative to their size, differ by rounding alone.
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """Labels, and the prices that prove them."""
-
-    labels: IntArray  # (n_rows,); for rows that are not in memory, perhaps a lazy array
-    prices: FloatArray  # (n_clusters,); labels == argmax(scores + prices), ties aside
-    n_tied: int  # rows that the bounds took from a cluster that suits them exactly as well
-    convergence: Convergence  # n_iter counts paths; gap is the duality gap, in score units
+_MOST_DENSE_CLUSTERS = (
+    24  # With more, shortlists of all rows are smaller than the near rows' scores.
+)
+_TILE_CELLS = 2**16  # scores at a time, which stay in the cache
 
 
 @dataclass(frozen=True)
@@ -102,18 +93,86 @@ def assign_rows(
     """
     if not bounds.feasible(source.n_rows):
         raise ValueError(f"No cluster sizes that sum to {source.n_rows} meet {bounds}.")
-    is_held = isinstance(source, ArraySource)
+    k, is_held = len(bounds.lower), isinstance(source, ArraySource)
+    if _seldom_bind(bounds, source.n_rows):
+        count = partial(_count, Winners(score), k, is_pinned, is_held)
+        scan = source.map_reduce(count, _Scan.merge, description)
+        if (found := _settle(scan, bounds, np.zeros(k), keep_ties_whole)) is not None:
+            return _collect(source, score, is_pinned, scan, np.zeros(k), *found)
+    if k > _MOST_DENSE_CLUSTERS:
+        return _assign_among_many(source, score, bounds, keep_ties_whole, is_pinned, description)
     for start, reach in _guess_prices(source, score, bounds):
-        if reach is None:
-            scan_block = partial(_count, Winners(score), len(start), is_pinned, is_held)
-        else:
-            scan_block = partial(_scan, score, start, reach, is_pinned, is_held)
+        scan_block = partial(_scan, score, start, reach, is_pinned, is_held)
         scan = source.map_reduce(scan_block, _Scan.merge, description)
         if (found := _settle(scan, bounds, start, keep_ties_whole)) is not None:
             break
     assert found is not None  # The last scan keeps every row.
-    near, before, result = found
-    if is_held:
+    return _collect(source, score, is_pinned, scan, start, *found)
+
+
+def _seldom_bind(bounds: SizeBounds, n_rows: int) -> bool:
+    """Say whether the bounds ask little more than that no cluster is empty."""
+    is_loose = bounds.lower.max() < _SAMPLE_STEP and bounds.upper.min() >= n_rows
+    return bool(is_loose and n_rows >= _WARM_START_FROM_ROWS)
+
+
+def _assign_among_many(
+    source: RowSource,
+    score: Node,
+    bounds: SizeBounds,
+    keep_ties_whole: bool,
+    is_pinned: bool,
+    description: str | None,
+) -> Assignment:
+    """Hold a shortlist for every row that is not pinned."""
+    k = len(bounds.lower)
+    labels = (
+        np.array(source.targets.y, np.int32) if is_pinned else np.full(source.n_rows, -1, np.int32)
+    )
+    free, pinned = np.flatnonzero(labels < 0), np.bincount(labels[labels >= 0], minlength=k)
+    rows, left = source.subset(free), SizeBounds(bounds.lower - pinned, bounds.upper - pinned)
+
+    def lister(prices: FloatArray, length: int, kept: IntArray | None) -> Shortlists:
+        list_block = partial(_list_block, score, prices, length, kept)
+        return Shortlists.join(list(rows.map(list_block, description)))
+
+    result = Assignment(free, np.zeros(k), 0, Convergence("converged", 0, 0.0))
+    if len(free):
+        result = assign_among_many(lister, left, result.prices, keep_ties_whole)
+        labels[free] = result.labels
+    if isinstance(source, ArraySource):
+        return replace(result, labels=labels)
+    sizes = np.bincount(labels, minlength=k)
+    return replace(result, labels=source.collect_labels(partial(_slice, labels), sizes))
+
+
+def _list_block(
+    score: Node, prices: FloatArray, length: int, kept: IntArray | None, block: Block
+) -> Shortlists:
+    parts, step = [], max(64, _TILE_CELLS // len(prices))
+    for start in range(0, len(block), step):
+        rows = block.select(slice(start, start + step), block.start + start)
+        own = None if kept is None else _slice(kept, rows)
+        parts.append(Shortlists.of_best(score(rows.X), prices, length, own))
+    return Shortlists.join(parts)
+
+
+def _slice(labels: IntArray, block: Block) -> IntArray:
+    return labels[block.start : block.start + len(block)]
+
+
+def _collect(
+    source: RowSource,
+    score: Node,
+    is_pinned: bool,
+    scan: _Scan,
+    start: FloatArray,
+    near: IntArray,
+    before: IntArray,
+    result: Assignment,
+) -> Assignment:
+    """Return the labels of all the rows: the scan's, but for those of the near rows."""
+    if isinstance(source, ArraySource):
         labels = np.concatenate(scan.labels)
         labels[near] = result.labels
         return replace(result, labels=labels)
@@ -127,7 +186,7 @@ def assign_rows(
 
 def _guess_prices(
     source: RowSource, score: Node, bounds: SizeBounds
-) -> Iterator[tuple[FloatArray, float | None]]:
+) -> Iterator[tuple[FloatArray, float]]:
     """Yield prices, with ever larger leads up to which a row may yet have to move."""
     n_rows, k = source.n_rows, len(bounds.lower)
     prices: FloatArray = np.zeros(k)
@@ -135,8 +194,6 @@ def _guess_prices(
         step = max(_SAMPLE_STEP, n_rows * k // _SAMPLE_SCORES)
         n_sampled = n_rows // step
         scaled = bounds.rescale(n_rows, n_sampled)
-        if scaled.lower.max() == 0 and scaled.upper.min() >= n_sampled:
-            yield prices, None  # Such bounds seldom bind.
         # One row of every few, so that neither sorted nor periodic rows mislead it.
         offsets = np.random.default_rng(0).integers(step, size=n_sampled)
         scores = _score_some(source, score, np.arange(n_sampled) * step + offsets)
@@ -186,7 +243,7 @@ def _scan(
 ) -> _Scan:
     scores = score(block.X)
     best, leads, size = _find_leads(scores + prices)
-    noise = _TIE * (size + float(np.abs(prices).max()))
+    noise = TIE * (size + float(np.abs(prices).max()))
     is_free = np.asarray(block.y) < 0 if is_pinned else np.ones(len(block), bool)
     is_kept = is_free & (leads <= reach + 8 * noise)
     far_lead = float(leads[is_free & ~is_kept].min(initial=np.inf))
@@ -218,54 +275,11 @@ def _settle(
         # A lower bound may go negative: at 0 it would justify a price that the real one does not.
         left = SizeBounds(bounds.lower - far_sizes, bounds.upper - far_sizes)
         if left.feasible(len(near)):
-            result = _assign_near(scores[near], left, start, far_lead / 8, keep_ties_whole)
+            lists = Shortlists.of_all(scores[near])
+            solved = solve_transport(lists, left, start)
+            assert solved is not None  # Every cluster is listed.
+            result = settle_prices(lists, left, solved, far_lead / 8, keep_ties_whole)
             if np.ptp(result.prices - start) + scan.noise < far_lead:
                 return positions[near], before, result
         n_near = 3 * len(near)
-    return None
-
-
-def _assign_near(
-    scores: FloatArray, bounds: SizeBounds, start: FloatArray, reach: float, keep_ties_whole: bool
-) -> Assignment:
-    labels, prices, n_paths = solve_transport(scores, bounds, start)
-    dual = (scores + prices).max(axis=1).sum()
-    dual -= prices @ np.where(prices > 0, bounds.lower, bounds.upper)
-    if keep_ties_whole:
-        labels, prices = _unite_ties(scores, bounds, prices) or (labels, prices)
-    reach = min(reach, float(np.median(np.ptp(scores, axis=1))))
-    prices = centre_prices(scores, labels, prices, bounds, reach)
-    n_tied = int(np.count_nonzero(labels != _best_clusters(scores, prices).argmax(axis=1)))
-    gap = max(float(dual - scores[np.arange(len(labels)), labels].sum()), 0.0)
-    return Assignment(labels, prices, n_tied, Convergence("converged", n_paths, gap))
-
-
-def _best_clusters(scores: FloatArray, prices: FloatArray) -> BoolArray:
-    values = scores + prices
-    noise = _TIE * (np.abs(scores).max(axis=1, keepdims=True) + np.abs(prices).max())
-    return np.asarray(values >= values.max(axis=1, keepdims=True) - noise)
-
-
-def _unite_ties(
-    scores: FloatArray, bounds: SizeBounds, prices: FloatArray
-) -> tuple[IntArray, FloatArray] | None:
-    """Find labels and prices that meet the bounds and split no tied rows, or return None.
-
-    Tied rows all go to the cluster with the highest price, which needs them most. If that puts
-    another cluster out of bounds, the first is held at its new size and the rest solved again.
-    """
-    k = len(prices)
-    held = bounds
-    for _ in range(4 * k):
-        labels = np.where(_best_clusters(scores, prices), prices, -np.inf).argmax(axis=1)
-        sizes = np.bincount(labels, minlength=k)
-        if bounds.admit(sizes):
-            return labels, prices
-        lower = np.where(prices > 0, np.maximum(held.lower, sizes), held.lower)
-        upper = np.where(prices < 0, np.minimum(held.upper, sizes), held.upper)
-        unchanged = np.array_equal(lower, held.lower) and np.array_equal(upper, held.upper)
-        held = SizeBounds(lower, upper)
-        if unchanged or not held.feasible(len(scores)):
-            break
-        _, prices, _ = solve_transport(scores, held, prices)
     return None

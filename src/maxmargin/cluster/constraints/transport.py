@@ -2,50 +2,60 @@
 
     maximise  Σᵢ scores[i, labels[i]]   subject to   lower[p] <= size of p <= upper[p]
 
-The dual has one price for each cluster. Labels are optimal if each maximises score + price,
-and a price is positive only at a lower bound and negative only at an upper bound.
+Each row may join the clusters on its shortlist. The dual has one price for each cluster. Labels are
+optimal if each maximises score + price, and a price is positive only at a lower bound and negative
+only at an upper bound.
 """
 
 import heapq
+from typing import NamedTuple
 
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.base.compiled import Loop, helper
 from maxmargin.cluster.constraints.bounds import SizeBounds
+from maxmargin.cluster.constraints.shortlists import Shortlists
 
 _COMPILE_FROM_STEPS = 40_000  # about as long in Python as loading the compiled loop
 
 
-def solve_transport(
-    scores: FloatArray, bounds: SizeBounds, prices: FloatArray
-) -> tuple[IntArray, FloatArray, int]:
-    """Return optimal labels, their prices and the count of paths, starting from any prices.
+class Transport(NamedTuple):
+    """Optimal labels, and the prices that prove them."""
 
-    `scores` is (n_rows, n_clusters), the labels are (n_rows,) and the prices (n_clusters,).
-    """
-    n_rows, k = scores.shape
-    labels = np.argmax(scores + prices, axis=1)
+    labels: IntArray  # (n_rows,)
+    prices: FloatArray  # (n_clusters,)
+    n_paths: int
+
+
+def solve_transport(lists: Shortlists, bounds: SizeBounds, prices: FloatArray) -> Transport | None:
+    """Solve from any prices. Return None if the shortlists leave no way to meet the bounds."""
+    k, places = len(prices), lists.values(prices).argmax(axis=1)
+    labels = lists.pick(places).astype(np.int64)
     sizes = np.bincount(labels, minlength=k)
     quotas = quotas_at(prices, sizes, bounds)
     n_paths = count_misplaced(sizes, quotas)
     if n_paths == 0:
-        return labels, prices, 0
-    is_small = n_rows * k + n_paths * k * k < _COMPILE_FROM_STEPS and not _move_rows.loaded
+        return Transport(labels, prices, 0)
+    steps = lists.scores.size + n_paths * k * lists.scores.shape[1]
+    is_small = steps < _COMPILE_FROM_STEPS and not _move_rows.loaded
     potentials = np.append(prices, 0.0)
+    excess = np.append(sizes - quotas, quotas.sum() - len(labels))
     (_move_rows.interpreted if is_small else _move_rows)(
-        np.require(scores, np.float64, ["C", "W"]),
+        np.require(lists.clusters, np.int32, ["C", "W"]),
+        np.require(lists.scores, np.float64, ["C", "W"]),
         labels,
         potentials,
-        np.append(sizes - quotas, quotas.sum() - n_rows),
-        bounds.upper - quotas,
-        quotas - bounds.lower,
+        excess,
+        np.array([bounds.upper - quotas, quotas - bounds.lower]),
     )
+    if excess.any():
+        return None
     prices = potentials[:k] - potentials[k]
     sizes = np.bincount(labels, minlength=k)
     # Rounding leaves traces of a price where there can be none.
     prices[(prices > 0) & (sizes > bounds.lower) | (prices < 0) & (sizes < bounds.upper)] = 0.0
-    return labels, prices, n_paths
+    return Transport(labels, prices, n_paths)
 
 
 def quotas_at(prices: FloatArray, sizes: IntArray, bounds: SizeBounds) -> IntArray:
@@ -59,115 +69,135 @@ def count_misplaced(sizes: IntArray, quotas: IntArray) -> int:
     return int(max(np.maximum(sizes - quotas, 0).sum(), np.maximum(quotas - sizes, 0).sum()))
 
 
-def centre_prices(
-    scores: FloatArray, labels: IntArray, prices: FloatArray, bounds: SizeBounds, reach: float
-) -> FloatArray:
-    """Move the prices, by at most `reach`, so that no row ties unless it must.
+class _Arcs(NamedTuple):
+    """The arc from p to q moves the row of p that loses least by going to q.
 
-    The prices that keep the labels are a system of difference constraints. The shortest
-    distances from any one node solve it, and their mean lies in its relative interior.
+    The arcs that leave a cluster form a linked list. A heap for each keeps its rows in order, and
+    drops a row that has left p when it comes to the top.
     """
-    k = len(prices)
-    sizes = np.bincount(labels, minlength=k)
-    values = scores + prices
-    room = np.full((k + 1, k + 1), reach)  # Node k holds the price 0 of an unbound cluster.
-    np.minimum.at(room[:k, :k], labels, values[np.arange(len(labels)), labels, None] - values)
-    room[:k, k] = np.where((sizes < bounds.upper) & (prices >= 0), prices, reach)
-    room[k, :k] = np.where((sizes > bounds.lower) & (prices <= 0), -prices, reach)
-    room = np.clip(room, 0.0, reach)
-    np.fill_diagonal(room, 0.0)
-    for via in range(k + 1):
-        room = np.minimum(room, room[:, via, None] + room[via])
-    change = room.mean(axis=0)
-    return np.asarray(prices + (change[:k] - change[k]))
+
+    first: IntArray  # (n_clusters,); -1 ends a list
+    following: list[int]
+    targets: list[int]
+    losses: list[float]
+    heaps: list[list[tuple[float, int]]]
 
 
 @Loop
 def _move_rows(
+    clusters: IntArray,
     scores: FloatArray,
     labels: IntArray,
     potentials: FloatArray,
     excess: IntArray,
-    can_grow: IntArray,
-    can_shrink: IntArray,
+    room: IntArray,
 ) -> None:
     """Successive shortest paths over the clusters and a pool, node k, that trades their quotas.
 
-    The arc from p to q moves the row of p that loses least by going to q. A heap for each pair
-    keeps those rows in order, and drops a row that has left p when it comes to the top.
+    `room` is (2, k): how far each quota can grow, and shrink. It stops if a surplus has no way out.
     """
-    n_rows, k = scores.shape
-    heaps = [[(np.inf, -1)] for _ in range(k * k)]
-    for row in range(n_rows):
-        _offer(heaps, scores, row, labels[row])
-    costs = np.full((k + 1, k + 1), np.inf)
-    for p in range(k):
-        _refresh(costs, heaps, labels, p)
-    parents = np.empty(k + 1, np.int64)
-    for _ in range(np.maximum(excess, 0).sum()):
-        for p in range(k):
-            costs[p, k] = 0.0 if can_grow[p] > 0 else np.inf
-            costs[k, p] = 0.0 if can_shrink[p] > 0 else np.inf
-        q = _cheapest_path(costs, potentials, excess, parents)
-        excess[q] += 1
-        while parents[q] >= 0:  # Backwards, so that each arc moves the row that it priced.
-            p = parents[q]
-            if p == k or q == k:
-                cluster, step = (p, 1) if q == k else (q, -1)
-                can_grow[cluster] -= step
-                can_shrink[cluster] += step
-            else:
-                row = heaps[p * k + q][0][1]
-                labels[row] = q
-                _offer(heaps, scores, row, q)
-                _refresh(costs, heaps, labels, p)
-                _refresh(costs, heaps, labels, q)
-            q = p
-        excess[q] -= 1
+    k = len(excess) - 1
+    arcs = _Arcs(np.full(k, -1), [-1], [-1], [np.inf], [[(np.inf, -1)]])
+    for row in range(len(labels)):
+        _offer(arcs, clusters[row], scores[row], row, labels[row])
+    parents, taken = np.empty(k + 1, np.int64), np.empty(k + 1, np.int64)
+    while excess.max() > 0:
+        for source in np.flatnonzero(excess > 0):
+            q = _cheapest_path(arcs, room, potentials, excess, source, parents, taken)
+            if q < 0:
+                return
+            excess[q] += 1
+            excess[source] -= 1
+            while q != source:  # Backwards, so that each arc moves the row that it priced.
+                p = parents[q]
+                if p == k or q == k:
+                    cluster, step = (p, 1) if q == k else (q, -1)
+                    room[0, cluster] -= step
+                    room[1, cluster] += step
+                else:
+                    row = arcs.heaps[taken[q]][0][1]
+                    labels[row] = q
+                    _offer(arcs, clusters[row], scores[row], row, q)
+                    _drop_leavers(arcs, labels, p)
+                q = p
 
 
 @helper
-def _offer(heaps: list[list[tuple[float, int]]], scores: FloatArray, row: int, p: int) -> None:
-    k = scores.shape[1]
-    for q in range(k):
-        if q != p:
-            heapq.heappush(heaps[p * k + q], (scores[row, p] - scores[row, q], row))
+def _offer(arcs: _Arcs, clusters: IntArray, scores: FloatArray, row: int, p: int) -> None:
+    """Put a row of p on the arcs to the other clusters of its shortlist."""
+    first, following, targets, losses, heaps = arcs
+    own = 0.0
+    for place in range(len(clusters)):
+        own = scores[place] if clusters[place] == p else own
+    for place in range(len(clusters)):
+        q, loss, arc = clusters[place], own - scores[place], first[p]
+        if q == p:
+            continue
+        while arc >= 0 and targets[arc] != q:
+            arc = following[arc]
+        if arc < 0:
+            following.append(first[p])
+            targets.append(q)
+            losses.append(np.inf)
+            heaps.append([(np.inf, -1)])
+            arc = first[p] = len(targets) - 1
+        heapq.heappush(heaps[arc], (loss, row))
+        losses[arc] = min(losses[arc], loss)
 
 
 @helper
-def _refresh(
-    costs: FloatArray, heaps: list[list[tuple[float, int]]], labels: IntArray, p: int
-) -> None:
-    k = len(costs) - 1
-    for q in range(k):
-        heap = heaps[p * k + q]
+def _drop_leavers(arcs: _Arcs, labels: IntArray, p: int) -> None:
+    first, following, _, losses, heaps = arcs
+    arc = first[p]
+    while arc >= 0:
+        heap = heaps[arc]
         while heap[0][1] >= 0 and labels[heap[0][1]] != p:
             heapq.heappop(heap)
-        costs[p, q] = heap[0][0]
+        losses[arc], arc = heap[0][0], following[arc]
 
 
 @helper
 def _cheapest_path(
-    costs: FloatArray, potentials: FloatArray, excess: IntArray, parents: IntArray
+    arcs: _Arcs,
+    room: IntArray,
+    potentials: FloatArray,
+    excess: IntArray,
+    source: int | np.integer,
+    parents: IntArray,
+    taken: IntArray,
 ) -> int:
-    """Run Dijkstra from every surplus to the nearest deficit, raise the prices and return it."""
-    n_nodes = len(excess)
-    distances = np.where(excess > 0, 0.0, np.inf)
-    done = np.zeros(n_nodes, np.bool_)
-    parents[:] = -1
-    p = 0
-    for _ in range(n_nodes):
-        p = -1
-        for q in range(n_nodes):
-            if not done[q] and (p < 0 or distances[q] < distances[p]):
-                p = q
+    """Run Dijkstra to the nearest deficit, move the prices and return it, or -1 if there is none.
+
+    Each node is reached from its parent, by the arc that it has `taken`.
+    """
+    first, following, targets, losses, _ = arcs
+    k = len(excess) - 1
+    distances, queue = np.full(k + 1, np.inf), [(0.0, int(source))]
+    distances[source] = 0.0
+
+    def reach(p: int, q: int, loss: float, arc: int) -> None:
+        distance = distances[p] + max(loss + potentials[p] - potentials[q], 0.0)
+        if distance < distances[q]:
+            distances[q], parents[q], taken[q] = distance, p, arc
+            heapq.heappush(queue, (distance, q))
+
+    while queue:
+        distance, p = heapq.heappop(queue)
+        if distance > distances[p]:
+            continue
         if excess[p] < 0:
-            break
-        done[p] = True
-        for q in range(n_nodes):
-            distance = distances[p] + max(costs[p, q] + potentials[p] - potentials[q], 0.0)
-            if not done[q] and distance < distances[q]:
-                distances[q], parents[q] = distance, p
-    for q in range(n_nodes):
-        potentials[q] += min(distances[q], distances[p])
-    return p
+            for q in range(k + 1):
+                potentials[q] += min(distances[q] - distance, 0.0)
+            return p
+        if p == k:
+            for q in range(k):
+                if room[1, q] > 0:
+                    reach(p, q, 0.0, -1)
+            continue
+        if room[0, p] > 0:
+            reach(p, k, 0.0, -1)
+        arc = first[p]
+        while arc >= 0:
+            reach(p, targets[arc], losses[arc], arc)
+            arc = following[arc]
+    return -1

@@ -13,8 +13,9 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.base.progress import stage
-from maxmargin.cluster.constraints.assignment import Assignment, assign_rows, assign_within_bounds
+from maxmargin.cluster.constraints.assignment import assign_rows, assign_within_bounds
 from maxmargin.cluster.constraints.bounds import SizeBounds
+from maxmargin.cluster.constraints.prices import Assignment
 from maxmargin.cluster.zhang_wu.level import level_step
 from maxmargin.optimize.convergence import Convergence, Status
 from maxmargin.optimize.cutting_plane.basis import Basis

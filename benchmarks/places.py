@@ -1,0 +1,35 @@
+"""The points that are divided into territories, with their published groups and capacities."""
+
+import numpy as np
+import pandas as pd
+from common import data_path
+from sklearn.datasets import make_blobs
+
+# Groups and capacity, and the sum of squares of a trial that alternated centres with SciPy's solvers.
+CAPACITATED = {
+    "sjc1": (10, 720, 4.0065e6),
+    "sjc3a": (25, 740, 8.7939e6),
+    "sjc4b": (40, 840, 8.540e6),
+    "u724_030": (30, 1479, 1.556e7),
+    "pr2392_150": (150, 1016, None),
+    "p3038_600": (600, 321, None),
+    "doni7": (30, 450, None),
+}
+
+
+def instance(name: str) -> tuple[np.ndarray, np.ndarray]:
+    frame = pd.read_csv(data_path(f"places/{name}.csv.gz"))
+    return frame[["x", "y"]].to_numpy(float), frame["demand"].to_numpy(float)
+
+
+def airports() -> np.ndarray:
+    return pd.read_csv(data_path("places/us_airports.csv.gz"))[["longitude", "latitude"]].to_numpy()
+
+
+def towns() -> np.ndarray:
+    sizes = [500, 250, 120, 60, 70, 50, 50, 50, 50]
+    return make_blobs(sizes, center_box=(0, 30), cluster_std=1.5, random_state=3)[0]
+
+
+def sum_of_squares(X: np.ndarray, labels: np.ndarray) -> float:
+    return float((X - pd.DataFrame(X).groupby(labels).transform("mean").to_numpy()).__pow__(2).sum())

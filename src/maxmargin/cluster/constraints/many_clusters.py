@@ -1,0 +1,72 @@
+"""The best labels within size bounds where clusters are too many to hold all their scores.
+
+Each row lists its few best clusters at the present prices. The problem on those lists is solved,
+and the lists are made again at its prices, until no row would rather be elsewhere.
+"""
+
+from collections.abc import Callable
+from itertools import count
+from typing import TypeAlias
+
+import numpy as np
+
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.cluster.constraints.bounds import SizeBounds
+from maxmargin.cluster.constraints.prices import Assignment, settle_prices
+from maxmargin.cluster.constraints.shortlists import TIE, Shortlists
+from maxmargin.cluster.constraints.transport import Transport, solve_transport
+
+# From the prices, a length and a cluster to keep for each row: `Shortlists.of_best` of all rows.
+Lister: TypeAlias = Callable[[FloatArray, int, IntArray | None], Shortlists]
+
+FIRST_LENGTH = 5
+
+
+def assign_among_many(
+    lister: Lister, bounds: SizeBounds, prices: FloatArray, keep_ties_whole: bool
+) -> Assignment:
+    """Solve exactly, starting from any prices. At worst the lists grow until they are complete."""
+    solved = improve(lister, bounds, prices, FIRST_LENGTH, None)
+    for n_rounds in count():
+        lists = lister(solved.prices, FIRST_LENGTH + n_rounds**2 // 4, solved.labels)
+        if (
+            lists.are_best(solved.prices) & (lists.clusters == solved.labels[:, None])
+        ).sum() == len(lists):
+            break
+        found = solve_transport(lists, bounds, solved.prices)
+        assert found is not None  # The lists hold the last labels, which meet the bounds.
+        solved = found._replace(n_paths=solved.n_paths + found.n_paths)
+    # A cluster that a row has not listed must stay behind its own, however the prices are moved.
+    values = lists.values(solved.prices)
+    leads = np.ptp(values, axis=1)
+    far_lead = float(leads[leads > 8 * TIE * np.abs(values).max(axis=1)].min(initial=np.inf))
+    result = settle_prices(lists, bounds, solved, far_lead / 8, keep_ties_whole)
+    if np.ptp(result.prices - solved.prices) < far_lead:
+        return result
+    return settle_prices(lists, bounds, solved, far_lead / 8, keep_ties_whole=False)
+
+
+def improve(
+    lister: Lister, bounds: SizeBounds, prices: FloatArray, length: int, labels: IntArray | None
+) -> Transport:
+    """Solve on one set of shortlists. The result is within bounds, and no worse than `labels`."""
+    lists = lister(prices, length, labels)
+    if (solved := solve_transport(lists, bounds, prices)) is None:
+        return improve(lister, bounds, prices, length, _any_labels(lists, bounds, prices))
+    return solved
+
+
+def _any_labels(lists: Shortlists, bounds: SizeBounds, prices: FloatArray) -> IntArray:
+    """Meet the bounds by sending each cluster's least attached rows to any cluster with room."""
+    values, k = lists.values(prices), len(prices)
+    labels = lists.pick(values.argmax(axis=1))
+    sizes = np.bincount(labels, minlength=k)
+    quotas = np.clip(sizes, np.maximum(bounds.lower, 0), bounds.upper)
+    spare = len(labels) - quotas.sum()
+    room = bounds.upper - quotas if spare > 0 else quotas - np.maximum(bounds.lower, 0)
+    quotas += np.sign(spare) * np.clip(abs(spare) - (room.cumsum() - room), 0, room)
+    order = np.lexsort((-np.ptp(values, axis=1), labels))
+    ranks = np.arange(len(labels)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    leavers = order[ranks >= quotas[labels[order]]]
+    labels[leavers] = np.repeat(np.arange(k), np.maximum(quotas - sizes, 0))
+    return labels

@@ -11,14 +11,12 @@ from functools import partial
 import numpy as np
 from cluster_peers import Clusterer, faiss_k_means, k_means, spectral_knn
 from cluster_quality import ours
-from common import header, load_classes, load_table, peak_growth, resample, row, timed
-from k_means_constrained import KMeansConstrained
+from common import header, load_classes, peak_growth, resample, row, timed
 from paper_sets import newsgroups
 from quality_sets import topic
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score as ari
-from sklearn.preprocessing import minmax_scale
 from threadpoolctl import threadpool_limits
 
 from maxmargin import MaxMarginClustering
@@ -169,28 +167,9 @@ def limits() -> None:
     print(f"\n{single:.0f} GFLOP/s in float32, {double:.0f} in float64, {speed / 1e9:.0f} GB/s")
 
 
-def size_bounds() -> None:
-    X, labels = load_table("pendigits")
-    X = minmax_scale(X)
-    header("Pendigits, k = 10, sizes 1000 to 1200, mean of 5 seeds", ["Method", "Seconds", "ARI"])
-    means = []
-    for name, make in {
-        "MaxMarginClustering": partial(MaxMarginClustering, min_size=1000, max_size=1200),
-        "KMeansConstrained(n_init=1)": partial(
-            KMeansConstrained, size_min=1000, size_max=1200, n_init=1
-        ),
-    }.items():
-        runs = [timed(partial(make(10, random_state=seed).fit_predict, X)) for seed in range(5)]
-        seconds, score = np.mean([(time, ari(labels, found)) for time, found in runs], axis=0)
-        row(name, f"{seconds:.2f}", f"{score:.3f}")
-        means.append(seconds)
-    print(f"\n{means[1] / means[0]:.1f} times as fast")
-
-
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Graph is not fully connected")
     growth()
     first_fit()
     against_peers()
     limits()
-    size_bounds()

@@ -5,7 +5,7 @@ import pandas as pd
 from common import data_path
 from sklearn.datasets import make_blobs
 
-# Groups and capacity, and the sum of squares of a trial that alternated centres with SciPy's solvers.
+# Groups and capacity, and the sum of squares of a trial with SciPy's linprog and milp.
 CAPACITATED = {
     "sjc1": (10, 720, 4.0065e6),
     "sjc3a": (25, 740, 8.7939e6),
@@ -32,4 +32,5 @@ def towns() -> np.ndarray:
 
 
 def sum_of_squares(X: np.ndarray, labels: np.ndarray) -> float:
-    return float((X - pd.DataFrame(X).groupby(labels).transform("mean").to_numpy()).__pow__(2).sum())
+    means = pd.DataFrame(X).groupby(labels).transform("mean").to_numpy()
+    return float(np.square(X - means).sum())

@@ -22,10 +22,16 @@ class Loop(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         self.interpreted = function
         self._compiled: Callable[P, R] | None = None
+        self._n_steps = 0
 
     @property
     def loaded(self) -> bool:
         return self._compiled is not None
+
+    def for_steps(self, n_steps: int, most: int) -> Callable[P, R]:
+        """Return the interpreted form, until its calls have added up to `most` steps."""
+        self._n_steps += n_steps
+        return self if self.loaded or self._n_steps > most else self.interpreted
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         with _lock:

@@ -15,7 +15,9 @@ from maxmargin.base.validation import check_choice, check_number, draw_seed
 from maxmargin.cluster.automatic.describe import Space
 from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.constraints.bounds import Sizes, resolve_bounds
+from maxmargin.cluster.constraints.demands import Demands
 from maxmargin.cluster.constraints.known import Known, check_known, check_room
+from maxmargin.cluster.constraints.limits import Loads, check_pinned_loads, resolve_loads
 from maxmargin.cluster.evidence import best_count, chance_level, weigh_counts
 from maxmargin.cluster.sample import drop_wild_rows, require_distinct, sample_rows
 from maxmargin.cluster.solve import cluster_rows, find_coordinates
@@ -27,6 +29,7 @@ from maxmargin.kernels.names import kernel_of
 from maxmargin.kernels.views import View, resolve_views
 from maxmargin.rows.inputs import open_rows
 from maxmargin.rows.sampling import Sample
+from maxmargin.rows.sources import ArraySource, RowSource
 from maxmargin.scoring.nodes import Chain, Node, Normalize
 
 
@@ -52,7 +55,10 @@ class MaxMarginClustering(ScoringClusterer):
     min_size, max_size : int, float or sequence of them, default=None
         Hard bounds on the sizes in `labels_`: a count of rows (int) or a share of them (float),
         whatever their weights. With a value for each cluster, cluster i meets the i-th, and the
-        larger bounds go to the clusters that are larger without them.
+        larger bounds go to the clusters that are larger without them. Bounds that must move many
+        rows give compact groups, unless the kernel is a curved one.
+    min_load, max_load : float or sequence of floats, default=None
+        Hard limits on each cluster's sum of `load`, in its own units. `fit` takes the loads.
     gamma : "auto" or float, default="auto"
         The scale of exp(-gamma |a - b|²) and (gamma <a, b> + coef0) ** degree. "auto" is
         1 / the total variance of the rows, and also centres them.
@@ -109,6 +115,8 @@ class MaxMarginClustering(ScoringClusterer):
         metric: str = "euclidean",
         min_size: Sizes = None,
         max_size: Sizes = None,
+        min_load: Loads = None,
+        max_load: Loads = None,
         max_clusters: int = 12,
         gamma: float | str = "auto",
         degree: int = 3,
@@ -123,6 +131,8 @@ class MaxMarginClustering(ScoringClusterer):
         self.metric = metric
         self.min_size = min_size
         self.max_size = max_size
+        self.min_load = min_load
+        self.max_load = max_load
         self.max_clusters = max_clusters
         self.gamma = gamma
         self.degree = degree
@@ -138,12 +148,15 @@ class MaxMarginClustering(ScoringClusterer):
         y: Any = None,
         sample_weight: ArrayLike | None = None,
         known_labels: ArrayLike | None = None,
+        *,
+        load: ArrayLike | None = None,
     ) -> Self:
         """Cluster an array, a sparse matrix or a data frame, Dask's too. `y` is ignored.
 
         A row of weight 0 gets a label and counts towards the sizes, but shapes no cluster.
         `known_labels` has a cluster's number for each row that must be in it, and -1 for the rest.
         Those rows steer the others, and clusters without any are still found.
+        `load` is what each row adds to its cluster's load. It needs the rows in memory.
         """
         k = check_number("n_clusters", self.n_clusters, least=1, whole=True, auto=True)
         most = k or check_number("max_clusters", self.max_clusters, least=2, whole=True)
@@ -154,14 +167,14 @@ class MaxMarginClustering(ScoringClusterer):
             self._require_rows(source.n_rows, k or 1)
             kernel, seed = self._resolve_kernel(), draw_seed(self.random_state)
             source, known = check_known(source, most)
-            counts = self._possible_counts(k, most, source.n_rows, known)
+            demands = self._possible_demands(k, most, source, known, load)
+            counts = list(demands)
             sample = sample_rows(source, counts[-1], seed, kernel.n_landmarks or 0, known)
             sample, prepare = self._prepare(sample, kernel, counts[-1])
             require_distinct(sample, counts[0])
             counts = [count for count in counts if count <= len(sample)]
             k, space = self._find_space(sample, kernel, counts, seed)
-            bounds = resolve_bounds(self.min_size, self.max_size, source.n_rows, k)
-            result = cluster_rows(source, sample, kernel, space, bounds, seed, prepare)
+            result = cluster_rows(source, sample, kernel, space, demands[k], seed, prepare)
         self.scoring_tree_, self.n_clusters_, self.method_ = result.tree, k, result.method
         self._store_labels(result.assignment)
         return self
@@ -180,24 +193,31 @@ class MaxMarginClustering(ScoringClusterer):
             return sample.transformed(prepare), prepare
         return drop_wild_rows(sample, [View(kernel)], k), prepare
 
-    def _possible_counts(
-        self, k: int | None, most: int, n_rows: int, known: Known | None
-    ) -> list[int]:
-        """Return the counts that the bounds and the known labels allow, or say why none does."""
-        if k is None and (np.ndim(self.min_size) or np.ndim(self.max_size)):  # type: ignore[arg-type]
-            raise ValueError('With n_clusters="auto", min_size and max_size must be single values.')
-        counts, errors = [], []
+    def _possible_demands(
+        self, k: int | None, most: int, source: RowSource, known: Known | None, load: Any
+    ) -> dict[int, Demands]:
+        """Return the limits for each count of clusters that can meet them, or say why none can."""
+        limits: list[Any] = [self.min_size, self.max_size, self.min_load, self.max_load]
+        if k is None and any(map(np.ndim, limits)):
+            raise ValueError(
+                'With n_clusters="auto", the limits on sizes and loads must be single values.'
+            )
+        if load is not None and not isinstance(source, ArraySource):
+            raise ValueError("Loads need all the rows in memory. Pass an array or a data frame.")
+        possible, errors, n_rows = {}, [], source.n_rows
         for count in range(k or (1 if known is None else len(known.counts)), most + 1):
             try:
-                check_room(
-                    known, resolve_bounds(self.min_size, self.max_size, n_rows, count), n_rows
-                )
-                counts.append(count)
+                bounds = resolve_bounds(self.min_size, self.max_size, n_rows, count)
+                check_room(known, bounds, n_rows)
+                loads = resolve_loads(load, self.min_load, self.max_load, n_rows, count)
+                if loads is not None and known is not None:
+                    check_pinned_loads(loads, np.asarray(source.targets.y))
+                possible[count] = Demands(bounds, n_rows, loads)
             except ValueError as error:
                 errors.append(error)
-        if not counts:
+        if not possible:
             raise errors[-1]
-        return counts
+        return possible
 
     def _find_space(
         self, sample: Sample, kernel: Kernel, counts: list[int], seed: int
@@ -270,6 +290,8 @@ class MultipleKernelClustering(MaxMarginClustering):
         metric: str = "euclidean",
         min_size: Sizes = None,
         max_size: Sizes = None,
+        min_load: Loads = None,
+        max_load: Loads = None,
         max_clusters: int = 12,
         gamma: Any = "auto",
         degree: int = 3,
@@ -285,6 +307,8 @@ class MultipleKernelClustering(MaxMarginClustering):
             metric=metric,
             min_size=min_size,
             max_size=max_size,
+            min_load=min_load,
+            max_load=max_load,
             max_clusters=max_clusters,
             gamma=gamma,
             degree=degree,

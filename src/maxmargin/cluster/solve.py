@@ -4,25 +4,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxmargin.base.arrays import IntArray
+from maxmargin.base.arrays import find_origin, squared_norms
 from maxmargin.base.progress import stage
 from maxmargin.cluster.automatic.describe import Description, Kind, Space, find_space
 from maxmargin.cluster.automatic.tuning import TUNING
-from maxmargin.cluster.constraints.assignment import assign_rows, assign_within_bounds
+from maxmargin.cluster.compact.places import Places
+from maxmargin.cluster.constraints.assignment import assign_rows
 from maxmargin.cluster.constraints.bounds import SizeBounds
+from maxmargin.cluster.constraints.demands import Demands
 from maxmargin.cluster.constraints.prices import Assignment
-from maxmargin.cluster.constraints.transport import count_misplaced
-from maxmargin.cluster.draft import Draft, draft_automatic, draft_kernel
+from maxmargin.cluster.draft import Draft, draft_automatic, draft_k_means, draft_kernel
+from maxmargin.cluster.limited import Limited, fit_within_limits, forced_share
 from maxmargin.cluster.spectral.embedding import AutomaticKernel
-from maxmargin.kernels.base import Kernel
+from maxmargin.kernels.base import Kernel, LinearKernel
 from maxmargin.rows.sampling import Sample
 from maxmargin.rows.sources import RowSource
 from maxmargin.scoring.build import chain, plus
-from maxmargin.scoring.nodes import Chain, Node, Select
-from maxmargin.scoring.winners import Winners
-
-_BOUNDED_REFITS = 3
-_PRICING_ROWS = 2000
+from maxmargin.scoring.nodes import Chain, Node, Shift
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,8 @@ def find_coordinates(sample: Sample, kernel: Kernel, k: int, seed: int) -> Space
     """Return the coordinates in which a kernel works. A named one takes the columns as they are."""
     if isinstance(kernel, AutomaticKernel):
         return find_space(sample, k, seed)
-    return Space(Chain(), Kind.TABLE)
+    is_flat = isinstance(kernel, LinearKernel)
+    return Space(Shift(find_origin(sample.X)) if is_flat else Chain(), Kind.TABLE)
 
 
 def cluster_rows(
@@ -46,7 +45,7 @@ def cluster_rows(
     sample: Sample,
     kernel: Kernel,
     space: Space,
-    bounds: SizeBounds,
+    demands: Demands,
     seed: int,
     prepare: Node | None = None,
 ) -> Clustering:
@@ -54,50 +53,57 @@ def cluster_rows(
 
     `prepare` is what has been done to the sample's rows, and must be done to the source's.
     """
-    k, n_rows, n_jobs = len(bounds.lower), source.n_rows, source.n_jobs
+    k, n_jobs, to_points = demands.k, source.n_jobs, chain(prepare or Chain(), space.tree)
     with stage("Finding clusters"):
         if isinstance(kernel, AutomaticKernel):
             rows = Description.of(sample, space, k, seed, n_jobs)
+            places = _places(source, to_points, rows.drawn, demands)
             draft = draft_automatic(rows)
-            if _forced_share(draft.rows, draft.labels, bounds, n_rows) > TUNING.forced_share:
-                draft = draft_automatic(rows, is_compact=True)
         else:
-            draft = draft_kernel(replace(sample, X=space.tree(sample.X)), kernel, k, seed, n_jobs)
-        scorer = chain(prepare or Chain(), space.tree, _fit_within(draft, bounds, n_rows))
+            drawn = replace(sample, X=space.tree(sample.X))
+            places = _places(source, to_points, drawn, demands)
+            draft = _draft_named(drawn, kernel, places, demands, seed, n_jobs)
+        found = fit_within_limits(draft, places, demands, seed)
+    scorer = chain(to_points, found.scorer)
+    assignment = _assign(source, scorer, demands.bounds, found)
+    return Clustering(plus(scorer, assignment.prices), assignment, found.method)
+
+
+def _places(source: RowSource, to_points: Node, drawn: Sample, demands: Demands) -> Places:
+    """Return the rows on which limits are judged: the drawn ones, or all if they have loads."""
+    if demands.loads is None:
+        return Places.of(drawn)
+    points, rows = source.map_rows(to_points), source.targets
+    is_tame = squared_norms(points) <= TUNING.wild_reach**2 * squared_norms(drawn.X).max()
+    pins = np.full(len(rows), -1) if rows.y is None else rows.y
+    return Places(points, rows.weights() * is_tame, pins)
+
+
+def _draft_named(
+    drawn: Sample, kernel: Kernel, places: Places, demands: Demands, seed: int, n_jobs: int | None
+) -> Draft:
+    if not isinstance(kernel, LinearKernel):
+        return draft_kernel(drawn, kernel, demands.k, seed, n_jobs)
+    if demands.may_bind and drawn.y is None:  # If they bind, k-means is all the start it needs.
+        plain = draft_k_means(drawn, demands.k, seed)
+        if forced_share(plain, places, demands) > 0:
+            return plain
+    return replace(draft_kernel(drawn, kernel, demands.k, seed, n_jobs), most_forced=0.0)
+
+
+def _assign(source: RowSource, scorer: Node, bounds: SizeBounds, found: Limited) -> Assignment:
+    """Label every row. If loads have done that, find the prices that give the same sizes."""
+    if found.labels is not None:
+        bounds = SizeBounds(*[np.bincount(found.labels)] * 2)
     assignment = assign_rows(
         source,
         scorer,
         bounds,
-        keep_ties_whole=True,
+        prices=found.prices,
+        keep_ties_whole=found.labels is None,
         is_pinned=source.has_y,
         description="Assigning rows",
     )
-    return Clustering(plus(scorer, assignment.prices), assignment, draft.method)
-
-
-def _forced_share(rows: Sample, labels: IntArray, bounds: SizeBounds, n_rows: int) -> float:
-    """Return the share of the rows that must move, however the clusters are numbered."""
-    sizes = np.bincount(labels, rows.counts, len(bounds.lower)).astype(np.int64)
-    sizes, scaled = sizes[bounds.match(sizes)], bounds.rescale(n_rows, int(sizes.sum()))
-    return count_misplaced(sizes, sizes.clip(scaled.lower, scaled.upper)) / int(sizes.sum())
-
-
-def _fit_within(draft: Draft, bounds: SizeBounds, n_rows: int) -> Node:
-    """Fit the labels, number the clusters to suit the bounds, and refit while those bind."""
-    k, X, counts, labels = len(bounds.lower), draft.rows.X, draft.rows.counts, draft.labels
-    scorer = draft.fit(labels)
-    sizes = np.bincount(Winners(scorer)(X), counts, k)
-    order = np.arange(k) if draft.is_numbered else bounds.match(sizes)
-    if bounds.rescale(n_rows, int(counts.sum())).admit(sizes[order]):
-        return chain(scorer, Select(order))
-    drawn = np.repeat(np.arange(len(counts)), counts)
-    drawn = drawn[:: max(1, len(drawn) // max(_PRICING_ROWS, 50 * k))]
-    scaled = bounds.rescale(n_rows, len(drawn))
-    for _ in range(_BOUNDED_REFITS):
-        scores = scorer(X)[:, order]
-        prices = assign_within_bounds(scores[drawn], scaled).prices
-        bounded = order[(scores + prices).argmax(axis=1)]
-        if not prices.any() or np.array_equal(bounded, labels) or len(np.unique(bounded)) < k:
-            break
-        labels, scorer = bounded, draft.fit(bounded)
-    return chain(scorer, Select(order))
+    if found.labels is None:
+        return assignment
+    return replace(assignment, labels=found.labels.astype(np.int32), n_tied=0)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.arrays import FloatArray, IntArray, squared_norms
 from maxmargin.kernels.features import FeatureMap, GraphMap, LandmarkMap, LinearMap
 from maxmargin.kernels.views import View
 from maxmargin.scoring.nodes import (
@@ -33,6 +33,11 @@ def on_columns(columns: IntArray | None, node: Node) -> Node:
 def plus(node: Node, constants: FloatArray) -> Node:
     """Return a node whose scores are higher by one constant for each column."""
     return chain(node, Shift(-constants))
+
+
+def centre_scores(centres: FloatArray) -> Affine:
+    """Return minus half the squared distance to each centre, up to a constant for each row."""
+    return Affine(np.ascontiguousarray(centres.T), -squared_norms(centres) / 2)
 
 
 def linear_scores(

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxmargin.base.arrays import IntArray, mean_operator, squared_norms
+from maxmargin.base.arrays import IntArray, mean_operator
 from maxmargin.cluster.automatic.describe import Description
 from maxmargin.cluster.automatic.gaussian import fit_linear, fit_quadratic
 from maxmargin.cluster.automatic.k_means import nearest_centres
 from maxmargin.cluster.automatic.tuning import TUNING
-from maxmargin.scoring.nodes import Affine, NearestRows, Node
+from maxmargin.scoring.build import centre_scores
+from maxmargin.scoring.nodes import NearestRows, Node
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,7 @@ class Boundary:
 
 
 def _nearest_centre(rows: Description, labels: IntArray) -> Node:
-    centres = mean_operator(labels, rows.shares, rows.k) @ rows.points
-    return Affine(np.ascontiguousarray(centres.T), -squared_norms(centres) / 2)
+    return centre_scores(mean_operator(labels, rows.shares, rows.k) @ rows.points)
 
 
 def _linear(rows: Description, labels: IntArray) -> Node:

@@ -33,7 +33,7 @@ class Kind(Enum):
     TABLE = "a table"
 
 
-_NARROW = Kind.SHAPE, Kind.CLOUD
+NARROW = Kind.SHAPE, Kind.CLOUD
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def find_space(sample: Sample, k: int, seed: int) -> Space:
     rank = max(TUNING.table_components, 2 * k + 1)
     if kind in (Kind.WORDS, Kind.VECTORS):
         rank = TUNING.vector_components
-    return Space(projection.leading(_SHAPE_COLUMNS if kind in _NARROW else rank), kind)
+    return Space(projection.leading(_SHAPE_COLUMNS if kind in NARROW else rank), kind)
 
 
 def _kind_of(sample: Sample, projection: Projection, seed: int) -> Kind:
@@ -101,7 +101,7 @@ class Description:
             return np.asarray(ArraySource(X, n_jobs=n_jobs).map_rows(space.tree))
 
         kept, drawn = sample, replace(sample, X=project(sample.X))
-        if space.kind not in _NARROW:
+        if space.kind not in NARROW:
             by_width = min(TUNING.rows_per_column * sample.X.shape[1], TUNING.drawn_rows)
             size = max(TUNING.least_rows, by_width, TUNING.rows_per_cluster * k)
             kept = thin(sample, size, seed, None if sample.y is None else sample.y >= 0)

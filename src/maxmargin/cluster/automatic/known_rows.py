@@ -29,10 +29,8 @@ def spread_known_labels(rows: Description, pins: IntArray, clusters: IntArray) -
     return np.where(pins >= 0, pins, labels)
 
 
-def plainest_boundary(rows: Description, labels: IntArray, is_compact: bool) -> Boundary:
+def plainest_boundary(rows: Description, labels: IntArray) -> Boundary:
     """Return the first boundary that gives nearly all the labels back."""
-    if is_compact:
-        return LINEAR
     for boundary in [] if rows.kind is Kind.SHAPE else [LINEAR, QUADRATIC]:
         given = Winners(boundary.fit(rows, labels))(rows.points)
         missed = np.bincount(labels, rows.shares * (given != labels)) / rows.sizes(labels)

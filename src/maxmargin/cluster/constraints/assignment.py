@@ -14,7 +14,7 @@ from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.many_clusters import assign_among_many
 from maxmargin.cluster.constraints.prices import Assignment, settle_prices
-from maxmargin.cluster.constraints.shortlists import TIE, Shortlists
+from maxmargin.cluster.constraints.shortlists import TIE, Shortlists, tiles
 from maxmargin.cluster.constraints.transport import count_misplaced, quotas_at, solve_transport
 from maxmargin.optimize.convergence import Convergence
 from maxmargin.rows.blocks import Block, locate
@@ -28,10 +28,7 @@ _WARM_START_FROM_ROWS = 1000  # With fewer, prices from a sample cost more than 
 # itself a larger problem.
 _SAMPLE_STEP = 8
 _SAMPLE_SCORES = 2**22  # the most scores in that sample, at 8 bytes each
-_MOST_DENSE_CLUSTERS = (
-    24  # With more, shortlists of all rows are smaller than the near rows' scores.
-)
-_TILE_CELLS = 2**16  # scores at a time, which stay in the cache
+_MOST_DENSE_CLUSTERS = 24  # With more, it takes less memory to hold every row's shortlist.
 
 
 @dataclass(frozen=True)
@@ -81,6 +78,7 @@ def assign_rows(
     score: Node,
     bounds: SizeBounds,
     *,
+    prices: FloatArray | None = None,
     keep_ties_whole: bool = False,
     is_pinned: bool = False,
     description: str | None = None,
@@ -89,6 +87,7 @@ def assign_rows(
 
     With `keep_ties_whole`, a cluster may go past what its bound needs so that tied rows stay
     together. The labels are then the best for their sizes, at a cost that the gap reports.
+    `prices` are a guess, which only saves time.
     If `is_pinned`, `y` is each row's cluster or -1, and must leave the bounds feasible.
     """
     if not bounds.feasible(source.n_rows):
@@ -100,7 +99,10 @@ def assign_rows(
         if (found := _settle(scan, bounds, np.zeros(k), keep_ties_whole)) is not None:
             return _collect(source, score, is_pinned, scan, np.zeros(k), *found)
     if k > _MOST_DENSE_CLUSTERS:
-        return _assign_among_many(source, score, bounds, keep_ties_whole, is_pinned, description)
+        guess = np.zeros(k) if prices is None else prices
+        return _assign_among_many(
+            source, score, bounds, guess, keep_ties_whole, is_pinned, description
+        )
     for start, reach in _guess_prices(source, score, bounds):
         scan_block = partial(_scan, score, start, reach, is_pinned, is_held)
         scan = source.map_reduce(scan_block, _Scan.merge, description)
@@ -120,6 +122,7 @@ def _assign_among_many(
     source: RowSource,
     score: Node,
     bounds: SizeBounds,
+    guess: FloatArray,
     keep_ties_whole: bool,
     is_pinned: bool,
     description: str | None,
@@ -138,7 +141,7 @@ def _assign_among_many(
 
     result = Assignment(free, np.zeros(k), 0, Convergence("converged", 0, 0.0))
     if len(free):
-        result = assign_among_many(lister, left, result.prices, keep_ties_whole)
+        result = assign_among_many(lister, left, guess, keep_ties_whole)
         labels[free] = result.labels
     if isinstance(source, ArraySource):
         return replace(result, labels=labels)
@@ -149,9 +152,9 @@ def _assign_among_many(
 def _list_block(
     score: Node, prices: FloatArray, length: int, kept: IntArray | None, block: Block
 ) -> Shortlists:
-    parts, step = [], max(64, _TILE_CELLS // len(prices))
-    for start in range(0, len(block), step):
-        rows = block.select(slice(start, start + step), block.start + start)
+    parts = []
+    for tile in tiles(len(block), len(prices)):
+        rows = block.select(tile, block.start + tile.start)
         own = None if kept is None else _slice(kept, rows)
         parts.append(Shortlists.of_best(score(rows.X), prices, length, own))
     return Shortlists.join(parts)

@@ -38,10 +38,14 @@ class SizeBounds:
 
         Equal bounds go to their clusters from the largest to the smallest.
         """
-        clusters = np.empty(len(sizes), np.intp)
-        by_bound = np.argsort(-(self.lower + self.upper), kind="stable")
-        clusters[by_bound] = np.argsort(-sizes, kind="stable")
-        return clusters
+        return match_by_rank(self.lower + self.upper, sizes)
+
+
+def match_by_rank(limits: NDArray[Any], totals: NDArray[Any]) -> IntArray:
+    """Return, for each limit, the cluster whose total has the same rank."""
+    clusters = np.empty(len(totals), np.intp)
+    clusters[np.argsort(-limits, kind="stable")] = np.argsort(-totals, kind="stable")
+    return clusters
 
 
 def resolve_bounds(min_size: Sizes, max_size: Sizes, n_rows: int, n_clusters: int) -> SizeBounds:

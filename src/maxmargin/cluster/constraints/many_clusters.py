@@ -20,6 +20,7 @@ from maxmargin.cluster.constraints.transport import Transport, solve_transport
 Lister: TypeAlias = Callable[[FloatArray, int, IntArray | None], Shortlists]
 
 FIRST_LENGTH = 5
+_MOST_CELLS = 2**22  # in lists that are made longer, merely to meet the bounds
 
 
 def assign_among_many(
@@ -51,9 +52,11 @@ def improve(
 ) -> Transport:
     """Solve on one set of shortlists. The result is within bounds, and no worse than `labels`."""
     lists = lister(prices, length, labels)
-    if (solved := solve_transport(lists, bounds, prices)) is None:
-        return improve(lister, bounds, prices, length, _any_labels(lists, bounds, prices))
-    return solved
+    if (solved := solve_transport(lists, bounds, prices)) is not None:
+        return solved
+    if 3 * lists.scores.size <= _MOST_CELLS:  # Arbitrary labels would set wild prices.
+        return improve(lister, bounds, prices, 3 * length, None)
+    return improve(lister, bounds, prices, length, _any_labels(lists, bounds, prices))
 
 
 def _any_labels(lists: Shortlists, bounds: SizeBounds, prices: FloatArray) -> IntArray:

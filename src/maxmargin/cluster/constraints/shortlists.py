@@ -7,6 +7,13 @@ import numpy as np
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 
 TIE = 1e-11  # Scores this close, relative to their size, differ by rounding alone.
+_TILE_CELLS = 2**16  # scores at a time, which stay in the cache
+
+
+def tiles(n_rows: int, n_clusters: int) -> list[slice]:
+    """Divide rows into runs whose scores in all the clusters are few enough to hold."""
+    step = max(64, _TILE_CELLS // n_clusters)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class Shortlists:
             clusters[:, place] = values.argmax(axis=1) if place or kept is None else kept
             values[rows, clusters[:, place]] = -np.inf
         clusters.sort(axis=1)
-        return cls(clusters, np.take_along_axis(scores, clusters, axis=1))
+        return cls(clusters, scores[rows[:, None], clusters])
 
     @classmethod
     def join(cls, parts: list["Shortlists"]) -> "Shortlists":
@@ -60,7 +67,8 @@ class Shortlists:
 
     def scores_of(self, labels: IntArray) -> FloatArray:
         """Return each row's score in a cluster that is on its list."""
-        return self.scores[np.arange(len(self)), (self.clusters == labels[:, None]).argmax(axis=1)]
+        places = (self.clusters == labels[:, None]).argmax(axis=1)
+        return np.asarray(self.scores[np.arange(len(self)), places])
 
     def are_best(self, prices: FloatArray) -> BoolArray:
         """Mark each row's best cluster, and those that tie with it."""

@@ -17,7 +17,7 @@ from maxmargin.base.compiled import Loop, helper
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.shortlists import Shortlists
 
-_COMPILE_FROM_STEPS = 40_000  # about as long in Python as loading the compiled loop
+_COMPILE_FROM_STEPS = 150_000  # about as long in Python as loading the compiled loop
 
 
 class Transport(NamedTuple):
@@ -38,10 +38,9 @@ def solve_transport(lists: Shortlists, bounds: SizeBounds, prices: FloatArray) -
     if n_paths == 0:
         return Transport(labels, prices, 0)
     steps = lists.scores.size + n_paths * k * lists.scores.shape[1]
-    is_small = steps < _COMPILE_FROM_STEPS and not _move_rows.loaded
     potentials = np.append(prices, 0.0)
     excess = np.append(sizes - quotas, quotas.sum() - len(labels))
-    (_move_rows.interpreted if is_small else _move_rows)(
+    _move_rows.for_steps(steps, _COMPILE_FROM_STEPS)(
         np.require(lists.clusters, np.int32, ["C", "W"]),
         np.require(lists.scores, np.float64, ["C", "W"]),
         labels,

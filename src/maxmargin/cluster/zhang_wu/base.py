@@ -13,6 +13,7 @@ from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number, draw_seed
 from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.constraints.bounds import SizeBounds, resolve_bounds
+from maxmargin.cluster.constraints.demands import Demands
 from maxmargin.cluster.sample import drop_wild_rows, require_distinct, sample_rows
 from maxmargin.cluster.solve import cluster_rows, find_coordinates
 from maxmargin.cluster.spectral.embedding import AutomaticKernel
@@ -105,7 +106,9 @@ class RelaxedClusterer(ScoringClusterer):
             kernel = AutomaticKernel()
             sample = drop_wild_rows(sample_rows(source, k, seed), [View(kernel)], k)
             space = find_coordinates(sample, kernel, k, seed)
-            labels = cluster_rows(source, sample, kernel, space, bounds, seed).assignment.labels
+            labels = cluster_rows(
+                source, sample, kernel, space, Demands(bounds, source.n_rows), seed
+            ).assignment.labels
         if balance is None:
             # A lopsided labelling is cheap to fit with a constant, so none may be more so.
             sizes = np.bincount(labels) * k / n_rows

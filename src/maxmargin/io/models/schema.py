@@ -190,7 +190,7 @@ RECORDS: dict[str, Record[Any]] = {
 }
 
 _FORMULA = "gamma degree coef0 n_landmarks n_jobs random_state verbose"
-_CLUSTERER = f"n_clusters kernel metric min_size max_size max_clusters {_FORMULA}"
+_CLUSTERER = f"n_clusters kernel metric min_size max_size min_load max_load max_clusters {_FORMULA}"
 _RELAXED = f"C balance init select label_tol step_tol level tol inherit max_iter {_FORMULA}"
 _MINIMAX = f"kernel ridge n_folds {_FORMULA}"
 

@@ -1,0 +1,114 @@
+"""Lloyd's algorithm within a limit, from several starts, with centres moved out of poor places."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.cluster.automatic.tuning import TUNING
+from maxmargin.cluster.compact.places import Places
+from maxmargin.cluster.compact.starts import bisect, relocate
+from maxmargin.cluster.constraints.limits import Limit
+from maxmargin.cluster.constraints.packing import FIRST_ROOM, Packer
+from maxmargin.cluster.constraints.relaxation import Relaxation, Relaxed
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Where a run of Lloyd's algorithm ended."""
+
+    centres: FloatArray
+    relaxed: Relaxed
+    squares: FloatArray  # of each group
+    n_rounds: int
+
+    @property
+    def cost(self) -> float:
+        return float(self.squares.sum())
+
+
+def find_groups(
+    places: Places, limit: Limit, start: IntArray, seed: int, effort: float = 1.0
+) -> Groups:
+    """Search on some of the rows, and settle on all. `start` labels them without the limit."""
+    rng, k, n_rows = np.random.default_rng(seed), len(limit.lower), len(start)
+    centres = places.means(start, np.zeros((k, places.points.shape[1])))
+    size = max(TUNING.search_rows, TUNING.search_rows_per_group * k)
+    if n_rows < 2 * size:
+        return _search(places, limit, centres, effort, rng)
+    rows = np.sort(rng.choice(n_rows, size, replace=False))
+    best = _search(places.select(rows), limit.select(rows), centres, effort, rng)
+    return _settle(
+        places, Relaxation(limit, places.pins, rng), best.centres, None, TUNING.final_gain
+    )
+
+
+def pack_groups(
+    places: Places, limits: list[Limit], start: IntArray, seed: int
+) -> tuple[FloatArray, IntArray]:
+    """Return centres and labels that meet all the limits, of which the first binds most."""
+    groups = find_groups(places, limits[0].tightened(FIRST_ROOM), start, seed, TUNING.load_effort)
+    packer, centres, labels, least = Packer(limits, places.pins, seed), groups.centres, None, np.inf
+    for _ in range(TUNING.load_rounds):
+        labels = packer.pack(places.scorer(centres), labels)
+        centres = places.means(labels, centres)
+        last, least = least, places.squares(labels, centres).sum()
+        if least >= (1 - TUNING.final_gain) * last:
+            break
+    assert labels is not None
+    return centres, labels
+
+
+def _search(
+    places: Places, limit: Limit, centres: FloatArray, effort: float, rng: np.random.Generator
+) -> Groups:
+    """Try new starts and moved centres in turn, for a count of rounds that the size sets."""
+    k, relaxation = len(centres), Relaxation(limit, places.pins, rng)
+    is_pinned = np.bincount(places.pins + 1, minlength=k + 1)[1:] > 0
+    best = _settle(places, relaxation, centres, None, TUNING.search_gain)
+    targets = limit.totals(best.relaxed.labels) + 1e-9 * limit.upper.max() + 1e-300
+    rounds_left = effort * TUNING.search_work / (len(relaxation.rows) * (k + 100) + 100_000)
+    for trial in range(int(effort * TUNING.most_trials)):
+        labels, prices = best.relaxed.labels, None
+        if trial < TUNING.fresh_starts and not is_pinned.any():
+            start = places.means(bisect(places.points, limit.amounts, targets, rng), centres)
+        else:
+            # A negative price marks a full group, whose rows must go further.
+            sizes = np.bincount(labels, minlength=k)
+            needs = best.squares + sizes * (best.relaxed.prices.max() - best.relaxed.prices) / 2
+            needs = np.where(is_pinned, np.inf, needs + 1e-300)
+            count = int(rng.integers(1, 2 + k // TUNING.groups_per_move))
+            start, prices = (
+                relocate(places.points, labels, best.centres, needs, count, rng),
+                best.relaxed.prices,
+            )
+        found = _settle(places, relaxation, start, prices, TUNING.search_gain)
+        best = min(best, found, key=lambda groups: groups.cost)
+        if (rounds_left := rounds_left - found.n_rounds) <= 0:
+            break
+    return _settle(places, relaxation, best.centres, best.relaxed.prices, TUNING.final_gain)
+
+
+def _settle(
+    places: Places,
+    relaxation: Relaxation,
+    centres: FloatArray,
+    prices: FloatArray | None,
+    least_gain: float,
+) -> Groups:
+    """Alternate labels and centres. A centre goes past its mean, which saves half the rounds."""
+    relaxed = Relaxed(places.pins, np.zeros(len(centres)) if prices is None else prices)
+    best, n_idle = None, 0
+    for n_rounds in range(1, TUNING.most_group_rounds + 1):
+        relaxed = relaxation.solve(places.scorer(centres), relaxed)
+        means = places.means(relaxed.labels, centres)
+        found = Groups(means, relaxed, places.squares(relaxed.labels, means), n_rounds)
+        n_idle = 0 if best is None or found.cost < (1 - least_gain) * best.cost else n_idle + 1
+        best = found if best is None or found.cost < best.cost else best
+        if n_idle == 2:
+            break
+        centres = (
+            means if n_idle or n_rounds == 1 else centres + TUNING.overshoot * (means - centres)
+        )
+    assert best is not None
+    return replace(best, n_rounds=n_rounds)

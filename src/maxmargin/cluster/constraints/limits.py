@@ -1,0 +1,154 @@
+"""Limits on what the rows of each cluster add up to: their count, or their load."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.cluster.constraints.bounds import SizeBounds, match_by_rank
+
+Loads: TypeAlias = float | Sequence[float] | NDArray[Any] | None
+
+_ROUNDING = 1e-13  # of the total, by which a sum of loads may miss a limit that it equals
+
+
+@dataclass(frozen=True)
+class Limit:
+    """lower[p] <= the sum of `amounts` over the rows of cluster p <= upper[p]."""
+
+    name: str  # "size" or "load"
+    amounts: FloatArray  # (n_rows,); at least 0
+    lower: FloatArray  # (n_clusters,)
+    upper: FloatArray  # (n_clusters,); finite
+
+    @classmethod
+    def of_sizes(cls, bounds: SizeBounds, n_rows: int) -> "Limit":
+        return cls("size", np.ones(n_rows), bounds.lower.astype(float), bounds.upper.astype(float))
+
+    @property
+    def tolerance(self) -> float:
+        return _ROUNDING * float(self.amounts.sum())
+
+    def totals(self, labels: IntArray) -> FloatArray:
+        return np.asarray(np.bincount(labels, self.amounts, len(self.lower)), np.float64)
+
+    def misses(self, labels: IntArray) -> FloatArray:
+        """Return how far each cluster is above its limit, or as a negative number, below it."""
+        misses = (totals := self.totals(labels)) - totals.clip(self.lower, self.upper)
+        return np.where(np.abs(misses) > self.tolerance, misses, 0.0)
+
+    def forced_share(self, labels: IntArray) -> float:
+        """Return the share of the total that must move to another cluster."""
+        misses = self.misses(labels)
+        moved = max(misses.clip(0).sum(), -misses.clip(max=0).sum())
+        return float(moved / (self.amounts.sum() or 1.0))
+
+    def tightened(self, n_rows: float) -> "Limit":
+        """Narrow each side by the load of so many mean rows, but by at most half the room it has.
+
+        Whole rows never fill a cluster exactly, so split ones must leave some room for that.
+        """
+        total, k = float(self.amounts.sum()), len(self.lower)
+        wanted = np.minimum(n_rows * total / len(self.amounts), (self.upper - self.lower) / 4)
+        lower = self.lower + np.minimum(wanted, (total - self.lower.sum()) / (2 * k)) * (
+            self.lower > 0
+        )
+        upper = self.upper - np.minimum(wanted, (self.upper.sum() - total) / (2 * k))
+        return self if self.name == "size" else Limit(self.name, self.amounts, lower, upper)
+
+    def select(self, rows: IntArray) -> "Limit":
+        """Return the limit for a sample, in proportion to its total."""
+        share = self.amounts[rows].sum() / (self.amounts.sum() or 1.0)
+        return Limit(self.name, self.amounts[rows], share * self.lower, share * self.upper)
+
+    def match(self, labels: IntArray) -> IntArray:
+        """Return the cluster that takes each limit: the larger the limit, the larger the total."""
+        return match_by_rank(self.lower + self.upper, self.totals(labels))
+
+
+def resolve_loads(
+    load: ArrayLike | None, min_load: Loads, max_load: Loads, n_rows: int, k: int
+) -> Limit | None:
+    """Check the loads and their limits, and refuse those that plainly cannot be met."""
+    if load is None or (min_load is None and max_load is None):
+        if load is not None:
+            raise ValueError("load was given without a limit. Set min_load or max_load too.")
+        if min_load is not None or max_load is not None:
+            raise ValueError("min_load and max_load need each row's load: call fit(X, load=...).")
+        return None
+    amounts = _check_load(load, n_rows)
+    lower = _each_cluster("min_load", 0.0 if min_load is None else min_load, k)
+    upper = _each_cluster("max_load", np.inf if max_load is None else max_load, k)
+    total = float(amounts.sum())
+    noise, heaviest = _ROUNDING * total, int(amounts.argmax())
+    if np.any(lower > upper):
+        p = int(np.argmax(lower > upper))
+        raise unmet(
+            f"min_load ({lower[p]:.10g}) is above max_load ({upper[p]:.10g}). "
+            "Lower the first, or raise the second."
+        )
+    if upper.sum() < total - noise:
+        raise unmet(
+            f"the loads add up to {total:.10g}, but max_load leaves room for {upper.sum():.10g} "
+            f"in {k} clusters. Raise it, or ask for more clusters."
+        )
+    if lower.sum() > total + noise:
+        raise unmet(
+            f"min_load asks for {lower.sum():.10g} over {k} clusters, but the loads add up to "
+            f"{total:.10g}. Lower it, or ask for fewer clusters."
+        )
+    if amounts[heaviest] > upper.max() + noise:
+        raise unmet(
+            f"the heaviest row has a load of {amounts[heaviest]:.10g}, and max_load is at most "
+            f"{upper.max():.10g}. Raise it, or split that row."
+        )
+    return Limit("load", amounts, lower, np.minimum(upper, total))
+
+
+def check_pinned_loads(limit: Limit, pins: IntArray) -> None:
+    """Refuse known labels that put too much in a cluster."""
+    is_known = pins >= 0
+    totals = np.bincount(pins[is_known], limit.amounts[is_known], len(limit.upper))
+    if np.any(is_over := totals > limit.upper + limit.tolerance):
+        p = int(is_over.argmax())
+        raise unmet(
+            f"the known rows of cluster {p} have a load of {totals[p]:.10g}, and its max_load is "
+            f"{limit.upper[p]:.10g}. Raise it, or leave more rows unknown."
+        )
+
+
+def unmet(reason: str) -> ValueError:
+    """Return the error for limits that no labels can meet."""
+    return ValueError(f"The load limits cannot be met: {reason}")
+
+
+def _check_load(load: ArrayLike, n_rows: int) -> FloatArray:
+    try:
+        amounts = np.asarray(load, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"load must hold numbers: {error}") from None
+    if amounts.shape != (n_rows,):
+        raise ValueError(f"load has shape {amounts.shape}, but there are {n_rows} rows.")
+    if not (is_valid := (amounts >= 0) & (amounts < 1e100)).all():
+        row = int(is_valid.argmin())
+        raise ValueError(
+            f"load must be finite and at least 0, but is {amounts[row]:g} in row {row}."
+        )
+    return amounts
+
+
+def _each_cluster(name: str, given: Any, k: int) -> FloatArray:
+    values = np.asarray(given)
+    if values.dtype.kind not in "iuf" or values.ndim > 1 or not np.all(values >= 0):
+        raise ValueError(
+            f"{name} must be a number of at least 0, or one for each cluster, not {given!r}."
+        )
+    if values.ndim and len(values) != k:
+        raise ValueError(
+            f"{name} has {len(values)} values for {k} clusters. "
+            "Give one value, or one for each cluster."
+        )
+    return np.full(k, values, np.float64)

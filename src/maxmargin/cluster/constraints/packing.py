@@ -1,0 +1,135 @@
+"""Labels within limits on both loads and sizes, for rows in memory.
+
+The relaxation places most rows. Annealing then settles those near a boundary, and is given more
+room, rows and moves for as long as a limit stays broken.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.cluster.constraints.annealing import Resources, anneal
+from maxmargin.cluster.constraints.limits import Limit
+from maxmargin.cluster.constraints.relaxation import Relaxation, Relaxed, Scorer
+from maxmargin.cluster.constraints.shortlists import Shortlists, tiles
+
+FIRST_ROOM = 0.2
+
+
+class _Attempt(NamedTuple):
+    room: float  # that the relaxation leaves inside each limit, in mean rows
+    n_free: int  # rows of each cluster that may move
+    length: int  # of their shortlists
+    n_moves: int
+
+
+_ATTEMPTS = [
+    _Attempt(FIRST_ROOM, 40, 5, 1_500_000),
+    _Attempt(0.5, 160, 8, 3_000_000),
+    _Attempt(1.0, 1000, 16, 6_000_000),
+]
+_LEAST_SWEEPS, _MOST_SWEEPS = 100, 8000
+_RELAXED_ROUNDS = 30
+
+
+class Packer:
+    """Finds labels for changing scores, each time from the last prices."""
+
+    def __init__(self, limits: Sequence[Limit], pins: IntArray, seed: int) -> None:
+        """The first limit is the one that binds most, and the only one that the relaxation sees."""
+        self.limits, self.pins, self.rng = limits, pins, np.random.default_rng(seed)
+        self.relaxation = Relaxation(limits[0].tightened(FIRST_ROOM), pins, self.rng)
+        self.relaxed = Relaxed(pins, np.zeros(len(limits[0].lower)))
+
+    def pack(self, score: Scorer, start: IntArray | None = None) -> IntArray:
+        """Return labels within the limits, or raise a ValueError. `start` must be within them."""
+        failures: list[IntArray] = []
+        for attempt in _ATTEMPTS:
+            if failures:
+                tighter = self.limits[0].tightened(attempt.room)
+                self.relaxation = Relaxation(tighter, self.pins, self.rng)
+                self.relaxed = Relaxed(self.pins, self.relaxed.prices)
+            for _ in range(_RELAXED_ROUNDS):
+                self.relaxed = self.relaxation.solve(score, self.relaxed)
+                if self.relaxed.is_calm:
+                    break
+            labels = self._anneal(score, self.relaxed.labels if start is None else start, attempt)
+            if self._forced_share(labels) == 0:
+                return labels
+            failures.append(labels)
+        raise ValueError(self._tell_nearest(min(failures, key=self._forced_share)))
+
+    def _forced_share(self, labels: IntArray) -> float:
+        return sum(limit.forced_share(labels) for limit in self.limits)
+
+    def _anneal(self, score: Scorer, labels: IntArray, attempt: _Attempt) -> IntArray:
+        free, k = self.relaxation.free, len(self.relaxed.prices)
+        if k == 1 or len(free) == 0:
+            return labels
+        lists, leads = self._list(score, labels, attempt.length)
+        order = np.lexsort((leads, labels[free]))
+        sizes = np.bincount(labels[free], minlength=k)
+        near = order[
+            np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes) < attempt.n_free
+        ]
+        rows, labels = free[near], labels.copy()
+        scales = _typical_losses(np.abs(leads[near]), labels[rows], k)
+        n_sweeps = min(max(attempt.n_moves // len(rows), _LEAST_SWEEPS), _MOST_SWEEPS)
+        resources = self._resources(labels, rows)
+        labels[rows] = anneal(
+            lists.select(near), labels[rows], resources, scales, n_sweeps, self.rng
+        )
+        return labels
+
+    def _list(self, score: Scorer, labels: IntArray, length: int) -> tuple[Shortlists, FloatArray]:
+        """Return the free rows' best clusters at the last prices, and their own one's lead."""
+        free, prices, parts, leads = self.relaxation.free, self.relaxed.prices, [], []
+        for rows in (free[tile] for tile in tiles(len(free), len(prices))):
+            bonuses, scores = self.relaxation.sizes[rows, None] * prices, score(rows)
+            lists = Shortlists.of_best(
+                scores + bonuses, np.zeros(len(prices)), length, labels[rows]
+            )
+            others = np.where(lists.clusters == labels[rows, None], -np.inf, lists.scores)
+            leads.append(lists.scores_of(labels[rows]) - others.max(axis=1))
+            parts.append(Shortlists(lists.clusters, np.take_along_axis(scores, lists.clusters, 1)))
+        return Shortlists.join(parts), np.concatenate(leads)
+
+    def _resources(self, labels: IntArray, rows: IntArray) -> Resources:
+        """Return what the limits leave for these rows. The others stay where they are."""
+        columns = []
+        for limit in self.limits:
+            unit, amounts = float(limit.amounts.mean()) or 1.0, limit.amounts[rows]
+            fixed = limit.totals(labels) - np.bincount(labels[rows], amounts, len(limit.lower))
+            lower, upper = limit.lower - limit.tolerance / 2, limit.upper + limit.tolerance / 2
+            # A lower penalty than the price would pay for breaking the limit.
+            price = (
+                np.abs(self.relaxed.prices)
+                * unit
+                / self.relaxation.unit
+                * (limit is self.limits[0])
+            )
+            columns.append((amounts / unit, (lower - fixed) / unit, (upper - fixed) / unit, price))
+        return Resources(*map(np.column_stack, zip(*columns, strict=True)))
+
+    def _tell_nearest(self, labels: IntArray) -> str:
+        limit = next(limit for limit in self.limits if limit.misses(labels).any())
+        misses = limit.misses(labels)
+        p = int(np.abs(misses).argmax())
+        total, side = limit.totals(labels)[p], "max" if misses[p] > 0 else "min"
+        return (
+            "No assignment within the limits was found, though one may exist. The nearest breaks "
+            f"them in {np.count_nonzero(misses)} of {len(misses)} clusters, at worst with a "
+            f"{limit.name} of {total:.10g} where {side}_{limit.name} is {total - misses[p]:.10g}. "
+            "Loosen the limits, or change the number of clusters."
+        )
+
+
+def _typical_losses(leads: FloatArray, labels: IntArray, k: int) -> FloatArray:
+    """Return each cluster's geometric mean lead, which a few remote rows do not sway."""
+    usual = float(np.median(leads[leads > 0])) if leads.any() else 1.0
+    logs = np.log(np.clip(leads / usual, 1e-3, 1e6))
+    return np.asarray(
+        usual * np.exp(np.bincount(labels, logs, k) / (np.bincount(labels, minlength=k) + 1))
+    )

@@ -1,0 +1,88 @@
+"""A limit on loads as a transportation problem, in which a row may be split between clusters.
+
+Each row is cut into units of about equal load. A unit scores its share of the row's score, and a
+limit becomes a bound on a cluster's count of units. For a limit on sizes, each row is one unit.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.cluster.constraints.bounds import SizeBounds
+from maxmargin.cluster.constraints.limits import Limit
+from maxmargin.cluster.constraints.many_clusters import improve
+from maxmargin.cluster.constraints.shortlists import Shortlists, tiles
+
+Scorer: TypeAlias = Callable[[IntArray], FloatArray]  # from rows to their scores in every cluster
+
+_UNITS_PER_CLUSTER = 20  # if that makes more units than rows
+# Shortlists are long until a round moves less than a tenth of the units. If they barely let the
+# units through, the prices swing from round to round.
+_LONG, _SHORT, _CALM_SHARE = 10, 3, 0.1
+
+
+@dataclass(frozen=True)
+class Relaxed:
+    """One round's labels, which may miss a limit on loads by about a row."""
+
+    labels: IntArray
+    prices: FloatArray  # for one unit
+    unit_labels: IntArray | None = None
+    is_calm: bool = False
+
+
+class Relaxation:
+    """The units of some rows. Pinned rows have none, and use up their clusters' limits."""
+
+    def __init__(self, limit: Limit, pins: IntArray, rng: np.random.Generator) -> None:
+        k, self.pins, self.free = len(limit.lower), pins, np.flatnonzero(pins < 0)
+        amounts = limit.amounts[self.free]
+        self.is_whole = bool(np.all(amounts == amounts[:1]))
+        total, count = float(amounts.sum()), len(amounts)
+        self.unit = total / max(count, 1) or 1.0
+        if not self.is_whole:  # The tightest capacity is a whole number of units.
+            self.unit = total / max(count, _UNITS_PER_CLUSTER * k)
+            if (capacity := float(limit.upper.min())) > self.unit:
+                self.unit = capacity / np.ceil(capacity / self.unit)
+            count = int(total / self.unit)
+        self.sizes = np.ones(len(pins)) if self.is_whole else limit.amounts / self.unit  # in units
+        self.rows = self.free
+        if not self.is_whole:  # A light row has a unit by chance, in proportion to its load.
+            marks = (np.arange(count) + rng.random()) * self.unit
+            self.rows = self.free[np.searchsorted(amounts.cumsum()[:-1], marks, side="right")]
+        pinned = np.bincount(pins + 1, limit.amounts, k + 1)[1:]
+        lower, upper = ((side - pinned).clip(0) / self.unit for side in (limit.lower, limit.upper))
+        # In a sample, the pinned rows may take more than their share.
+        lower *= min(1.0, count / (lower.sum() or 1.0))
+        upper += max(count - upper.sum(), 0.0) / k
+        self.bounds = SizeBounds(
+            np.floor(lower + 1e-9).astype(int), np.ceil(upper - 1e-9).astype(int)
+        )
+
+    def solve(self, score: Scorer, last: Relaxed) -> Relaxed:
+        """Take one step towards the best labels, from the last round's prices."""
+        k, labels = len(last.prices), self.pins.copy()
+        if len(self.free) == 0:
+            return Relaxed(labels, last.prices)
+
+        def lister(prices: FloatArray, length: int, kept: IntArray | None) -> Shortlists:
+            parts = []
+            for tile in tiles(len(self.rows), k):
+                scores = score(rows := self.rows[tile])
+                if not self.is_whole:
+                    scores /= self.sizes[rows, None]
+                own = None if kept is None else kept[tile]
+                parts.append(Shortlists.of_best(scores, prices, length, own))
+            return Shortlists.join(parts)
+
+        length = _SHORT if last.is_calm else _LONG
+        solved = improve(lister, self.bounds, last.prices, length, last.unit_labels)
+        labels[self.rows] = solved.labels
+        light = np.flatnonzero(labels < 0)
+        for rows in (light[tile] for tile in tiles(len(light), k)):
+            labels[rows] = (score(rows) + self.sizes[rows, None] * solved.prices).argmax(axis=1)
+        is_calm = solved.n_paths < _CALM_SHARE * len(self.rows)
+        return Relaxed(labels, solved.prices, solved.labels, is_calm)

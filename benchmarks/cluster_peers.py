@@ -86,6 +86,6 @@ PEERS: dict[str, dict[str, Clusterer]] = {
     **dict.fromkeys(["spirals", "shapes", "held-out shapes", "rotated shapes"], _CLASSIC | _TREES),
     **dict.fromkeys(["large shapes", "broad and tight"], _PLAIN | _TREES),
     "topics": _PLAIN | _TREES | {"Ward": ward, "UMAP, KMeans": umap_k_means, "EVōC": evoc},
-    **dict.fromkeys(["one-hot", "full MNIST"], _PLAIN),
+    "one-hot": _PLAIN,
 }
 UNSEEDED = (ward, genie, lumbermark)

@@ -201,7 +201,6 @@ GROUPS = {
     },
     "large shapes": {name: partial(shape, f"large/{name}") for name in names_in("shapes/large")},
     "topics": {name: partial(topic, name) for name in names_in("topics")},
-    "full MNIST": {"mnist": table("mnist")},
     "one-hot": {
         "k = {}, {} columns of {} levels, {}".format(*case): partial(one_hot_table, *case)
         for case in [

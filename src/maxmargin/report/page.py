@@ -8,11 +8,13 @@ from sklearn.base import is_classifier
 
 from maxmargin import plot
 from maxmargin.base.arrays import IntArray
+from maxmargin.plot.territories import territory_map
 from maxmargin.report import html, text
 from maxmargin.table.columns import Columns, as_text
 from maxmargin.table.evaluation import Outcomes
 from maxmargin.table.model import TableModel
 from maxmargin.table.targets import Encoded
+from maxmargin.table.territories import Territories
 
 
 def cluster_page(
@@ -22,28 +24,40 @@ def cluster_page(
     rows: Encoded,
     labels: IntArray,
     columns: Columns,
+    places: Territories | None = None,
 ) -> str:
     """Report on the clusters of the training rows, or of a sample of them."""
     is_sample = len(labels) < summary["n_rows"]
-    clusters = [
-        [c["cluster"], f"{c['size']:,}", f"{c['share']:.1%}", text.tell_traits(c)]
-        for c in summary["clusters"]
+    clusters = summary["clusters"]
+    headings, *cells = text.tell_groups(clusters)
+    headings = ["Cluster", "Rows", "Share", *map(str.capitalize, headings)]
+    table = [
+        [c["cluster"], f"{c['size']:,}", f"{c['share']:.1%}", *own]
+        for c, own in zip(clusters, cells, strict=True)
     ]
-    sections = {
-        "Clusters": html.figure(
+    if places is not None and len(places.names) == 2:
+        picture = html.figure(partial(territory_map, places, labels), "The groups, where they lie.")
+    else:
+        picture = html.figure(
             partial(plot.cluster_map, rows.X, labels),
             "The rows, on the flat map that best separates the clusters. Clusters that overlap "
             "here may still be apart in other directions.",
         )
-        + html.figure(partial(plot.cluster_sizes, labels), "The size of each cluster."),
-        "What sets each cluster apart": html.table(
-            ["Cluster", "Rows", "Share", "Its mean vs the other rows'"], clusters
-        )
-        + html.figure(
-            partial(plot.cluster_traits, rows.X, labels, model.feature_names_),
-            "Red is above the other rows, and blue below.",
-        ),
-    }
+    if model.encoder_.coordinates and model.encoder_.n_features == 3:  # The map says all.
+        sections = {"Clusters": picture + html.table(headings, table)}
+    else:
+        table = [[*own, text.tell_traits(c)] for c, own in zip(clusters, table, strict=True)]
+        sections = {
+            "Clusters": picture
+            + html.figure(partial(plot.cluster_sizes, labels), "The size of each cluster."),
+            "What sets each cluster apart": html.table(
+                [*headings, "Its mean vs the other rows'"], table
+            )
+            + html.figure(
+                partial(plot.cluster_traits, rows.X, labels, model.feature_names_),
+                "Red is above the other rows, and blue below.",
+            ),
+        }
     if len(clusters) > 1:
         sections["The least certain rows"] = _least_certain(model, rows, labels, columns)
     if is_sample:

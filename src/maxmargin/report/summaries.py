@@ -6,11 +6,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.base import is_classifier
 
-from maxmargin.base.arrays import IntArray
+from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.table.evaluation import Evaluation
 from maxmargin.table.model import TableModel
 from maxmargin.table.profiles import compare_clusters
 from maxmargin.table.targets import Encoded
+from maxmargin.table.territories import Territories
 
 Summary: TypeAlias = dict[str, Any]
 
@@ -81,6 +82,8 @@ def describe_clusters(
     inside, outside, effects = compare_clusters(rows.X, labels, len(sizes))
     inside, outside = map(model.encoder_.unscale, (inside, outside))
     names = model.feature_names_
+    if model.encoder_.coordinates:  # A place's x, y and z mean nothing to a reader.
+        effects[:, -3:] = 0.0
     return [
         {
             "cluster": cluster,
@@ -99,6 +102,20 @@ def describe_clusters(
         }
         for cluster, size in enumerate(sizes)
     ]
+
+
+def describe_groups(
+    clusters: list[Summary], labels: IntArray, loads: FloatArray | None, places: Territories | None
+) -> None:
+    """Add each cluster's load, centre and radius, where it has those."""
+    if loads is not None:
+        for cluster, total in zip(clusters, np.bincount(labels, loads).tolist(), strict=True):
+            cluster["load"] = total
+    if places is not None:
+        for number in np.unique(labels).tolist():  # A sample may miss a small cluster.
+            centre = dict(zip(places.names, places.centres[number].tolist(), strict=True))
+            radius = "radius_km" if places.is_on_globe else "radius"
+            clusters[number] |= {"centre": centre, radius: float(places.radii[number])}
 
 
 def describe_scores(evaluation: Evaluation) -> Summary:

@@ -1,12 +1,13 @@
 """A summary in plain words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 _SCALES = {"range": "scaled to [0, 1]", "standard": "scaled to unit variance", "none": "not scaled"}
 _LEFT_OUT = {
     "ignored": "as asked",
+    "not a coordinate": "since distance on the globe decides",
     "identifier": "as identifiers",
     "date": "as dates",
     "free text": "as free text",
@@ -50,6 +51,8 @@ def tell_columns(summary: dict[str, Any]) -> Iterator[str]:
     if target := of("target"):
         lags = f", also from its last {summary['lags']} values" if summary["lags"] else ""
         yield f"Target: {target[0]['name']}{lags}."
+    if pair := of("latitude") + of("longitude"):
+        yield f"Places on the globe: {_some([column['name'] for column in pair])}."
     if numbers := of("number"):
         yield f"Numbers, {_SCALES[summary['scale']]}: {_some([c['name'] for c in numbers])}."
     if filled := [f"{c['name']} ({c['n_missing']:,})" for c in numbers if c["n_missing"]]:
@@ -73,11 +76,36 @@ def tell_evidence(summary: dict[str, Any]) -> Iterator[str]:
 
 def tell_clusters(summary: dict[str, Any]) -> Iterator[str]:
     """Tabulate the clusters."""
-    if "clusters" in summary:
-        yield "cluster       rows   share  what sets it apart (its mean vs the other rows')"
-    for cluster in summary.get("clusters", []):
+    if "clusters" not in summary:
+        return
+    clusters = summary["clusters"]
+    headings, *cells = tell_groups(clusters)
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+
+    def aligned(texts: list[str]) -> str:
+        return "".join(f"  {text:>{width}}" for text, width in zip(texts, widths, strict=True))
+
+    has_traits = not headings or any(c["traits"] or c["known_as"] for c in clusters)
+    about = "  what sets it apart (its mean vs the other rows')" * has_traits
+    yield f"cluster       rows   share{aligned(headings)}{about}"
+    for cluster, own in zip(clusters, cells, strict=True):
         sizes = f"{cluster['cluster']:7} {cluster['size']:10,} {cluster['share']:7.1%}"
-        yield f"{sizes}  {tell_traits(cluster)}"
+        yield f"{sizes}{aligned(own)}" + f"  {tell_traits(cluster)}" * has_traits
+
+
+def tell_groups(clusters: list[dict[str, Any]]) -> list[list[str]]:
+    """Return headings and then each cluster's cells, for any loads, centres and radii."""
+    forms: dict[str, tuple[str, Callable[[Any], str]]] = {
+        "load": ("load", "{:,.10g}".format),
+        "centre": ("centre", lambda centre: ", ".join(f"{x:.6g}" for x in centre.values())),
+        "radius": ("radius", "{:,.5g}".format),
+        "radius_km": ("radius", "{:,.1f} km".format),
+    }
+    shown = {key: form for key, form in forms.items() if any(key in c for c in clusters)}
+    cells = [
+        [form(c[key]) if key in c else "" for key, (_, form) in shown.items()] for c in clusters
+    ]
+    return [[heading for heading, _ in shown.values()], *cells]
 
 
 def tell_traits(cluster: dict[str, Any]) -> str:

@@ -159,6 +159,15 @@ class Columns:
         """Return a column that must be numbers, NaN where missing."""
         return self.require_numbers(index, *self.try_numbers(index))
 
+    def numbers_within(self, name: str, low: float, high: float, what: str) -> FloatArray:
+        """Return a column that must have a number in this range, called `what`, in every row."""
+        values = self.numbers(index := self.find(name))
+        if (is_bad := ~((low <= values) & (values <= high))).any():
+            cells = self._text_column(index)
+            problem = f"Column {cells.name!r} must have {what} in every row, but has"
+            raise cells.error(f"{problem} {cells.cite(is_bad)}.", is_bad)
+        return values
+
     def require_numbers(self, index: int, values: FloatArray, is_other: BoolArray) -> FloatArray:
         """Return the result of `try_numbers`, or name the first cell that is no finite number."""
         if is_other.any():

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.base.errors import InputError, warn
+from maxmargin.table import geo
 from maxmargin.table.columns import Columns
 from maxmargin.table.plans import ColumnPlan, ColumnWarnings, plan_columns
 from maxmargin.table.remedies import Remedy
@@ -19,8 +20,8 @@ from maxmargin.table.targets import lag
 class TableEncoder:
     """All that a fit decided about a table's columns.
 
-    The features are those of the columns in their order, then the target's lags, and then those of
-    an svmlight file.
+    The features are those of the columns in their order, then the target's lags, the three of a
+    place on the globe, and those of an svmlight file.
     """
 
     columns: Sequence[ColumnPlan]  # one for each column of the training table, used or not
@@ -32,6 +33,7 @@ class TableEncoder:
 
     def __post_init__(self) -> None:
         named = sum(len(plan.feature_names) for plan in self.columns)
+        named += 3 * bool(self.coordinates)
         if not named + self.lags + self.n_sparse == self.n_features == len(self.scaling.offset):
             raise ValueError("The counts of a table's features and of their scales do not agree.")
         if self.lags and self.target is None:
@@ -42,13 +44,15 @@ class TableEncoder:
         cls, columns: Columns, kinds: dict[int, str], scale: str, target: str | None, lags: int
     ) -> tuple["TableEncoder", Matrix]:
         """Return the encoder, and the table's features. `kinds` settles some columns' kinds."""
-        plans, parts = plan_columns(columns, kinds, keep_one=not lags)
+        is_placed = geo.KINDS[0] in kinds.values()
+        plans, parts = plan_columns(columns, kinds, keep_one=not lags and not is_placed)
         n_sparse = 0 if columns.matrix is None else columns.matrix.shape[1]
-        parts += _lagged(columns, target, lags) + _sparse(columns, n_sparse)
+        parts += _lagged(columns, target, lags) + _placed(columns, _coordinates(plans))
+        parts += _sparse(columns, n_sparse)
         if not parts:
             left = ", ".join(f"{plan.name!r} ({plan.kind})" for plan in plans[:6])
             raise InputError(f"No column is left to learn from: {left}.", Remedy.NO_FEATURES)
-        scaling = Scaling.fit(parts, scale)
+        scaling = Scaling.fit(parts, scale, place=len(parts) - 1 if is_placed else None)
         return cls(plans, scale, scaling, target, lags, n_sparse), scaling.apply(parts)
 
     @property
@@ -56,10 +60,16 @@ class TableEncoder:
         return len(self.scaling.unit)
 
     @property
+    def coordinates(self) -> list[str]:
+        """The names of the latitude and the longitude, or none."""
+        return _coordinates(self.columns)
+
+    @property
     def feature_names(self) -> list[str]:
         """The names of all the features but an svmlight file's."""
         lagged = [f"{self.target}, {step + 1} before" for step in range(self.lags)]
-        return [name for plan in self.columns for name in plan.feature_names] + lagged
+        placed = [f"place, {axis}" for axis in "xyz"] if self.coordinates else []
+        return [name for plan in self.columns for name in plan.feature_names] + lagged + placed
 
     def transform(self, columns: Columns, warned: ColumnWarnings | None = None) -> Matrix:
         """Return the features of any table, and note its gaps and surprises in `warned`."""
@@ -71,7 +81,8 @@ class TableEncoder:
                 + ("" if columns.has_header else " It has no header, so its columns have no names.")
             )
         parts = [plan.encode(columns, None, warned) for plan in self._used]
-        parts += _lagged(columns, self.target, self.lags) + _sparse(columns, self.n_sparse)
+        parts += _lagged(columns, self.target, self.lags) + _placed(columns, self.coordinates)
+        parts += _sparse(columns, self.n_sparse)
         return self.scaling.apply(parts)
 
     def unscale(self, features: FloatArray) -> FloatArray:
@@ -97,6 +108,14 @@ class TableEncoder:
     @property
     def _used(self) -> list[ColumnPlan]:
         return [plan for plan in self.columns if plan.feature_names]
+
+
+def _coordinates(plans: Sequence[ColumnPlan]) -> list[str]:
+    return [plan.name for kind in geo.KINDS for plan in plans if plan.kind == kind]
+
+
+def _placed(columns: Columns, coordinates: list[str]) -> list[Matrix]:
+    return [geo.read_points(columns, coordinates)] if coordinates else []
 
 
 def _lagged(columns: Columns, target: str | None, lags: int) -> list[Matrix]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from maxmargin.base.arrays import BoolArray, IntArray
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.partitioned import LazyLabels, PartitionedSource
 from maxmargin.table.columns import Columns
@@ -55,8 +55,12 @@ def fit_table(
     table: TableSource,
     known: str | None = None,
     prepare: Callable[[Encoded], object] | None = None,
+    loads: FloatArray | None = None,
 ) -> Fitted:
-    """Fit, with `known` naming the cluster of a few rows. `prepare` sees the rows before that."""
+    """Fit, with `known` naming the cluster of a few rows. `prepare` sees the rows before that.
+
+    With `loads`, the table must be whole.
+    """
     columns, name = table.sample, known or model.target
     labels = None if name is None else columns.find(name)
     if known:
@@ -67,7 +71,9 @@ def fit_table(
         encoder, columns, rows, n_unlabelled = _complete_plan(model, encoder, table, labels)
     if prepare:
         prepare(rows)
-    y, has_y, names, guidance = rows.y, rows.used, dict[int, str](), {}
+    y, has_y, names, guidance = rows.y, rows.used, dict[int, str](), dict[str, Any]()
+    if loads is not None:
+        guidance["load"] = loads
     if known and labels is not None:
         k = model.estimator.n_clusters
         y, names = read_known(columns, labels, model.estimator.max_clusters if k == "auto" else k)

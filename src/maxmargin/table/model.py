@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.base.validation import check_choice, check_number, is_dask
+from maxmargin.table import geo
 from maxmargin.table.columns import Columns, check_width
 from maxmargin.table.encoder import TableEncoder
 from maxmargin.table.fingerprint import Fingerprint
@@ -37,6 +38,9 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         Columns to leave out, or to read in that way whatever they look like.
     lags : int, default=0
         Also use the target's values in this many earlier rows. A row without them gets NaN.
+    geo : (str, str), default=None
+        The columns of latitude and longitude, in degrees. Rows are then compared by their distance
+        on the globe. Other columns are used only if `numeric` or `categorical` names them.
 
     Attributes
     ----------
@@ -72,6 +76,7 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
         lags: int = 0,
+        geo: Sequence[str] | None = None,
     ) -> None:
         self.estimator = estimator
         self.target = target
@@ -80,6 +85,7 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         self.categorical = categorical
         self.numeric = numeric
         self.lags = lags
+        self.geo = geo
 
     def fit(self, X: Any, y: Any = None, **fit_parameters: Any) -> Self:
         """Plan the columns and fit. Rows without a target are left out.
@@ -163,7 +169,13 @@ def _given_kinds(model: TableModel, columns: Columns) -> dict[int, str]:
     }
     if columns.matrix is not None and "label" in columns.names:
         kinds.setdefault(0, "ignored")  # An svmlight file's label is never a feature.
-    return kinds
+    if model.geo is None:
+        return kinds
+    pair = [] if isinstance(model.geo, str) else [columns.find(name) for name in model.geo]
+    if len(pair) != 2 or pair[0] == pair[1]:
+        raise ValueError(f"geo must name two columns, latitude first, not {model.geo!r}.")
+    others = dict.fromkeys(range(len(columns.names)), "not a coordinate")
+    return others | kinds | dict(zip(pair, geo.KINDS, strict=True))
 
 
 def fit_encoded(model: TableModel, encoder: TableEncoder, rows: Encoded, /, **per_row: Any) -> None:

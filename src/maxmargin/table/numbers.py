@@ -51,7 +51,10 @@ class TextColumn:
 
     def cite(self, where: BoolArray) -> str:
         """Name the first marked cell. In a message, rows count from 1, below the header."""
-        return f"{str(self.text[int(where.argmax())].as_py())[:40]!r} in row {self._row(where) + 1}"
+        cell = self.text[int(where.argmax())].as_py()
+        return (
+            f"{'an empty cell' if cell is None else repr(cell[:40])} in row {self._row(where) + 1}"
+        )
 
     def error(self, problem: str, where: BoolArray, remedy: Remedy | None = None) -> CellError:
         """Return an error about the first marked cell."""

@@ -16,15 +16,21 @@ class Scaling:
     unit: FloatArray
 
     @classmethod
-    def fit(cls, parts: list[Matrix], scale: str) -> "Scaling":
-        """Scale each one-column part as `scale` says. A category's marks stay 0 and 1."""
+    def fit(cls, parts: list[Matrix], scale: str, place: int | None = None) -> "Scaling":
+        """Scale each one-column part as `scale` says. A category's marks stay 0 and 1.
+
+        The part at `place` has one unit for all its columns, which keeps its distances true.
+        """
         offsets, units = [], []
-        for part in parts:
+        for index, part in enumerate(parts):
             offset, unit = np.zeros(part.shape[1]), np.ones(part.shape[1])
             if scale != "none" and sparse.issparse(part):
                 unit = dense(abs(part).max(axis=0)).ravel()
             elif scale != "none" and part.shape[1] == 1:
                 offset[0], unit[0] = _measure(part[~np.isnan(part)], scale)
+            elif scale != "none" and index == place:
+                offset, unit = np.array([_measure(column, scale) for column in part.T]).T
+                unit[:] = unit.max()
             offsets.append(offset)
             units.append(np.where(unit > 0, unit, 1.0))
         return cls(np.concatenate(offsets), np.concatenate(units))

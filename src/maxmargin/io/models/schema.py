@@ -272,7 +272,7 @@ ESTIMATORS: dict[str, Estimator] = {
     ),
     "TableModel": Estimator(
         TableModel,
-        "estimator target scale ignore categorical numeric lags",
+        "estimator target scale ignore categorical numeric lags geo",
         {
             "estimator_": instance(ScoringClusterer, PairwiseClassifier, ScoringRegressor),
             "feature_names_": list_of(_TEXT),

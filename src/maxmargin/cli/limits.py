@@ -1,0 +1,65 @@
+"""From the options on sizes and loads to a clusterer's parameters."""
+
+from collections.abc import Callable
+from typing import Any
+
+SIZE = "a count (50), a share (0.1 or 10%), or one for each cluster (50,100,100)."
+LOAD = "a number in the load's own units (720), or one for each cluster (720,500,500)."
+
+
+def parse_limits(given: dict[str, Any]) -> dict[str, Any]:
+    """Return the four limits, after checking that the options go together."""
+    limits = {name: _parse(given[name], _size, "size", SIZE) for name in ("min_size", "max_size")}
+    limits |= {name: _parse(given[name], float, "load", LOAD) for name in ("min_load", "max_load")}
+    has_load_limit = limits["min_load"] is not None or limits["max_load"] is not None
+    if has_load_limit and given["load"] is None:
+        raise ValueError(
+            "--min-load and --max-load need --load COLUMN, which gives each row's load."
+        )
+    if given["balance"] is None:
+        if given["load"] is not None and not has_load_limit:
+            raise ValueError("--load needs a limit. Add --max-load, --min-load or --balance.")
+        return limits
+    what = "size" if given["load"] is None else "load"
+    if limits[f"min_{what}"] is not None or limits[f"max_{what}"] is not None:
+        raise ValueError(f"--balance sets --min-{what} and --max-{what}. Give one or the other.")
+    if given["k"] == "auto":
+        raise ValueError("--balance needs a number of clusters to share among, not -k auto.")
+    _parse_balance(given["balance"])
+    return limits
+
+
+def balanced_limits(text: str, k: int, total_load: float | None) -> dict[str, float]:
+    """Return the limits that keep each of k clusters within `text` of an equal share."""
+    low, high = ((1 + sign * _parse_balance(text)) / max(k, 1) for sign in (-1, 1))
+    if total_load is None:
+        return {"min_size": low, "max_size": min(high, 1.0)}
+    return {"min_load": low * total_load, "max_load": high * total_load}
+
+
+def _parse_balance(text: str) -> float:
+    try:
+        share = _size(text.strip())
+    except ValueError:
+        share = -1.0
+    if not 0 <= share <= 1 or (share == 1 and "%" not in text):
+        raise ValueError(f"--balance must be a share such as 5% or 0.05, not {text!r}.")
+    return share
+
+
+def _size(text: str) -> float:
+    if text.endswith("%"):
+        return float(text[:-1]) / 100
+    return float(text) if "." in text else int(text)
+
+
+def _parse(
+    text: str | None, read: Callable[[str], float], what: str, form: str
+) -> float | list[float] | None:
+    if text is None:
+        return None
+    try:
+        values = [read(part.strip()) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{text!r} is not a {what}. Give {form}") from None
+    return values[0] if len(values) == 1 else values

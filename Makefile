@@ -26,6 +26,7 @@ bench: $(VENV)/.extra-bench
 	$(BIN)/python -m pip install -q --no-deps silero-vad  # Its ONNX model needs no PyTorch.
 	$(BIN)/python benchmarks/cluster_speed.py
 	$(BIN)/python benchmarks/cluster_quality.py design checking
+	$(BIN)/python benchmarks/cluster_limits.py equal
 	$(BIN)/python benchmarks/minimax.py
 	$(BIN)/python benchmarks/m4_speed.py
 	$(BIN)/python benchmarks/speech.py accuracy cost

@@ -8,6 +8,7 @@ validation:
 nav:
   - index.md
   - clustering.md
+  - limits.md
   - minimax.md
   - local-margins.md
   - zhang-wu.md

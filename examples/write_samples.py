@@ -29,6 +29,9 @@ Path("events").mkdir(exist_ok=True)
 for number in range(3):
     parquet.write_table(table(2000, ["x", "y"], "kind", list("abc")), f"events/{number}.parquet")
 
+shops = {"latitude": rng.normal(52, 1, 300), "longitude": rng.normal(9, 2, 300)}
+csv.write_csv(pa.table(shops | {"demand": rng.integers(1, 20, 300)}), "shops.csv")
+
 time = np.arange(20 * 16_000) / 16_000
 voice = sum(np.sin(2 * np.pi * 130 * n * time) / n for n in range(1, 12))
 syllables = np.sin(4 * np.pi * time) ** 2 * (time % 5 > 3)

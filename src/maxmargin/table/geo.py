@@ -33,7 +33,7 @@ def read_points(columns: Columns, names: Sequence[str]) -> FloatArray:
 def to_degrees(points: FloatArray) -> FloatArray:
     """Return the latitude and longitude above each point."""
     x, y, z = points.T
-    return np.column_stack(np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+    return np.asarray(np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]).T)
 
 
 def kilometres_between(a: FloatArray, b: FloatArray) -> FloatArray:

@@ -13,19 +13,21 @@ from common import header, row
 from joblib import Parallel, delayed
 from quality_sets import GROUPS
 
-from maxmargin.cluster.automatic.choice import WAYS
-from maxmargin.cluster.automatic.tuning import TUNING
+# A worker gets a module by its name, but would get a copy of an object from it.
+from maxmargin.cluster.automatic import choice, tuning
 
 COLUMNS = ["design", "generated", "toys", "spirals", "shapes", "topics", "broad and tight"]
 
 
 def without_ways(word: str) -> AbstractContextManager:
-    kept = {kind: [way for way in ways if word not in way.name] for kind, ways in WAYS.items()}
-    return patch.dict(WAYS, kept)
+    every = choice.WAYS
+    return patch.dict(
+        every, {kind: [w for w in every[kind] if word not in w.name] for kind in every}
+    )
 
 
 def tuned(**constants: float) -> AbstractContextManager:
-    return patch.dict(vars(TUNING), constants)
+    return patch.dict(vars(tuning.TUNING), constants)
 
 
 ABLATIONS: dict[str, Callable[[], AbstractContextManager]] = {

@@ -6,7 +6,7 @@ import numpy as np
 
 from maxmargin.base.arrays import find_origin, squared_norms
 from maxmargin.base.progress import stage
-from maxmargin.cluster.automatic.describe import Description, Kind, Space, find_space
+from maxmargin.cluster.automatic.describe import NARROW, Description, Kind, Space, find_space
 from maxmargin.cluster.automatic.tuning import TUNING
 from maxmargin.cluster.compact.places import Places
 from maxmargin.cluster.constraints.assignment import assign_rows
@@ -17,7 +17,7 @@ from maxmargin.cluster.draft import Draft, draft_automatic, draft_k_means, draft
 from maxmargin.cluster.limited import Limited, fit_within_limits, forced_share
 from maxmargin.cluster.spectral.embedding import AutomaticKernel
 from maxmargin.kernels.base import Kernel, LinearKernel
-from maxmargin.rows.sampling import Sample
+from maxmargin.rows.sampling import Sample, thin
 from maxmargin.rows.sources import RowSource
 from maxmargin.scoring.build import chain, plus
 from maxmargin.scoring.nodes import Chain, Node, Shift
@@ -58,7 +58,11 @@ def cluster_rows(
         if isinstance(kernel, AutomaticKernel):
             rows = Description.of(sample, space, k, seed, n_jobs)
             places = _places(source, to_points, rows.drawn, demands)
-            draft = draft_automatic(rows)
+            is_many = rows.kind in NARROW and k > TUNING.most_shapes
+            forced = is_many and _forced_k_means(
+                rows.drawn, places, demands, TUNING.forced_share, seed
+            )
+            draft = forced or draft_automatic(rows)
         else:
             drawn = replace(sample, X=space.tree(sample.X))
             places = _places(source, to_points, drawn, demands)
@@ -84,11 +88,20 @@ def _draft_named(
 ) -> Draft:
     if not isinstance(kernel, LinearKernel):
         return draft_kernel(drawn, kernel, demands.k, seed, n_jobs)
-    if demands.may_bind and drawn.y is None:  # If they bind, k-means is all the start it needs.
-        plain = draft_k_means(drawn, demands.k, seed)
-        if forced_share(plain, places, demands) > 0:
-            return plain
-    return replace(draft_kernel(drawn, kernel, demands.k, seed, n_jobs), most_forced=0.0)
+    return _forced_k_means(drawn, places, demands, 0.0, seed) or replace(
+        draft_kernel(drawn, kernel, demands.k, seed, n_jobs), most_forced=0.0
+    )
+
+
+def _forced_k_means(
+    drawn: Sample, places: Places, demands: Demands, share: float, seed: int
+) -> Draft | None:
+    """Return k-means if the limits would move more than this share. It is then start enough."""
+    if not demands.may_bind or drawn.y is not None:
+        return None
+    some = thin(drawn, max(TUNING.least_rows, TUNING.rows_per_cluster * demands.k), seed)
+    plain = draft_k_means(some, demands.k, seed)
+    return plain if forced_share(plain, places, demands) > share else None
 
 
 def _assign(source: RowSource, scorer: Node, bounds: SizeBounds, found: Limited) -> Assignment:

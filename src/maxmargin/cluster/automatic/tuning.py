@@ -69,6 +69,7 @@ class Tuning:
     forced_share: float = 0.05  # If limits must move more, the clusters are compact ones,
     most_forced_share: float = 0.25  # though up to this, wide rows keep their own
     own_bar: float = 0.8  # if those then pass this bar.
+    most_shapes: int = 20  # For more clusters of narrow rows, k-means alone shows what must move.
 
     # The boundaries
     own_covariance_share: float = 0.7  # The rest is the clusters' common covariance,
@@ -82,11 +83,11 @@ class Tuning:
     # Compact groups
     search_rows: int = 2000  # on which starts are compared, or `search_rows_per_group` for each
     search_rows_per_group: int = 40
-    search_work: float = 2.5e7  # about the scores of all the trials
+    search_work: float = 1.5e7  # about the scores of all the trials
     most_trials: int = 12
     fresh_starts: int = 2  # The other trials move centres,
     groups_per_move: int = 15  # up to one for so many groups.
-    load_effort: float = 6.0  # times the work and the trials, where there are loads
+    load_effort: float = 8.0  # times the work and the trials, where there are loads
     load_rounds: int = 6  # of annealing and moving the centres
     overshoot: float = 1.7  # of the step from a centre to its rows' mean
     search_gain: float = 2e-3  # of the sum of squares, which two rounds in turn must miss

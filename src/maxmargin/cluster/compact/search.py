@@ -65,13 +65,19 @@ def _search(
     """Try new starts and moved centres in turn, for a count of rounds that the size sets."""
     k, relaxation = len(centres), Relaxation(limit, places.pins, rng)
     is_pinned = np.bincount(places.pins + 1, minlength=k + 1)[1:] > 0
-    best = _settle(places, relaxation, centres, None, TUNING.search_gain)
-    targets = limit.totals(best.relaxed.labels) + 1e-9 * limit.upper.max() + 1e-300
+
+    def halves(targets: FloatArray) -> FloatArray:
+        return places.means(bisect(places.points, limit.amounts, targets + 1e-300, rng), centres)
+
+    # Without room, the limits alone say how large each group is, and the given start is far off.
+    is_tight = limit.upper.sum() < 1.1 * limit.amounts.sum() and not is_pinned.any()
+    start = halves(limit.upper) if is_tight else centres
+    best = _settle(places, relaxation, start, None, TUNING.search_gain)
     rounds_left = effort * TUNING.search_work / (len(relaxation.rows) * (k + 100) + 100_000)
     for trial in range(int(effort * TUNING.most_trials)):
         labels, prices = best.relaxed.labels, None
         if trial < TUNING.fresh_starts and not is_pinned.any():
-            start = places.means(bisect(places.points, limit.amounts, targets, rng), centres)
+            start = halves(limit.totals(labels))
         else:
             # A negative price marks a full group, whose rows must go further.
             sizes = np.bincount(labels, minlength=k)

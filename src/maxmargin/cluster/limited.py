@@ -4,13 +4,14 @@ Limits that the draft nearly meets only shift its boundaries. Shifted far, a cur
 a cluster into distant pieces, so limits that must move many rows give compact groups instead.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.base.progress import stage
 from maxmargin.cluster.automatic.choice import cost_of
+from maxmargin.cluster.automatic.describe import Description
 from maxmargin.cluster.automatic.tuning import TUNING
 from maxmargin.cluster.compact.places import Places
 from maxmargin.cluster.compact.search import find_groups, pack_groups
@@ -21,7 +22,7 @@ from maxmargin.cluster.draft import Draft
 from maxmargin.rows.sampling import Sample
 from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.build import centre_scores, chain, plus
-from maxmargin.scoring.nodes import Node, Select
+from maxmargin.scoring.nodes import Chain, Node, Select
 from maxmargin.scoring.winners import Winners
 
 _REFITS = 3
@@ -53,7 +54,11 @@ def fit_within_limits(draft: Draft, places: Places, demands: Demands, seed: int)
     with stage("Forming compact groups"):
         compact = _compact(places, labels, demands, seed)
     if (rows := draft.wide_rows) and demands.loads is None and forced <= TUNING.most_forced_share:
-        own = Limited(_refit(draft, order, demands), draft.method)
+        is_few = demands.k <= TUNING.most_shapes
+        scorer = (
+            _rebalance(draft, rows, order, demands) if is_few else _refit(draft, order, demands)
+        )
+        own = Limited(scorer, draft.method)
         costs = [
             cost_of(rows, _bounded(each.scorer, draft.rows, demands)) for each in (own, compact)
         ]
@@ -95,6 +100,18 @@ def _refit(draft: Draft, order: IntArray, demands: Demands) -> Node:
             break
         labels, scorer = bounded, chain(draft.fit(bounded), Select(order))
     return scorer
+
+
+def _rebalance(draft: Draft, rows: Description, order: IntArray, demands: Demands) -> Node:
+    """Move rows to the clusters whose random walks visit them most, so whole branches move."""
+    labels, graph = np.argsort(order)[draft.labels], rows.graph
+    for _ in range(TUNING.balance_rounds):
+        visits = graph.visit(
+            np.eye(demands.k)[labels] * graph.degrees[:, None], TUNING.balance_steps
+        )
+        moved = _bounded(Chain(), replace(draft.rows, X=visits), demands)
+        labels = moved if rows.fills(moved) else labels
+    return chain(draft.fit(order[labels]), Select(order))
 
 
 def _bounded(scorer: Node, rows: Sample, demands: Demands) -> IntArray:

@@ -69,7 +69,9 @@ class Tuning:
     forced_share: float = 0.05  # If limits must move more, the clusters are compact ones,
     most_forced_share: float = 0.25  # though up to this, wide rows keep their own
     own_bar: float = 0.8  # if those then pass this bar.
-    most_shapes: int = 20  # For more clusters of narrow rows, k-means alone shows what must move.
+    balance_rounds: int = 6  # of moving their rows along the graph,
+    balance_steps: int = 120  # by walks of this length
+    most_shapes: int = 20  # With more clusters, limits get no such walks, nor a search for shapes.
 
     # The boundaries
     own_covariance_share: float = 0.7  # The rest is the clusters' common covariance,

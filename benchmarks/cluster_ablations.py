@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 from cluster_peers import k_means
-from cluster_quality import measure, ours
+from cluster_quality import ours, score
 from common import header, row
 from joblib import Parallel, delayed
 from quality_sets import GROUPS
@@ -50,8 +50,8 @@ def within(ablation: str, run: Callable[[], float]) -> float:
         return run()
 
 
-def mean_ari(load: Callable) -> float:
-    return measure({"Ours": ours}, load)["Ours"]
+def ari_on(load: Callable) -> float:
+    return score(ours, *load(), seed=0)
 
 
 def is_compact(law: str, n_rows: int, n_columns: int, k: int) -> float:
@@ -68,9 +68,9 @@ def is_compact(law: str, n_rows: int, n_columns: int, k: int) -> float:
 
 if __name__ == "__main__":
     clouds = product(["normal", "uniform", "skewed"], [200, 2000], [1, 2, 3, 6], [2, 4, 6])
-    columns = [[partial(mean_ari, load) for load in GROUPS[group].values()] for group in COLUMNS]
+    columns = [[partial(ari_on, load) for load in GROUPS[group].values()] for group in COLUMNS]
     columns.append([partial(is_compact, *cloud) for cloud in clouds])
-    header("Mean ARI, and the share of compact clouds", ["Without", *COLUMNS, "compact clouds"])
+    header("Mean ARI at one seed, and the share of compact clouds", ["Without", *COLUMNS, "compact clouds"])
     for name in ABLATIONS:
         scores = [Parallel(-1)(delayed(within)(name, run) for run in runs) for runs in columns]
         row(name, *(f"{np.mean(each):.1f}" for each in scores))

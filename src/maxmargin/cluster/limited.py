@@ -104,7 +104,8 @@ def _refit(draft: Draft, order: IntArray, demands: Demands) -> Node:
 
 def _rebalance(draft: Draft, rows: Description, order: IntArray, demands: Demands) -> Node:
     """Move rows to the clusters whose random walks visit them most, so whole branches move."""
-    labels, graph = np.argsort(order)[draft.labels], rows.graph
+    labels: IntArray = np.argsort(order)[draft.labels]
+    graph = rows.graph
     for _ in range(TUNING.balance_rounds):
         visits = graph.visit(
             np.eye(demands.k)[labels] * graph.degrees[:, None], TUNING.balance_steps

@@ -70,7 +70,10 @@ if __name__ == "__main__":
     clouds = product(["normal", "uniform", "skewed"], [200, 2000], [1, 2, 3, 6], [2, 4, 6])
     columns = [[partial(ari_on, load) for load in GROUPS[group].values()] for group in COLUMNS]
     columns.append([partial(is_compact, *cloud) for cloud in clouds])
-    header("Mean ARI at one seed, and the share of compact clouds", ["Without", *COLUMNS, "compact clouds"])
+    header(
+        "Mean ARI at one seed, and the share of compact clouds",
+        ["Without", *COLUMNS, "compact clouds"],
+    )
     for name in ABLATIONS:
         scores = [Parallel(-1)(delayed(within)(name, run) for run in runs) for runs in columns]
         row(name, *(f"{np.mean(each):.1f}" for each in scores))

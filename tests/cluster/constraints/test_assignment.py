@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import linprog
@@ -60,6 +60,7 @@ def test_small_problems_match_the_linear_program(seed, n, k, kind):
 
 
 @settings(max_examples=40)
+@example(0, 2, 25, "tied")  # Each row ties with more clusters than it first lists.
 @given(st.integers(0, 10**6), st.integers(1, 200), st.integers(25, 40), st.sampled_from(KINDS))
 def test_problems_of_many_clusters_match_the_linear_program(seed, n, k, kind):
     scores, bounds = make_problem(seed, n, k, kind)

@@ -102,7 +102,7 @@ def _settle(
     prices: FloatArray | None,
     least_gain: float,
 ) -> Groups:
-    """Alternate labels and centres. A centre goes past its mean, which saves half the rounds."""
+    """Alternate labels and centres. A centre goes past its mean, which ends at lower squares."""
     relaxed = Relaxed(places.pins, np.zeros(len(centres)) if prices is None else prices)
     best, n_idle = None, 0
     for n_rounds in range(1, TUNING.most_group_rounds + 1):

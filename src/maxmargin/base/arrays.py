@@ -37,6 +37,12 @@ def join_columns(parts: list[Matrix]) -> Matrix:
     return np.hstack(parts)
 
 
+def tiles(n_rows: int, width: int, cells: int = 2**17) -> list[slice]:
+    """Divide rows into runs of about so many cells, which by default stay in the cache."""
+    step = max(16, cells // width)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+
 def scale_rows(X: Matrix, factors: FloatArray) -> Matrix:
     """Multiply each row by its factor."""
     return sparse.diags_array(factors) @ X if sparse.issparse(X) else X * factors[:, None]
@@ -89,6 +95,14 @@ def indicators(labels: IntArray, n_groups: int) -> Matrix:
     starts = np.arange(len(labels) + 1, dtype=np.int32)
     ones = np.ones(len(labels))
     return sparse.csr_array((ones, labels.astype(np.int32), starts), (len(labels), n_groups))
+
+
+def ranks_in_groups(labels: IntArray, keys: FloatArray) -> IntArray:
+    """Return each row's place in its group, from 0 for the lowest key."""
+    order, sizes = np.lexsort((keys, labels)), np.bincount(labels)
+    ranks = np.empty(len(labels), np.intp)
+    ranks[order] = np.arange(len(labels)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return ranks
 
 
 def mean_operator(labels: IntArray, weight: FloatArray, n_groups: int) -> Matrix:

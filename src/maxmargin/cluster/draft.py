@@ -4,19 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from maxmargin.base.arrays import IntArray, dense, mean_operator
+from maxmargin.base.arrays import IntArray
+from maxmargin.cluster.automatic.boundaries import fit_centres
 from maxmargin.cluster.automatic.choice import PLAIN, choose
-from maxmargin.cluster.automatic.describe import NARROW, Description
+from maxmargin.cluster.automatic.describe import Description
 from maxmargin.cluster.automatic.k_means import k_means
 from maxmargin.cluster.automatic.known_rows import plainest_boundary, spread_known_labels
-from maxmargin.cluster.automatic.tuning import TUNING
 from maxmargin.cluster.spectral.choice import choose_start
 from maxmargin.cluster.spectral.embedding import embed
 from maxmargin.cluster.spectral.margin import MarginStep
 from maxmargin.cluster.spectral.seeded import SeededStep
 from maxmargin.kernels.base import Kernel
 from maxmargin.rows.sampling import Sample
-from maxmargin.scoring.build import centre_scores
 from maxmargin.scoring.nodes import Node
 
 
@@ -28,8 +27,7 @@ class Draft:
     rows: Sample  # in the coordinates that the scorer reads
     labels: IntArray
     fit: Callable[[IntArray], Node]
-    most_forced: float = 1.0  # the share that limits may move, before compact groups replace these
-    wide_rows: Description | None = None  # if their graph may judge between the two
+    is_compact: bool = False  # whether each row simply goes to the nearest centre
 
     @property
     def is_numbered(self) -> bool:
@@ -41,25 +39,18 @@ def draft_automatic(rows: Description) -> Draft:
     """Choose among the ways that suit the rows."""
     best, points = choose(rows), replace(rows.sample, X=rows.points)
     if (pins := _pins_of(points)) is None or rows.k == 1:
-        draft = Draft(best.way.name, points, best.labels, partial(best.way.boundary.fit, rows), 0.0)
-        if best.way is PLAIN:
-            return draft
-        return replace(
-            draft, most_forced=TUNING.forced_share, wide_rows=None if rows.kind in NARROW else rows
-        )
+        fit = partial(best.way.boundary.fit, rows)
+        return Draft(best.way.name, points, best.labels, fit, is_compact=best.way is PLAIN)
     labels = spread_known_labels(rows, pins, best.labels)
     boundary = plainest_boundary(rows, labels)
     method = f"spread of the known labels, {boundary.name} boundary"
-    return Draft(method, points, labels, partial(boundary.fit, rows), TUNING.forced_share)
+    return Draft(method, points, labels, partial(boundary.fit, rows))
 
 
 def draft_k_means(sample: Sample, k: int, seed: int) -> Draft:
     """Return the start of compact groups."""
-
-    def fit(labels: IntArray) -> Node:
-        return centre_scores(dense(mean_operator(labels, sample.shares, k) @ sample.X))
-
-    return Draft(PLAIN.name, sample, k_means(sample.X, sample.shares, k, seed), fit, 0.0)
+    fit = partial(fit_centres, sample.X, sample.shares, k)
+    return Draft(PLAIN.name, sample, k_means(sample.X, sample.shares, k, seed), fit, True)
 
 
 def draft_kernel(sample: Sample, kernel: Kernel, k: int, seed: int, n_jobs: int | None) -> Draft:

@@ -6,18 +6,17 @@ import numpy as np
 
 from maxmargin.base.arrays import find_origin, squared_norms
 from maxmargin.base.progress import stage
-from maxmargin.cluster.automatic.describe import NARROW, Description, Kind, Space, find_space
+from maxmargin.cluster.automatic.describe import Description, Kind, Space, find_space
 from maxmargin.cluster.automatic.tuning import TUNING
 from maxmargin.cluster.compact.places import Places
 from maxmargin.cluster.constraints.assignment import assign_rows
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.demands import Demands
 from maxmargin.cluster.constraints.prices import Assignment
-from maxmargin.cluster.draft import Draft, draft_automatic, draft_k_means, draft_kernel
-from maxmargin.cluster.limited import Limited, fit_within_limits, forced_share
+from maxmargin.cluster.limited import Limited, limit_automatic, limit_kernel
 from maxmargin.cluster.spectral.embedding import AutomaticKernel
 from maxmargin.kernels.base import Kernel, LinearKernel
-from maxmargin.rows.sampling import Sample, thin
+from maxmargin.rows.sampling import Sample
 from maxmargin.rows.sources import RowSource
 from maxmargin.scoring.build import chain, plus
 from maxmargin.scoring.nodes import Chain, Node, Shift
@@ -58,16 +57,11 @@ def cluster_rows(
         if isinstance(kernel, AutomaticKernel):
             rows = Description.of(sample, space, k, seed, n_jobs)
             places = _places(source, to_points, rows.drawn, demands)
-            is_many = rows.kind in NARROW and k > TUNING.most_shapes
-            forced = is_many and _forced_k_means(
-                rows.drawn, places, demands, TUNING.forced_share, seed
-            )
-            draft = forced or draft_automatic(rows)
+            found = limit_automatic(rows, places, demands)
         else:
             drawn = replace(sample, X=space.tree(sample.X))
             places = _places(source, to_points, drawn, demands)
-            draft = _draft_named(drawn, kernel, places, demands, seed, n_jobs)
-        found = fit_within_limits(draft, places, demands, seed)
+            found = limit_kernel(drawn, kernel, places, demands, seed, n_jobs)
     scorer = chain(to_points, found.scorer)
     assignment = _assign(source, scorer, demands.bounds, found)
     return Clustering(plus(scorer, assignment.prices), assignment, found.method)
@@ -81,27 +75,6 @@ def _places(source: RowSource, to_points: Node, drawn: Sample, demands: Demands)
     is_tame = squared_norms(points) <= TUNING.wild_reach**2 * squared_norms(drawn.X).max()
     pins = np.full(len(rows), -1) if rows.y is None else rows.y
     return Places(points, rows.weights() * is_tame, pins)
-
-
-def _draft_named(
-    drawn: Sample, kernel: Kernel, places: Places, demands: Demands, seed: int, n_jobs: int | None
-) -> Draft:
-    if not isinstance(kernel, LinearKernel):
-        return draft_kernel(drawn, kernel, demands.k, seed, n_jobs)
-    return _forced_k_means(drawn, places, demands, 0.0, seed) or replace(
-        draft_kernel(drawn, kernel, demands.k, seed, n_jobs), most_forced=0.0
-    )
-
-
-def _forced_k_means(
-    drawn: Sample, places: Places, demands: Demands, share: float, seed: int
-) -> Draft | None:
-    """Return k-means if the limits would move more than this share. It is then start enough."""
-    if not demands.may_bind or drawn.y is not None:
-        return None
-    some = thin(drawn, max(TUNING.least_rows, TUNING.rows_per_cluster * demands.k), seed)
-    plain = draft_k_means(some, demands.k, seed)
-    return plain if forced_share(plain, places, demands) > share else None
 
 
 def _assign(source: RowSource, scorer: Node, bounds: SizeBounds, found: Limited) -> Assignment:

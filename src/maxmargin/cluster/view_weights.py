@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
-from maxmargin.cluster.automatic.describe import Kind, Space, find_space
+from maxmargin.cluster.automatic.describe import NARROW, Kind, Space, find_space
 from maxmargin.cluster.evidence import weigh_counts
 from maxmargin.cluster.spectral.embedding import AutomaticKernel, embed
 from maxmargin.cluster.spectral.margin import MarginStep
@@ -96,7 +96,7 @@ def join_views(
 
 def describe_joined(sample: Sample, joined: Space, k: int, seed: int) -> Space:
     """Return the components of joined numbers. Two shapes side by side may be a table."""
-    if joined.kind not in (Kind.SHAPE, Kind.CLOUD, Kind.TABLE):
+    if joined.kind not in (*NARROW, Kind.TABLE):
         return joined
     space = find_space(sample.transformed(joined.tree), k, seed)
     return Space(chain(joined.tree, space.tree), space.kind)

@@ -82,8 +82,7 @@ def describe_clusters(
     inside, outside, effects = compare_clusters(rows.X, labels, len(sizes))
     inside, outside = map(model.encoder_.unscale, (inside, outside))
     names = model.feature_names_
-    if model.encoder_.coordinates:  # A place's x, y and z mean nothing to a reader.
-        effects[:, -3:] = 0.0
+    effects[:, model.encoder_.place_features] = 0.0  # Its x, y and z mean nothing to a reader.
     return [
         {
             "cluster": cluster,

@@ -21,10 +21,9 @@ from maxmargin.base.arrays import (
     scale_rows,
     shift,
     squared_norms,
+    tiles,
 )
 from maxmargin.kernels.features import GraphMap, KernelFunction
-
-_TILE_CELLS = 2**17  # products at a time, which stay in the cache
 
 
 class Node(ABC):
@@ -126,10 +125,9 @@ class NearestRows(Node):
 
     def __call__(self, X: Matrix) -> FloatArray:
         scores, norms = np.empty((len(X), len(self.starts))), squared_norms(self.rows)
-        step = max(16, _TILE_CELLS // len(self.rows))
-        for start in range(0, len(X), step):
-            products = (2.0 * X[start : start + step]) @ self.rows.T - norms
-            scores[start : start + step] = np.maximum.reduceat(products, self.starts, axis=1)
+        for tile in tiles(len(X), len(self.rows)):
+            products = (2.0 * X[tile]) @ self.rows.T - norms
+            scores[tile] = np.maximum.reduceat(products, self.starts, axis=1)
         return scores - squared_norms(X)[:, None]
 
 

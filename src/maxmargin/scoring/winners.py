@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_norms
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_norms, tiles
 from maxmargin.scoring.build import steps_of
 from maxmargin.scoring.nodes import Affine, Chain, NearestRows, Node, Quadratic, Select, Shift
 
@@ -38,13 +38,11 @@ class Winners:
         if self._screen is None or self._projection is None:
             return np.asarray(self.tree(X).argmax(axis=1), np.int32)
         rows, labels = self._head(X), np.empty(X.shape[0], np.int32)
-        step = max(64, _TILE_CELLS // self._screen.width)
-        for start in range(0, len(labels), step):
-            tile = slice(start, start + step)
+        for tile in tiles(len(labels), self._screen.width, _TILE_CELLS):
             with np.errstate(all="ignore"):  # A row that overflows wins nothing here.
                 scores, errors = self._screen.score(*self._projection(rows[tile]))
                 labels[tile] = self._screen.clear_winners(scores, errors)
-            if len(unclear := start + np.flatnonzero(labels[tile] < 0)):
+            if len(unclear := tile.start + np.flatnonzero(labels[tile] < 0)):
                 labels[unclear] = self.tree(X[unclear]).argmax(axis=1)
         return labels
 

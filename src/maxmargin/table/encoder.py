@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.arrays import FloatArray, Matrix, dense
 from maxmargin.base.errors import InputError, warn
 from maxmargin.table import geo
 from maxmargin.table.columns import Columns
@@ -65,6 +65,12 @@ class TableEncoder:
         return _coordinates(self.columns)
 
     @property
+    def place_features(self) -> slice:
+        """Where a place's x, y and z stand among the features. It is empty if there is no place."""
+        end = self.n_features - self.n_sparse
+        return slice(end - 3 * bool(self.coordinates), end)
+
+    @property
     def feature_names(self) -> list[str]:
         """The names of all the features but an svmlight file's."""
         lagged = [f"{self.target}, {step + 1} before" for step in range(self.lags)]
@@ -85,9 +91,10 @@ class TableEncoder:
         parts += _sparse(columns, self.n_sparse)
         return self.scaling.apply(parts)
 
-    def unscale(self, features: FloatArray) -> FloatArray:
-        """Return dense rows of features in the table's own units."""
-        return features * self.scaling.unit + self.scaling.offset
+    def unscale(self, features: Matrix, columns: slice = slice(None)) -> FloatArray:
+        """Return some or all of the features, dense and in the table's own units."""
+        unit, offset = self.scaling.unit[columns], self.scaling.offset[columns]
+        return dense(features[:, columns]) * unit + offset
 
     def features_of(self, names: Iterable[object]) -> list[int]:
         """Return the positions of the features that some columns make."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, mean_operator
 from maxmargin.table import geo
 from maxmargin.table.encoder import TableEncoder
 
@@ -29,8 +29,7 @@ def find_territories(
     numbers = [plan.name for plan in encoder.columns if plan.kind == "number"]
     if not encoder.coordinates and not len(numbers) == encoder.n_features <= _MOST_COLUMNS:
         return None
-    own, scaling = slice(-_MOST_COLUMNS, None), encoder.scaling
-    rows = dense(X[:, own]) * scaling.unit[own] + scaling.offset[own]
+    rows = encoder.unscale(X, encoder.place_features if encoder.coordinates else slice(None))
     centres, radii = mean_operator(labels, np.ones(len(labels)), k) @ rows, np.zeros(k)
     if not encoder.coordinates:
         np.maximum.at(radii, labels, np.linalg.norm(rows - centres[labels], axis=1))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import linprog
 
-from maxmargin.cluster.constraints import transport
+from maxmargin.cluster.constraints import many_clusters, transport
 from maxmargin.cluster.constraints.assignment import assign_rows, assign_within_bounds
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.shortlists import Shortlists
@@ -69,7 +69,10 @@ def test_problems_of_many_clusters_match_the_linear_program(seed, n, k, kind):
     assert result.n_tied == 0 or kind not in ("distinct", "skewed")
 
 
-def test_rows_cross_between_towns_that_no_first_shortlist_joins():
+@pytest.mark.parametrize("may_lengthen", [True, False])
+def test_rows_cross_between_towns_that_no_first_shortlist_joins(may_lengthen, monkeypatch):
+    if not may_lengthen:
+        monkeypatch.setattr(many_clusters, "_MOST_CELLS", 0)
     rng = np.random.default_rng(0)
     x, centres = (np.r_[rng.random(a), 50 + rng.random(b)] for a, b in [(200, 100), (15, 15)])
     scores, equal = -((x[:, None] - centres) ** 2), SizeBounds(*np.full((2, 30), 10))

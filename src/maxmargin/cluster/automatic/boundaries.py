@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxmargin.base.arrays import IntArray, mean_operator
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
 from maxmargin.cluster.automatic.describe import Description
 from maxmargin.cluster.automatic.gaussian import fit_linear, fit_quadratic
 from maxmargin.cluster.automatic.k_means import nearest_centres
@@ -23,8 +23,13 @@ class Boundary:
     keeps_labels: bool = False  # whether it gives any labels back as they were
 
 
+def fit_centres(points: Matrix, shares: FloatArray, k: int, labels: IntArray) -> Node:
+    """Score a point by how near it is to each cluster's mean."""
+    return centre_scores(dense(mean_operator(labels, shares, k) @ points))
+
+
 def _nearest_centre(rows: Description, labels: IntArray) -> Node:
-    return centre_scores(mean_operator(labels, rows.shares, rows.k) @ rows.points)
+    return fit_centres(rows.points, rows.shares, rows.k, labels)
 
 
 def _linear(rows: Description, labels: IntArray) -> Node:

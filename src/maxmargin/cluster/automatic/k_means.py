@@ -7,12 +7,19 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, mean_operator, squared_norms
+from maxmargin.base.arrays import (
+    FloatArray,
+    IntArray,
+    Matrix,
+    dense,
+    mean_operator,
+    squared_norms,
+    tiles,
+)
 from maxmargin.cluster.automatic.merging import WardLinkage
 from maxmargin.cluster.automatic.tuning import TUNING
 
 _SEEDING_ROUNDS = 12
-_TILE_CELLS = 2**17  # distances at a time, which stay in the cache
 
 
 def k_means(points: Matrix, shares: FloatArray, k: int, seed: int) -> IntArray:
@@ -70,9 +77,7 @@ def nearest_centres(points: Matrix, centres: FloatArray) -> tuple[IntArray, Floa
     """Return each point's nearest centre, and its squared distance from it."""
     n_rows, halves = points.shape[0], squared_norms(centres) / 2
     labels, gains = np.empty(n_rows, np.intp), np.empty(n_rows)
-    step = max(64, _TILE_CELLS // len(centres))
-    for start in range(0, n_rows, step):
-        tile = slice(start, start + step)
+    for tile in tiles(n_rows, len(centres)):
         scores = points[tile] @ centres.T
         scores -= halves
         labels[tile] = best = scores.argmax(axis=1)

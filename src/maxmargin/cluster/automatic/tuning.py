@@ -82,20 +82,6 @@ class Tuning:
     mixture_reach: int = 6  # clusters in which a row has a part
     kept_ratio: float = 0.5  # A row is dropped if its cluster is this much nearer than any other.
 
-    # Compact groups
-    search_rows: int = 2000  # on which starts are compared, or `search_rows_per_group` for each
-    search_rows_per_group: int = 40
-    search_work: float = 1.5e7  # about the scores of all the trials
-    most_trials: int = 12
-    fresh_starts: int = 2  # The other trials move centres,
-    groups_per_move: int = 15  # up to one for so many groups.
-    load_effort: float = 8.0  # times the work and the trials, where there are loads
-    load_rounds: int = 6  # of annealing and moving the centres
-    overshoot: float = 1.7  # of the step from a centre to its rows' mean
-    search_gain: float = 2e-3  # of the sum of squares, which two rounds in turn must miss
-    final_gain: float = 1e-4
-    most_group_rounds: int = 100
-
     # Known labels
     point_size: float = 1.5  # of the points among the features, where the smoothed ones' is 1
     least_trust: float = 0.7  # the least size of the unguided clusters among them

@@ -1,6 +1,7 @@
 """The rows that are divided into compact groups, and the sums of squares of their groups."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Places:
 
     def squares(self, labels: IntArray, means: FloatArray) -> FloatArray:
         """Return each group's weighted sum of squared distances to its mean."""
-        totals = np.bincount(labels, self.weights * squared_norms(self.points), len(means))
+        totals = np.bincount(labels, self._weighted_squares, len(means))
         return np.maximum(
             totals - np.bincount(labels, self.weights, len(means)) * squared_norms(means), 0.0
         )
@@ -46,3 +47,7 @@ class Places:
     def scorer(self, centres: FloatArray) -> Scorer:
         node = centre_scores(centres)
         return lambda rows: node(self.points[rows])
+
+    @cached_property
+    def _weighted_squares(self) -> FloatArray:
+        return self.weights * squared_norms(self.points)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
-from maxmargin.cluster.automatic.tuning import TUNING
 from maxmargin.cluster.compact.places import Places
 from maxmargin.cluster.compact.starts import bisect, relocate
+from maxmargin.cluster.compact.tuning import TUNING
 from maxmargin.cluster.constraints.limits import Limit
 from maxmargin.cluster.constraints.packing import FIRST_ROOM, Packer
 from maxmargin.cluster.constraints.relaxation import Relaxation, Relaxed

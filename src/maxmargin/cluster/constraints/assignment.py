@@ -10,11 +10,11 @@ from functools import partial
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.arrays import FloatArray, IntArray, tiles
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.many_clusters import assign_among_many
 from maxmargin.cluster.constraints.prices import Assignment, settle_prices
-from maxmargin.cluster.constraints.shortlists import TIE, Shortlists, tiles
+from maxmargin.cluster.constraints.shortlists import TIE, Shortlists
 from maxmargin.cluster.constraints.transport import count_misplaced, quotas_at, solve_transport
 from maxmargin.optimize.convergence import Convergence
 from maxmargin.rows.blocks import Block, locate

@@ -33,20 +33,6 @@ class SizeBounds:
         """Return the bounds for a sample, rounded outward so that they stay feasible."""
         return SizeBounds(self.lower * n_sampled // n_rows, -(-self.upper * n_sampled // n_rows))
 
-    def match(self, sizes: NDArray[Any]) -> IntArray:
-        """Return the cluster that takes each bound: the larger the bound, the larger the cluster.
-
-        Equal bounds go to their clusters from the largest to the smallest.
-        """
-        return match_by_rank(self.lower + self.upper, sizes)
-
-
-def match_by_rank(limits: NDArray[Any], totals: NDArray[Any]) -> IntArray:
-    """Return, for each limit, the cluster whose total has the same rank."""
-    clusters = np.empty(len(totals), np.intp)
-    clusters[np.argsort(-limits, kind="stable")] = np.argsort(-totals, kind="stable")
-    return clusters
-
 
 def resolve_bounds(min_size: Sizes, max_size: Sizes, n_rows: int, n_clusters: int) -> SizeBounds:
     """Turn counts and shares of rows into feasible bounds under which no cluster is empty.
@@ -81,15 +67,20 @@ def resolve_bounds(min_size: Sizes, max_size: Sizes, n_rows: int, n_clusters: in
     return SizeBounds(low.astype(np.int64), high.astype(np.int64))
 
 
-def _as_rows(name: str, sizes: Any, n_rows: int, n_clusters: int) -> FloatArray:
-    each = [np.asarray(sizes).item()] * n_clusters if np.ndim(sizes) == 0 else list(sizes)
+def for_each_cluster(name: str, given: Any, n_clusters: int) -> list[Any]:
+    """Return one value for each cluster, from as many or from a single one."""
+    each = [np.asarray(given).item()] * n_clusters if np.ndim(given) == 0 else list(given)
     if len(each) != n_clusters:
         raise ValueError(
             f"{name} has {len(each)} values for {n_clusters} clusters. "
             "Give one value, or one for each cluster."
         )
+    return each
+
+
+def _as_rows(name: str, sizes: Any, n_rows: int, n_clusters: int) -> FloatArray:
     rows = []
-    for size in each:
+    for size in for_each_cluster(name, sizes, n_clusters):
         if isinstance(size, Integral) and not isinstance(size, bool) and int(size) >= 0:
             rows.append(float(size))
         elif isinstance(size, Real) and not isinstance(size, bool) and 0 <= float(size) <= 1:

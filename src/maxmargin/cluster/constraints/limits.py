@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from maxmargin.base.arrays import FloatArray, IntArray
-from maxmargin.cluster.constraints.bounds import SizeBounds, match_by_rank
+from maxmargin.cluster.constraints.bounds import SizeBounds, for_each_cluster
 
 Loads: TypeAlias = float | Sequence[float] | NDArray[Any] | None
 
@@ -33,7 +33,8 @@ class Limit:
         return _ROUNDING * float(self.amounts.sum())
 
     def totals(self, labels: IntArray) -> FloatArray:
-        return np.asarray(np.bincount(labels, self.amounts, len(self.lower)), np.float64)
+        """Return each cluster's sum. A row whose label is -1 counts for none."""
+        return np.asarray(np.bincount(labels + 1, self.amounts, len(self.lower) + 1)[1:], float)
 
     def misses(self, labels: IntArray) -> FloatArray:
         """Return how far each cluster is above its limit, or as a negative number, below it."""
@@ -66,7 +67,10 @@ class Limit:
 
     def match(self, labels: IntArray) -> IntArray:
         """Return the cluster that takes each limit: the larger the limit, the larger the total."""
-        return match_by_rank(self.lower + self.upper, self.totals(labels))
+        clusters = np.empty(len(self.lower), np.intp)
+        by_limit = np.argsort(-self.lower - self.upper, kind="stable")
+        clusters[by_limit] = np.argsort(-self.totals(labels), kind="stable")
+        return clusters
 
 
 def resolve_loads(
@@ -110,8 +114,7 @@ def resolve_loads(
 
 def check_pinned_loads(limit: Limit, pins: IntArray) -> None:
     """Refuse known labels that put too much in a cluster."""
-    is_known = pins >= 0
-    totals = np.bincount(pins[is_known], limit.amounts[is_known], len(limit.upper))
+    totals = limit.totals(pins)
     if np.any(is_over := totals > limit.upper + limit.tolerance):
         p = int(is_over.argmax())
         raise unmet(
@@ -146,9 +149,4 @@ def _each_cluster(name: str, given: Any, k: int) -> FloatArray:
         raise ValueError(
             f"{name} must be a number of at least 0, or one for each cluster, not {given!r}."
         )
-    if values.ndim and len(values) != k:
-        raise ValueError(
-            f"{name} has {len(values)} values for {k} clusters. "
-            "Give one value, or one for each cluster."
-        )
-    return np.full(k, values, np.float64)
+    return np.array(for_each_cluster(name, values, k), np.float64)

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.arrays import FloatArray, IntArray, ranks_in_groups
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.prices import Assignment, settle_prices
 from maxmargin.cluster.constraints.shortlists import TIE, Shortlists
@@ -75,8 +75,6 @@ def _any_labels(lists: Shortlists, bounds: SizeBounds, prices: FloatArray) -> In
     spare = len(labels) - quotas.sum()
     room = bounds.upper - quotas if spare > 0 else quotas - np.maximum(bounds.lower, 0)
     quotas += np.sign(spare) * np.clip(abs(spare) - (room.cumsum() - room), 0, room)
-    order = np.lexsort((-np.ptp(values, axis=1), labels))
-    ranks = np.arange(len(labels)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    leavers = order[ranks >= quotas[labels[order]]]
+    leavers = ranks_in_groups(labels, -np.ptp(values, axis=1)) >= quotas[labels]
     labels[leavers] = np.repeat(np.arange(k), np.maximum(quotas - sizes, 0))
     return labels

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.arrays import FloatArray, IntArray, ranks_in_groups, tiles
 from maxmargin.cluster.constraints.annealing import Resources, anneal
 from maxmargin.cluster.constraints.limits import Limit
 from maxmargin.cluster.constraints.relaxation import Relaxation, Relaxed, Scorer
-from maxmargin.cluster.constraints.shortlists import Shortlists, tiles
+from maxmargin.cluster.constraints.shortlists import Shortlists
 
 FIRST_ROOM = 0.2
 
@@ -69,11 +69,7 @@ class Packer:
         if k == 1 or len(free) == 0:
             return labels
         lists, leads = self._list(score, labels, attempt.length)
-        order = np.lexsort((leads, labels[free]))
-        sizes = np.bincount(labels[free], minlength=k)
-        near = order[
-            np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes) < attempt.n_free
-        ]
+        near = np.flatnonzero(ranks_in_groups(labels[free], leads) < attempt.n_free)
         rows, labels = free[near], labels.copy()
         scales = _typical_losses(np.abs(leads[near]), labels[rows], k)
         n_sweeps = min(max(attempt.n_moves // len(rows), _LEAST_SWEEPS), _MOST_SWEEPS)

@@ -10,11 +10,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.arrays import FloatArray, IntArray, tiles
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.limits import Limit
 from maxmargin.cluster.constraints.many_clusters import improve
-from maxmargin.cluster.constraints.shortlists import Shortlists, tiles
+from maxmargin.cluster.constraints.shortlists import Shortlists
 
 Scorer: TypeAlias = Callable[[IntArray], FloatArray]  # from rows to their scores in every cluster
 
@@ -53,7 +53,7 @@ class Relaxation:
         if not self.is_whole:  # A light row has a unit by chance, in proportion to its load.
             marks = (np.arange(count) + rng.random()) * self.unit
             self.rows = self.free[np.searchsorted(amounts.cumsum()[:-1], marks, side="right")]
-        pinned = np.bincount(pins + 1, limit.amounts, k + 1)[1:]
+        pinned = limit.totals(pins)
         lower, upper = ((side - pinned).clip(0) / self.unit for side in (limit.lower, limit.upper))
         # In a sample, the pinned rows may take more than their share.
         lower *= min(1.0, count / (lower.sum() or 1.0))

@@ -7,13 +7,6 @@ import numpy as np
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 
 TIE = 1e-11  # Scores this close, relative to their size, differ by rounding alone.
-_TILE_CELLS = 2**16  # scores at a time, which stay in the cache
-
-
-def tiles(n_rows: int, n_clusters: int) -> list[slice]:
-    """Divide rows into runs whose scores in all the clusters are few enough to hold."""
-    step = max(64, _TILE_CELLS // n_clusters)
-    return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
 @dataclass(frozen=True)

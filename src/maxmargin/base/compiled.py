@@ -41,7 +41,7 @@ class Loop(Generic[P, R]):
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Let a `Loop` call this function. Keep both in one file, whose date Numba's cache checks."""
+    """Let a `Loop` call this function. Numba's cache sees only edits to the loop's own file."""
     _helpers.append(function)
     return function
 

@@ -55,6 +55,12 @@ def check_choice(name: str, value: Any, choices: Sequence[str], other: str | Non
         )
 
 
+def check_flag(name: str, value: Any) -> None:
+    """Check that the value is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+
+
 def check_jobs(n_jobs: Any) -> int | None:
     """Check `n_jobs`."""
     if n_jobs is None:

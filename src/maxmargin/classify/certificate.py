@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import unique_labels
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.base.validation import check_number, check_target
+from maxmargin.classify.repeats import Repeats
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,7 @@ def certify(classifier: Any, X: Matrix, y: ArrayLike, *, confidence: float = 0.9
 
     The rows must have played no part in fitting or choosing the classifier, and those of each
     class must be independent draws from what it will meet. The classes' shares may differ.
+    It warns of rows that repeat far beyond chance, because copies are not independent.
 
     Each bound is Clopper and Pearson's. Given the labels, the classes' counts are independent,
     so k bounds at `confidence ** (1 / k)` hold together at `confidence`.
@@ -70,7 +72,9 @@ def certify(classifier: Any, X: Matrix, y: ArrayLike, *, confidence: float = 0.9
     predicted = column_or_1d(classifier.predict(X))
     truth = check_target(classifier, y, len(predicted))
     known = np.asarray(getattr(classifier, "classes_", predicted))
-    return certify_counts(truth, predicted, np.ones(len(truth)), known, confidence)
+    certificate = certify_counts(truth, predicted, np.ones(len(truth)), known, confidence)
+    Repeats.of_any(X, truth).warn_of_copies()
+    return certificate
 
 
 def certify_counts(

@@ -18,8 +18,10 @@ def far_origin(first: Moments, second: Moments) -> FloatArray:
 
     Only those columns need centring, and they are full, so sparse rows stay sparse.
     """
-    both = first.diagonal().merge(second.diagonal())
-    return np.where(both.mean**2 > 100 * both.covariance, both.mean, 0.0)
+    share, gap = second.weight / (first.weight + second.weight), second.mean - first.mean
+    mean = first.mean + share * gap
+    variances = (1 - share) * (first.variances + share * gap**2) + share * second.variances
+    return np.where(mean**2 > 100 * variances, mean, 0.0)
 
 
 class PairCovariances:

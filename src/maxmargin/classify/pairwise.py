@@ -9,14 +9,18 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.errors import warn
 from maxmargin.base.progress import stage
 from maxmargin.base.threads import count_threads, ordered_map
-from maxmargin.base.validation import check_target
+from maxmargin.base.validation import check_flag, check_target
+from maxmargin.classify.calibration import Refit, calibrate
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.inputs import computed, map_new_rows, open_rows
 from maxmargin.rows.sources import RowSource
@@ -53,7 +57,9 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Prediction from a scoring tree, and the checks of labelled input."""
 
     classes_: NDArray[Any]
+    probability: bool
     scoring_tree_: Node  # one score for two classes, and otherwise one for each
+    link_: Node  # from those scores to probabilities
 
     @property
     def coef_(self) -> FloatArray:
@@ -80,6 +86,22 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             NDArray[Any], map_new_rows(self, X, partial(_choose, self.scoring_tree_, self.classes_))
         )
 
+    def _has_probabilities(self) -> bool:
+        if not self.probability:
+            raise AttributeError("predict_proba needs a model fitted with probability=True.")
+        return True
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Matrix) -> FloatArray:
+        """Return each row's probability of each of `classes_`. It needs `probability=True`.
+
+        `predict` follows the model's own boundary, so it may choose another than the likeliest.
+        """
+        check_is_fitted(self)
+        if not hasattr(self, "link_"):
+            raise NotFittedError("This model was fitted without probability=True. Fit it again.")
+        return cast(FloatArray, map_new_rows(self, X, chain(self.scoring_tree_, self.link_)))
+
     def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
         """Return the share of the rows, by weight, that are classified correctly."""
         y, predicted, weight = computed(y, self.predict(X), sample_weight)
@@ -87,18 +109,30 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _linear_rules(self) -> Affine:
         check_is_fitted(self)
-        if (affine := first_affine(self.scoring_tree_)) is None:
+        if (affine := first_affine(self.scoring_tree_, self.n_features_in_)) is None:
             raise AttributeError('coef_ and intercept_ exist only with kernel="linear".')
         return affine
 
-    def _store_rules(self, rules: Node) -> None:
-        """End a fit, with a score for each pair of classes that is positive for its second."""
-        n_classes = len(self.classes_)
-        self.scoring_tree_ = rules if n_classes == 2 else chain(rules, OneVsOne(n_classes))
+    def _by_class(self, rules: Node) -> Node:
+        """Turn a score for each pair of classes, positive for its second, into a scoring tree."""
+        return rules if len(self.classes_) == 2 else chain(rules, OneVsOne(len(self.classes_)))
+
+    def _calibrate(self, source: RowSource, refit: Refit, seed: int) -> None:
+        """Fit `link_` if it is wanted. `refit` gives the pairs' rules without some rows."""
+        if self.probability:
+            k = len(self.classes_)
+            self.link_ = calibrate(source, lambda held: self._by_class(refit(held)), k, seed)
+
+    def _warn_of_one_class(self, pairs: list[tuple[int, int]], remedy: str) -> None:
+        warn(
+            f"For {name_pairs(self.classes_, pairs)}, every training row gets the same class, so "
+            f"the model does not tell them apart. {remedy}"
+        )
 
     def _check_labelled(self, X: Matrix, y: Any, sample_weight: Any) -> RowSource:
         """Start a fit: set `classes_` to those with weight, and return rows with class numbers."""
         self._forget()
+        check_flag("probability", self.probability)
         source = open_rows(self, X, sample_weight, y)
         if not source.has_y:
             check_target(self, None, source.n_rows)  # It says that y is required.

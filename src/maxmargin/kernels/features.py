@@ -63,6 +63,18 @@ class LandmarkMap(FeatureMap):
         return values if self.whitening is None else values @ self.whitening
 
 
+def whiten_by_pivots(gram: FloatArray) -> FloatArray:
+    """Return W, of shape (n, rank), for which W' gram W = I, by Cholesky's factor with pivots.
+
+    It is far quicker than eigenvectors, and needs a positive semi-definite matrix.
+    """
+    factor, pivots, rank, _ = linalg.lapack.dpstrf(gram, 1e-12 * gram.diagonal().max())
+    whitening = np.zeros((len(gram), max(rank, 1)))
+    if rank:
+        whitening[pivots[:rank] - 1] = linalg.lapack.dtrtri(np.triu(factor[:rank, :rank]))[0]
+    return whitening
+
+
 @dataclass(frozen=True)
 class GraphMap(FeatureMap):
     """A random walk from a row to its nearest landmarks and back to the rows.

@@ -25,7 +25,7 @@ class ScoringRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def coef_(self) -> FloatArray:
         """The weights, in the input's units. Linear kernel only."""
         check_is_fitted(self, "intercept_")
-        if (affine := first_affine(self.scoring_tree_)) is None:
+        if (affine := first_affine(self.scoring_tree_, self.n_features_in_)) is None:
             raise AttributeError('coef_ exists only with kernel="linear".')
         return affine.weights[:, 0]
 

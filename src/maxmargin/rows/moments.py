@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -20,11 +21,17 @@ class Moments:
     weight: float
     mean: FloatArray  # (d,)
     scatter: FloatArray  # (d, d), or only its diagonal, (d,)
+    extremes: FloatArray | None = None  # (2, d); each column's least and greatest value
 
     @classmethod
-    def of(cls, X: Matrix, weight: FloatArray | None = None, *, full: bool = True) -> "Moments":
-        """Summarise one block, whose weights are all positive."""
+    def of(
+        cls, X: Matrix, weight: FloatArray | None = None, *, full: bool = True, ends: bool = False
+    ) -> "Moments":
+        """Summarise one block, whose weights are all positive. `ends` asks for the extremes."""
         count = X.shape[0]
+        extremes = (
+            np.vstack([dense(X.min(axis=0)), dense(X.max(axis=0))], dtype=float) if ends else None
+        )
         given = np.ones(count) if weight is None else weight
         total = float(given.sum())
         # Measuring from a row keeps the squares small, and a constant column exactly constant.
@@ -36,7 +43,7 @@ class Moments:
             scatter = dense(X.T @ X) - np.outer(mean, total * mean)
         else:
             scatter = given @ (X * X) - total * mean**2
-        return cls(count, total, origin + mean, scatter)
+        return cls(count, total, origin + mean, scatter, extremes)
 
     def merge(self, other: "Moments") -> "Moments":
         """Return the moments of both sets of rows."""
@@ -44,12 +51,20 @@ class Moments:
         share, step = other.weight / total, other.mean - self.mean
         between = np.outer(step, step) if self.scatter.ndim == 2 else step * step
         scatter = self.scatter + other.scatter + between * (self.weight * share)
-        return Moments(self.count + other.count, total, self.mean + share * step, scatter)
+        a, b, extremes = self.extremes, other.extremes, None
+        if a is not None and b is not None:
+            extremes = np.array([np.minimum(a[0], b[0]), np.maximum(a[1], b[1])])
+        return Moments(self.count + other.count, total, self.mean + share * step, scatter, extremes)
 
     def diagonal(self) -> "Moments":
         """Return the moments of each column on its own."""
         scatter = self.scatter.diagonal() if self.scatter.ndim == 2 else self.scatter
-        return Moments(self.count, self.weight, self.mean, np.maximum(scatter, 0.0))
+        return Moments(self.count, self.weight, self.mean, np.maximum(scatter, 0.0), self.extremes)
+
+    @cached_property
+    def variances(self) -> FloatArray:
+        """Each column's plug-in variance."""
+        return self.diagonal().covariance
 
     @property
     def covariance(self) -> FloatArray:
@@ -70,6 +85,7 @@ def class_moments(
     transform: Callable[[Matrix], Matrix],
     *,
     full: bool = True,
+    ends: bool = False,
     description: str | None = None,
 ) -> ClassMoments:
     """Return the moments of each class's features, in one pass. `y` holds the class numbers."""
@@ -78,7 +94,7 @@ def class_moments(
         assert block.y is not None
         classes = {int(c): block.where(block.y == c) for c in np.flatnonzero(np.bincount(block.y))}
         return {
-            c: Moments.of(transform(rows.X), rows.weight, full=full)
+            c: Moments.of(transform(rows.X), rows.weight, full=full, ends=ends)
             for c, rows in classes.items()
             if len(rows)
         }

@@ -59,6 +59,10 @@ class RowSource(ABC):
             start += len(result)
         return stack(results) if results else joined
 
+    def times(self, vector: FloatArray) -> FloatArray:
+        """Return each row's product with a vector."""
+        return np.asarray(self.map_rows(lambda X: X @ vector))
+
     @abstractmethod
     def take(self, positions: IntArray) -> Block:
         """Gather the rows at the sorted `positions` in memory."""
@@ -140,6 +144,10 @@ class ArraySource(RowSource):
             for rows in self.rows.slices()
         ]
         return Blocks(partitions, Threads(min(count_threads(self.n_jobs), len(partitions) or 1)))
+
+    def times(self, vector: FloatArray) -> FloatArray:
+        is_one_block = len(self.rows.slices()) == 1
+        return np.asarray(self.rows.X @ vector) if is_one_block else super().times(vector)
 
     def take(self, positions: IntArray) -> Block:
         return self.rows.select(positions)

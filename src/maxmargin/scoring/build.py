@@ -67,10 +67,16 @@ def sum_over_views(
     return nodes[0] if len(nodes) == 1 else Sum(nodes)
 
 
-def first_affine(tree: Node) -> Affine | None:
+def first_affine(tree: Node, n_columns: int) -> Affine | None:
     """Return the weights that a tree puts on the input's own columns, if it starts with those."""
-    first = steps_of(tree)[0]
-    return first if isinstance(first, Affine) else None
+    match steps_of(tree):
+        case [Affine() as first, *_]:
+            return first
+        case [Select(columns), Affine(weights, intercept), *_]:
+            widened = np.zeros((n_columns, len(intercept)))
+            np.add.at(widened, columns, weights)
+            return Affine(widened, intercept)
+    return None
 
 
 def steps_of(node: Node) -> Sequence[Node]:

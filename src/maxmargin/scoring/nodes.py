@@ -11,7 +11,7 @@ from functools import reduce
 from itertools import combinations
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from maxmargin.base.arrays import (
     FloatArray,
@@ -158,6 +158,14 @@ class Tanh(Node):
 
     def __call__(self, X: Matrix) -> Matrix:
         return np.tanh(X)
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax(Node):
+    """exp(x) / Σ exp(x): probabilities from their logarithms, up to a constant for each row."""
+
+    def __call__(self, X: Matrix) -> FloatArray:
+        return np.asarray(special.softmax(X, axis=1))
 
 
 @dataclass(frozen=True, eq=False)

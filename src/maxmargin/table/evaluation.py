@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
 from maxmargin.base.progress import stage
 from maxmargin.classify.certificate import Certificate, certify_counts
+from maxmargin.classify.repeats import Repeats
 from maxmargin.rows.moments import Moments
 from maxmargin.table.columns import Columns
 from maxmargin.table.fingerprint import Fingerprint
@@ -103,10 +104,12 @@ class _Trial:
     tally: Tally
     warned: ColumnWarnings
     compared: NDArray[np.uint64]  # with the training rows
+    repeats: Repeats
 
     def merge(self, later: "_Trial") -> "_Trial":
         tally, warned = self.tally.merge(later.tally), self.warned.merge(later.warned)
-        return _Trial(tally, warned, self.compared + later.compared)
+        repeats = self.repeats.merge(later.repeats)
+        return _Trial(tally, warned, self.compared + later.compared, repeats)
 
 
 def evaluate_table(model: TableModel, table: TableSource, confidence: float) -> Evaluation:
@@ -133,6 +136,8 @@ def evaluate_table(model: TableModel, table: TableSource, confidence: float) -> 
         outcomes.truth, outcomes.predicted, outcomes.counts, model.classes_, confidence
     )
     overlap = fingerprint.overlap(trial.compared) if fingerprint else 0.0
+    if not overlap:
+        trial.repeats.warn_of_copies()
     return Evaluation(
         "this table", trial.tally, outcomes, None if overlap else certificate, overlap
     )
@@ -149,9 +154,11 @@ def _encode(
 def _try(
     predictor: Predictor, fingerprint: Fingerprint | None, median: float | None, block: TableBlock
 ) -> _Trial:
-    trial = _Trial(Tally(Counter()), ColumnWarnings(), np.zeros(3, np.uint64))
+    trial = _Trial(Tally(Counter()), ColumnWarnings(), np.zeros(3, np.uint64), Repeats({}))
     rows = _encode(predictor, block.columns, trial.warned)
     if rows.y is None or len(rows.y) == 0:
         return trial
     compared = fingerprint.compare(rows.X) if fingerprint else trial.compared
-    return _Trial(Tally.of(rows.y, predictor.predict(rows.X), median), trial.warned, compared)
+    repeats = Repeats.of(rows.X, rows.y) if median is None else trial.repeats
+    tally = Tally.of(rows.y, predictor.predict(rows.X), median)
+    return _Trial(tally, trial.warned, compared, repeats)

@@ -1,40 +1,38 @@
 """A small sketch of the training rows, by which a model knows them again in any order or format."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from maxmargin.base.arrays import IntArray, Matrix
+from maxmargin.base.arrays import Matrix
 from maxmargin.rows.blocks import Block
-from maxmargin.rows.sampling import scramble
+from maxmargin.rows.hashes import KEPT, Hashes, LeastHashes, hash_rows
 from maxmargin.rows.sources import ArraySource, RowSource
 
-_Sketch: TypeAlias = tuple[NDArray[Any], IntArray, int]  # the least hashes, their counts, the total
-
-_KEPT = 20_000  # hashes; more show a smaller overlap, and enlarge the model file
+_Sketch: TypeAlias = tuple[LeastHashes, int]  # with the total of all the hashes
 
 
 @dataclass(frozen=True)
 class Fingerprint:
     """The least hashes of the rows. A row whose hash is no larger than these can be looked up."""
 
-    hashes: IntArray
+    hashes: Hashes
     total: int  # of all the hashes, which tells the very same table
     repeats: float  # the share of rows that occur again, and so will occur in new data too
 
     @classmethod
     def of(cls, rows: Matrix | RowSource) -> "Fingerprint":
         source = rows if isinstance(rows, RowSource) else ArraySource(rows)
-        hashes, counts, total = source.map_reduce(_sketch, _merge, "Noting the training rows")
-        return cls(hashes, total, float(counts[counts > 1].sum() / counts.sum()))
+        least, total = source.map_reduce(_sketch, _merge, "Noting the training rows")
+        counts = least.counts
+        return cls(least.hashes, total, float(counts[counts > 1].sum() / counts.sum()))
 
     def compare(self, X: Matrix) -> NDArray[np.uint64]:
         """Return the rows that can be looked up, those found and all the hashes, as sums."""
-        hashes = np.concatenate([self.hashes[:0], *map(_hash_rows, Block(0, X).split())])
-        looked = hashes[hashes <= self.hashes[-1]] if len(self.hashes) == _KEPT else hashes
+        hashes = np.concatenate([self.hashes[:0], *(hash_rows(b.X) for b in Block(0, X).split())])
+        looked = hashes[hashes <= self.hashes[-1]] if len(self.hashes) == KEPT else hashes
         return np.array([len(looked), np.isin(looked, self.hashes).sum(), hashes.sum()], np.uint64)
 
     def overlap(self, compared: NDArray[np.uint64]) -> float:
@@ -49,27 +47,9 @@ class Fingerprint:
 
 
 def _sketch(block: Block) -> _Sketch:
-    hashes = _hash_rows(block.where(np.ones(len(block), bool)))
-    distinct, counts = np.unique(hashes, return_counts=True)
-    return distinct, counts, int(hashes.sum())
+    hashes = hash_rows(block.where(np.ones(len(block), bool)).X)
+    return LeastHashes.of(hashes), int(hashes.sum())
 
 
 def _merge(a: _Sketch, b: _Sketch) -> _Sketch:
-    low = slice(np.searchsorted(b[0], a[0][-1], "right") if len(a[0]) == _KEPT else None)
-    hashes = np.concatenate([a[0], b[0][low]])
-    order = np.argsort(hashes, kind="stable")  # It merges two sorted runs in linear time.
-    firsts = np.flatnonzero(np.append(True, hashes[order][1:] != hashes[order][:-1])[: len(order)])
-    counts = np.add.reduceat(np.concatenate([a[1], b[1][low]])[order], firsts)
-    return hashes[order[firsts[:_KEPT]]], counts[:_KEPT], (a[2] + b[2]) % 2**64
-
-
-def _hash_rows(block: Block) -> NDArray[Any]:
-    """Sum a hash of each non-zero cell, rounded so that a file's last digits do not matter."""
-    X, is_sparse = block.X, sparse.issparse(block.X)
-    with np.errstate(over="ignore"):
-        values = (X.data if is_sparse else X).astype(np.float32)
-    places = (X.indices if is_sparse else np.arange(X.shape[1])).astype(np.uint64)
-    cells = scramble(values.view(np.uint32) | (places << np.uint64(32))) * (values != 0)
-    if not is_sparse:
-        return np.asarray(cells.sum(axis=1))
-    return np.asarray(np.diff(np.append(np.uint64(0), np.cumsum(cells))[X.indptr]))
+    return a[0].merge(b[0]), (a[1] + b[1]) % 2**64

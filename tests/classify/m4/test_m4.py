@@ -15,10 +15,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxmargin import MaxiMinMarginClassifier as M4
 from maxmargin import MaxMarginWarning, MinimumErrorMPMClassifier, MPMClassifier
-from maxmargin.classify.m4 import estimator as m4
-from maxmargin.classify.m4 import screening
+from maxmargin.classify.m4 import pair_features, screening
 from maxmargin.classify.m4.hinge import HingeRows, HingeSettings, Iterate, solve_hinge
-from maxmargin.classify.m4.penalty import ShrunkCovariances
 
 quiet = pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
 seeds = st.integers(0, 10**6)
@@ -67,7 +65,7 @@ def test_the_objective_matches_the_cone_program(seed, C, shrinkage, covariance, 
     weight = np.random.default_rng(seed).uniform(0.2, 3, len(y))
     optimum, *_ = cone_program(X, y, roots_of(X, y, shrinkage, weight, covariance), C * weight)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(m4, "MATRIX_UP_TO", 0 if is_wide else 1000)
+        patch.setattr(pair_features, "MATRIX_UP_TO", 0 if is_wide else 1000)
         model = M4(C=C, shrinkage=shrinkage, covariance=covariance).fit(X, y, weight)
     assert model.objective_[0] == pytest.approx(optimum, rel=1e-6)
 
@@ -108,7 +106,7 @@ def test_identity_covariances_give_the_svm(C, kernel):
 def solve_for_means(means, covariances):
     """Return w, ρ and the boundary's b when each class's constraints are averaged."""
     rows = HingeRows(means, np.array([-1.0, 1.0]), np.ones(2))
-    shrunk = ShrunkCovariances(np.eye(2), 0.0, matrices=tuple(covariances))
+    shrunk = np.vstack(covariances)
     start = Iterate(np.ones(means.shape[1]), 0.0, np.zeros(2))
     rule, _ = solve_hinge(rows, HingeSettings(shrunk, True, 1e-11, 200), start, 1.0)
     sigmas = np.sqrt(covariances @ rule.w @ rule.w)

@@ -19,7 +19,7 @@ from maxmargin import (
     MinimumErrorMPMClassifier,
     MPMClassifier,
 )
-from maxmargin.classify.minimax import base
+from maxmargin.classify.minimax import training
 
 quiet = pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
 seeds = st.integers(0, 10**6)
@@ -199,7 +199,7 @@ def test_units_offsets_constants_and_the_matrix_free_route_change_nothing(
     form, is_wide, monkeypatch
 ):
     expected = MPMClassifier().fit(X, Y)
-    monkeypatch.setattr(base, "MATRIX_UP_TO", 0 if is_wide else 1000)
+    monkeypatch.setattr(training, "MATRIX_UP_TO", 0 if is_wide else 1000)
     model = MPMClassifier().fit(form(X), Y)
     np.testing.assert_allclose(
         model.decision_function(form(X)), expected.decision_function(X), atol=1e-4

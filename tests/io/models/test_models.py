@@ -60,6 +60,7 @@ CASES = {
         X,
         LABELS,
     ),
+    "calibrated": (mm.MPMClassifier(probability=True, random_state=0), X, np.arange(40) % 3),
     "lsvr": (mm.LocalSVR(kernel="rbf", **FEW), X, VALUES),
     "sksvr": (mm.SparseKernelSVR(kernel=("linear", "rbf"), **FEW), X, VALUES),
     "table": (mm.TableModel(mm.MPMClassifier(), target="label"), FRAME, None),
@@ -76,6 +77,8 @@ def fitted(name):
 
 def outputs(model, rows):
     inner = getattr(model, "estimator_", model)
+    if getattr(inner, "probability", False):
+        return model.predict_proba(rows)
     return (model.decision_function if hasattr(inner, "decision_function") else model.predict)(rows)
 
 

@@ -7,30 +7,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.class_weight import compute_class_weight
 
-from maxmargin.base.arrays import Matrix
+from maxmargin.base.arrays import IntArray, Matrix
 from maxmargin.base.errors import warn
 from maxmargin.base.progress import show_progress
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number, draw_seed
-from maxmargin.classify.covariances import MATRIX_UP_TO
 from maxmargin.classify.m4.hinge import InseparableError
-from maxmargin.classify.m4.pair_features import PairFeatures
-from maxmargin.classify.m4.two_classes import M4Settings, MarginRule, fit_pair
-from maxmargin.classify.pairwise import (
-    PairwiseClassifier,
-    class_totals,
-    list_pairs,
-    map_pairs,
-    name_pairs,
-)
-from maxmargin.kernels.base import Kernel
-from maxmargin.kernels.features import KernelFunction, LinearMap
+from maxmargin.classify.m4.pair_features import CommonFeatures, PairFeatures, choose_features
+from maxmargin.classify.m4.pairs import solve_pairs
+from maxmargin.classify.m4.shrinkage import Regularisation
+from maxmargin.classify.m4.two_classes import M4Settings, MarginRule
+from maxmargin.classify.pairwise import PairwiseClassifier, class_totals, list_pairs, name_pairs
+from maxmargin.kernels.features import FeatureMap, KernelFunction
 from maxmargin.kernels.names import kernel_of
-from maxmargin.kernels.tuning import Tuner, make_tuner
-from maxmargin.rows.sources import ArraySource, RowSource
-from maxmargin.scoring.build import linear_scores
+from maxmargin.kernels.tuning import make_tuner
+from maxmargin.rows.columns import LeanRows
+from maxmargin.rows.sources import RowSource
+from maxmargin.rows.wild import discount_wild_rows
+from maxmargin.scoring.build import linear_scores, on_columns
+from maxmargin.scoring.nodes import Node
 
-_THREADS_FROM_CELLS = 2_000_000  # A pass over fewer takes less time than starting threads.
+_COMPILED_FROM = 20  # classes; with fewer, the seconds that Numba takes once are not won back
+_CALIBRATION_TOL = 1e-3  # A fold's scores need to be no more exact.
 
 
 class MaxiMinMarginClassifier(PairwiseClassifier):
@@ -52,7 +50,7 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
         The automatic C and shrinkage follow the leave-one-out error of a sample.
     class_weight : dict or "balanced", default=None
         Multiplies the cost of each class's slack.
-    gamma, degree, coef0
+    probability, gamma, degree, coef0
         As in `MPMClassifier`.
     n_landmarks : "auto" or int, default="auto"
         The number of points on which each pair's kernel is built. "auto" is 400, or 1000 where
@@ -97,6 +95,7 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
         covariance: str = "class",
         shrinkage: float | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
+        probability: bool = False,
         gamma: float | str = "auto",
         degree: int = 3,
         coef0: float = 1.0,
@@ -112,6 +111,7 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
         self.covariance = covariance
         self.shrinkage = shrinkage
         self.class_weight = class_weight
+        self.probability = probability
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
@@ -124,21 +124,31 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows of an array, a sparse matrix or a data frame, Dask's too."""
-        source = self._weigh_classes(self._check_labelled(X, y, sample_weight))
+        labelled = self._check_labelled(X, y, sample_weight)
         kernel, seed, k = kernel_of(self), draw_seed(self.random_state), len(self.classes_)
-        totals = class_totals(source)
-        tuner = make_tuner(source, kernel, seed, totals)
+        given = self._check_settings()
         with serial_libraries(), show_progress(self.verbose):
-            settings = self._check_settings(kernel, source, tuner, float(totals.sum()))
-            features = PairFeatures.fit(tuner, k, seed, source.n_jobs)
-            # The threads go to the pairs, unless each pair must read the rows for itself.
-            by_pair = isinstance(source, ArraySource) and k > 2
-            rules = map_pairs(
-                lambda p, q: self._fit_pair(source, features, (p, q), settings, by_pair),
-                k,
-                source.n_jobs if by_pair else 1,
-            )
-        self._store(features, rules)
+            source = self._weigh_classes(labelled)
+            lean = LeanRows.of(source) if kernel.is_linear else LeanRows(source)
+            rows, is_auto = lean.source, given.regularisation.is_automatic
+            if is_auto:
+                rows = discount_wild_rows(rows, by_class=True)
+            tuner = make_tuner(rows, kernel, seed, totals := class_totals(rows))
+            ridge = tuner.ridge.share * tuner.ridge.variance * totals.sum() if is_auto else 0.0
+            n_columns = source.n_columns if kernel.is_linear else None
+            regularisation = replace(given.regularisation, ridge=ridge, n_columns=n_columns)
+            settings = replace(given, regularisation=regularisation)
+            features = choose_features(tuner, lean, k, seed)
+            rules = self._solve(rows, features, settings)
+
+            def refit(held: IntArray) -> Node:
+                rough = replace(settings, tol=max(settings.tol, _CALIBRATION_TOL))
+                solved = self._solve(rows.without(held), features, rough)
+                return _join(lean, features.shared, solved)
+
+            self._calibrate(labelled, refit, seed)
+        self.scoring_tree_ = self._by_class(_join(lean, features.shared, rules))
+        self._store(rules)
         return self
 
     def _weigh_classes(self, source: RowSource) -> RowSource:
@@ -158,53 +168,29 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
             lambda rows: replace(rows, weight=rows.weights() * factors[rows.y]), True
         )
 
-    def _check_settings(
-        self, kernel: Kernel, source: RowSource, tuner: Tuner, total: float
-    ) -> M4Settings:
+    def _check_settings(self) -> M4Settings:
         C = check_number("C", self.C, above=0, most=np.inf, auto=True)
         check_choice("covariance", self.covariance, ("class", "pooled", "identity"))
         shrinkage = check_number("shrinkage", self.shrinkage, least=0, most=1, auto=True)
-        tol = check_number("tol", self.tol, above=0)
-        max_iter = check_number("max_iter", self.max_iter, least=1, whole=True)
-        is_auto = C is None or (shrinkage is None and self.covariance != "identity")
-        ridge = tuner.ridge.share * tuner.ridge.variance * total if is_auto else 0.0
-        has_matrices = not kernel.is_linear or source.n_columns <= MATRIX_UP_TO
-        return M4Settings(C, self.covariance, shrinkage, ridge, has_matrices, tol, max_iter)
-
-    def _fit_pair(
-        self,
-        source: RowSource,
-        features: PairFeatures,
-        pair: tuple[int, int],
-        settings: M4Settings,
-        is_serial: bool,
-    ) -> MarginRule:
-        targets, own = source.targets, features.of(pair)
-        mine = np.flatnonzero(np.isin(np.asarray(targets.y), pair) & (targets.weights() > 0))
-        y = np.asarray(np.asarray(targets.y)[mine] == pair[1], dtype=np.intp)
-        rows = source.subset(mine).attach(y=y)
-        rows.n_jobs = 1 if is_serial else source.n_jobs
-        if not isinstance(own, LinearMap):
-            rows = rows.transform(own.transform)
-        if isinstance(rows, ArraySource) and rows.rows.X.size < _THREADS_FROM_CELLS:
-            rows.n_jobs = 1
-        try:
-            rule = fit_pair(rows, y, targets.weights()[mine], settings)
-        except InseparableError:
-            raise ValueError(
-                f"The hard margin cannot be met: {name_pairs(self.classes_, [pair])} are not "
-                'separable with this kernel. Use a finite C, or C="auto".'
-            ) from None
-        return replace(
-            rule,
-            coef=features.widen(pair, own, rule.coef),
-            support=mine[rule.support],
+        return M4Settings(
+            Regularisation(C, self.covariance, shrinkage),
+            check_number("tol", self.tol, above=0),
+            check_number("max_iter", self.max_iter, least=1, whole=True),
+            is_one_of_many=len(self.classes_) >= _COMPILED_FROM,
         )
 
-    def _store(self, features: PairFeatures, rules: list[MarginRule]) -> None:
-        coef = np.column_stack([rule.coef for rule in rules])
-        intercept = np.array([rule.intercept for rule in rules])
-        self._store_rules(linear_scores(features.shared, coef, intercept))
+    def _solve(
+        self, source: RowSource, features: CommonFeatures | PairFeatures, settings: M4Settings
+    ) -> list[MarginRule]:
+        try:
+            return solve_pairs(source, features, settings, len(self.classes_))
+        except InseparableError as error:
+            raise ValueError(
+                f"The hard margin cannot be met: {name_pairs(self.classes_, [*error.args])} are "
+                'not separable with this kernel. Use a finite C, or C="auto".'
+            ) from None
+
+    def _store(self, rules: list[MarginRule]) -> None:
         self.margin_ = np.array([rule.margin for rule in rules])
         self.support_ = np.unique(np.concatenate([rule.support for rule in rules]))
         self.objective_ = np.array([rule.objective for rule in rules])
@@ -224,3 +210,11 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
                 'gets one class, and margin_ means nothing. Try class_weight="balanced", or '
                 'kernel="rbf".'
             )
+        elif one_sided := [pair for pair, rule in solved if rule.is_one_sided]:
+            self._warn_of_one_class(one_sided, 'Try class_weight="balanced", or a larger C.')
+
+
+def _join(lean: LeanRows, features: FeatureMap, rules: list[MarginRule]) -> Node:
+    coef = np.column_stack([rule.coef for rule in rules])
+    intercept = np.array([rule.intercept for rule in rules])
+    return on_columns(lean.columns, linear_scores(features, coef, intercept))

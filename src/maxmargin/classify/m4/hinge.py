@@ -1,32 +1,39 @@
 """M4 as one convex problem, solved in memory.
 
-    minimise  Ω(w) + Σ costs[i] max(0, 1 - signs[i] (w'X[i] + b))
+    minimise  Ω(w) + Σ costs[i] max(0, 1 - signs[i] (w'X[i] + b)),    Ω = ½((σ₀ + σ₁) / 2)²
 
 The method of multipliers replaces each hinge by one rounded over a `width` and shifted by the
 row's multiplier, and Newton's method minimises that. Only the rows on the rounded part enter the
 Hessian. The multipliers converge to the exact answer while the width is still above 0.
+
+One text serves NumPy, for any rows, and Numba, for the many small problems of many classes.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, scale_rows
-from maxmargin.classify.m4.penalty import Penalty, ShrunkCovariances
+from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.compiled import Loop, helper
+from maxmargin.classify.m4.shrinkage import ImplicitCovariances, ShrunkCovariances
 from maxmargin.optimize.convergence import Convergence
 from maxmargin.optimize.line_search import find_step
 from maxmargin.optimize.linear_systems import solve_conjugate, solve_positive
 
 _NARROWING = 0.2  # of the width in a round; less takes fewer rounds, of more Newton steps each
 _HOPELESS = 1e10  # The margin is then 1e-5 of that between the means, or there is none.
+_TINY = 1e-100  # the least variance, since w = 0 is a possible answer
 
 
 class InseparableError(ValueError):
     """No rule meets the hard margin."""
 
 
-@dataclass(frozen=True)
-class HingeRows:
+class HingeRows(NamedTuple):
     """The rows of a two-class problem."""
 
     X: Matrix  # (n_rows, n_features)
@@ -34,8 +41,7 @@ class HingeRows:
     costs: FloatArray  # (n_rows,); positive. Under a hard margin they only scale the multipliers.
 
 
-@dataclass(frozen=True)
-class Iterate:
+class Iterate(NamedTuple):
     """A rule, and each row's multiplier as a share of its cost."""
 
     w: FloatArray  # (n_features,)
@@ -51,99 +57,177 @@ class HingeSettings:
     is_hard: bool
     tol: float  # on the duality gap, relative to the objective
     max_iter: int  # Newton steps
+    is_one_of_many: bool = False  # If so, compiling pays.
+
+
+class Penalty(NamedTuple):
+    """Ω at a point."""
+
+    value: float
+    sigmas: FloatArray  # (2,)
+    images: FloatArray  # (2, n_features); each covariance times w
+
+
+class _Hessian(NamedTuple):
+    """blend @ (S₀, S₁) - tilt tilt' + Σ curvature[i] (X[i] - centre)(X[i] - centre)'."""
+
+    blend: FloatArray
+    tilt: FloatArray
+    X: Matrix
+    centre: FloatArray
+    curvature: FloatArray
 
 
 def solve_hinge(
     rows: HingeRows, settings: HingeSettings, start: Iterate, width: float
 ) -> tuple[Iterate, Convergence]:
-    """Solve from any start. A narrow first `width` suits a good one.
+    """Solve from any start. A narrow first `width` suits a good one."""
+    S, result = settings.covariances, None
+    is_implicit = isinstance(S, ImplicitCovariances)
+    # Conjugate gradients slow down as the width narrows, and the multipliers do not need it to.
+    narrowest = 1e-14 if settings.is_hard else 1e-3 if is_implicit else 1e-6
+    limits = width, narrowest, settings.is_hard, settings.tol, settings.max_iter
+    if settings.is_one_of_many and isinstance(rows.X, np.ndarray) and not is_implicit:
+        with suppress(np.linalg.LinAlgError):  # `solve_positive` can mend what rounding spoils.
+            packed = rows._replace(X=np.ascontiguousarray(rows.X))
+            result = _minimise(packed, S, start, *limits, None)
+    if result is None:
+        solve = (
+            partial(_solve_implicitly, S)
+            if isinstance(S, ImplicitCovariances)
+            else partial(_solve_directly, S)
+        )
+        result = _minimise.interpreted(rows, S, start, *limits, solve)
+    rule, has_converged, n_iter, gap = result
+    return rule, Convergence("converged" if has_converged else "max_iter", n_iter, gap)
+
+
+@helper
+def penalty_at(S: ShrunkCovariances, w: FloatArray) -> Penalty:
+    """Return Ω(w)."""
+    images = (S @ w).reshape(2, len(w))
+    sigmas = np.sqrt(np.maximum(images @ w, _TINY))
+    return Penalty((sigmas[0] + sigmas[1]) ** 2 / 8, sigmas, images)
+
+
+@Loop
+def _minimise(
+    rows: HingeRows,
+    S: ShrunkCovariances,
+    start: Iterate,
+    width: float,
+    narrowest: float,
+    is_hard: bool,
+    tol: float,
+    max_iter: int,
+    solve: Callable[[_Hessian, FloatArray], FloatArray] | None,
+) -> tuple[Iterate, bool, int, float]:
+    """Return the rule, whether it has converged, the count of steps and the gap.
 
     A row's shortfall is 1 - sign (w'x + b), and its next multiplier is its last one plus
     shortfall / width, clipped to [0, 1] or, under a hard margin, to [0, ∞).
     """
-    w, b, multipliers = start.w, start.b, start.multipliers
-    cap = np.inf if settings.is_hard else 1.0
-    # Conjugate gradients slow down as the width narrows, and the multipliers do not need it to.
-    narrowest = (
-        1e-14 if settings.is_hard else 1e-3 if settings.covariances.matrices is None else 1e-6
-    )
-    penalty = Penalty(settings.covariances, w)
-    shortfall = 1.0 - rows.signs * (rows.X @ w + b)
-    first_value, gap, n_iter = penalty.value, np.inf, 0
-    while n_iter < settings.max_iter:
-        n_iter += 1
+    (X, signs, costs), (w, b, multipliers) = rows, start
+    cap = np.inf if is_hard else 1.0
+    penalty, shortfall = penalty_at(S, w), 1.0 - signs * (X @ w + b)
+    first_value, gap = penalty.value, np.inf
+    for n_iter in range(1, max_iter + 1):
         unclipped = multipliers + shortfall / width
-        clipped = np.clip(unclipped, 0.0, cap)
-        signed = rows.costs * clipped * rows.signs
-        gradient = np.append(penalty.gradient - rows.X.T @ signed, -signed.sum())
-        curved = np.flatnonzero((unclipped > 0) & (unclipped < cap))
-        step = _newton_step(rows, curved, width, penalty, gradient)
-        decrement = -float(gradient @ step)
+        clipped = _clip(unclipped, cap)
+        step, step_b, decrement = _newton_step(rows, S, penalty, unclipped, clipped, width, solve)
 
-        dual = penalty.value + float(rows.costs @ (clipped * shortfall))
+        dual = penalty.value + costs @ (clipped * shortfall)
         # A hard margin is met by scaling the rule, and a soft one by paying for the slack.
-        least = max(1.0 - float(shortfall.max()), 1e-50) if settings.is_hard else 1.0
-        slack = 0.0 if settings.is_hard else float(rows.costs @ np.maximum(shortfall, 0.0))
-        primal = penalty.value / least**2 + slack
+        least = max(1.0 - shortfall.max(), 1e-50) if is_hard else 1.0
+        primal = penalty.value / least**2 + (0.0 if is_hard else costs @ _clip(shortfall, np.inf))
         gap = (abs(primal - dual) + abs(decrement)) / primal
-        if gap <= settings.tol and decrement <= max(1e-3, settings.tol) * settings.tol * primal:
-            return Iterate(penalty.w / least, b / least, clipped), Convergence(
-                "converged", n_iter, gap
-            )
+        if gap <= tol and decrement <= max(1e-3, tol) * tol * primal:
+            return Iterate(w / least, b / least, clipped), True, n_iter, gap
 
         if decrement > 0:
-            change = rows.signs * (rows.X @ step[:-1] + step[-1])
-            t = _step_length(rows, unclipped, change, width, cap, penalty, step, decrement)
-            penalty = Penalty(settings.covariances, penalty.w + t * step[:-1])
-            b, shortfall = b + t * float(step[-1]), shortfall - t * change
-        if decrement <= max(
-            0.2 * width * float(rows.costs @ (clipped - multipliers) ** 2), 1e-15 * dual
-        ):
-            if settings.is_hard and dual > _HOPELESS * first_value:
+            change = signs * (X @ step + step_b)
+            along = penalty.sigmas, penalty.images @ step, (S @ step).reshape(2, len(w)) @ step
+            t = find_step(_slope, -decrement, along, unclipped, change / width, costs * change, cap)
+            w, b, shortfall = w + t * step, b + t * step_b, shortfall - t * change
+            penalty = penalty_at(S, w)
+        moved = clipped - multipliers
+        if decrement <= max(0.2 * width * (costs @ (moved * moved)), 1e-15 * dual):
+            if is_hard and dual > _HOPELESS * first_value:
                 raise InseparableError
-            multipliers = np.clip(multipliers + shortfall / width, 0.0, cap)
+            multipliers = _clip(multipliers + shortfall / width, cap)
             width = max(width * _NARROWING, narrowest)
-    return Iterate(penalty.w, b, np.clip(multipliers + shortfall / width, 0.0, cap)), Convergence(
-        "max_iter", n_iter, gap
-    )
+    return Iterate(w, b, _clip(multipliers + shortfall / width, cap)), False, max_iter, gap
 
 
+@helper
+def _clip(values: FloatArray, cap: float) -> FloatArray:
+    return np.minimum(np.maximum(values, 0.0), cap)
+
+
+@helper
 def _newton_step(
-    rows: HingeRows, curved: IntArray, width: float, penalty: Penalty, gradient: FloatArray
-) -> FloatArray:
-    """Solve for the step in (w, b), with b eliminated by centring the curved rows."""
+    rows: HingeRows,
+    S: ShrunkCovariances,
+    penalty: Penalty,
+    unclipped: FloatArray,
+    clipped: FloatArray,
+    width: float,
+    solve: Callable[[_Hessian, FloatArray], FloatArray] | None,
+) -> tuple[FloatArray, float, float]:
+    """Return the steps in w and b, and Newton's decrement. Centring the rows eliminates b."""
+    sigmas, images, signed = penalty.sigmas, penalty.images, rows.costs * clipped * rows.signs
+    blend = (sigmas[0] + sigmas[1]) / (4 * sigmas)
+    gradient, gradient_b = blend @ images - signed @ rows.X, -signed.sum()
+    tilt = (images[0] / sigmas[0] ** 2 - images[1] / sigmas[1] ** 2) * (
+        np.sqrt(sigmas[0] * sigmas[1]) / 2
+    )
+    curved = np.nonzero(unclipped == clipped)[0]
     X, curvature = rows.X[curved], rows.costs[curved] / width
     # With no curved row the objective is flat in b, and the line search sets the step.
-    total = float(curvature.sum()) or float(rows.costs.sum()) / width
-    centre = curvature @ X / total
-    right = centre * gradient[-1] - gradient[:-1]
-    if penalty.covariances.matrices is None:
-
-        def multiply(V: FloatArray) -> FloatArray:
-            v = V[:, 0]
-            product = penalty.hessian_times(v) + X.T @ (curvature * (X @ v - centre @ v))
-            return np.asarray(product[:, None])
-
-        step = solve_conjugate(multiply, right[:, None], tol=0.03, max_iter=500)[0][:, 0]
-    else:
-        X = scale_rows(dense(X) - centre, np.sqrt(curvature))
-        step = solve_positive(penalty.hessian() + X.T @ X, right)
-    return np.append(step, -gradient[-1] / total - centre @ step)
+    total = curvature.sum() if len(curved) else rows.costs.sum() / width
+    centre = curvature @ X / total if len(curved) else 0.0 * tilt
+    hessian, right = _Hessian(blend, tilt, X, centre, curvature), centre * gradient_b - gradient
+    # Numba compiles only the branch that applies.
+    step = np.linalg.solve(_assemble(S, hessian), right) if solve is None else solve(hessian, right)
+    step_b = -gradient_b / total - centre @ step
+    return step, step_b, -(gradient @ step + gradient_b * step_b)
 
 
-def _step_length(
-    rows: HingeRows,
+@helper
+def _assemble(S: Any, hessian: _Hessian) -> FloatArray:
+    blend, tilt, X, centre, curvature = hessian
+    d, X = len(tilt), (X - centre) * np.sqrt(curvature).reshape(len(curvature), 1)
+    matrix: FloatArray = blend[0] * S[:d] + blend[1] * S[d:] - tilt.reshape(d, 1) * tilt + X.T @ X
+    return matrix
+
+
+def _solve_directly(S: FloatArray, hessian: _Hessian, right: FloatArray) -> FloatArray:
+    return solve_positive(_assemble(S, hessian), right)
+
+
+def _solve_implicitly(S: ImplicitCovariances, hessian: _Hessian, right: FloatArray) -> FloatArray:
+    blend, tilt, X, centre, curvature = hessian
+
+    def multiply(V: FloatArray) -> FloatArray:
+        v = V[:, 0]
+        others = X.T @ (curvature * (X @ v - centre @ v)) - tilt * (tilt @ v)
+        return np.asarray(S.times(V, blend[:, None]) + others[:, None])
+
+    return solve_conjugate(multiply, right[:, None], tol=0.03, max_iter=500)[0][:, 0]
+
+
+@helper
+def _slope(
+    t: float,
+    along: tuple[FloatArray, FloatArray, FloatArray],
     unclipped: FloatArray,
-    change: FloatArray,
-    width: float,
+    rate: FloatArray,
+    gains: FloatArray,
     cap: float,
-    penalty: Penalty,
-    step: FloatArray,
-    decrement: float,
 ) -> float:
-    slope = penalty.slope_along(step[:-1])
-    rate, gains = change / width, rows.costs * change
-    return find_step(
-        lambda t: slope(t) - float(gains @ np.minimum(np.maximum(unclipped - t * rate, 0.0), cap)),
-        -decrement,
-    )
+    """Return the objective's derivative along a step. `along` holds σ, w'S step and step'S step."""
+    (sigmas, cross, curve), total, growth = along, 0.0, 0.0
+    for c in range(2):
+        sigma = max(sigmas[c] ** 2 + t * (2 * cross[c] + t * curve[c]), _TINY) ** 0.5
+        total, growth = total + sigma, growth + (cross[c] + t * curve[c]) / sigma
+    return float(total * growth / 4 - gains @ _clip(unclipped - t * rate, cap))

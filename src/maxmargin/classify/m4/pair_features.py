@@ -1,38 +1,84 @@
-"""KernelFunction features for each pair of classes, on the landmarks of those two classes alone.
+"""The features on which each pair of classes is solved, and the way back to those that predict.
 
-With many classes, landmarks shared by all would leave few near any one boundary.
+With many classes, landmarks shared by all would leave few near any one boundary, so a pair's
+kernel is built on the landmarks of its two classes alone.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray, stack
-from maxmargin.classify.pairwise import list_pairs
-from maxmargin.kernels.features import FeatureMap, LandmarkMap
+from maxmargin.base.arrays import FloatArray, IntArray, dense, find_origin, shift, stack
+from maxmargin.classify.covariances import MATRIX_UP_TO
+from maxmargin.kernels.features import FeatureMap, LandmarkMap, LinearMap, whiten_by_pivots
+from maxmargin.kernels.formulas import UserKernel
 from maxmargin.kernels.landmarks import choose_landmarks
 from maxmargin.kernels.tuning import Tuner, WidthTuner
+from maxmargin.rows.columns import LeanRows
+from maxmargin.rows.sources import ArraySource, RowSource
 
 # For one pair. More fit finer boundaries, and each Newton step costs their cube.
 _FEW_LANDMARKS, _MANY_LANDMARKS = 400, 1000
+_SPAN_UP_TO = 400  # rows of a pair; with more, conjugate gradients on wide rows are quicker
+
+
+class OwnFeatures(NamedTuple):
+    """One pair's features, and the function from their coefficients to the shared ones."""
+
+    rows: RowSource
+    widen: Callable[[FloatArray], FloatArray]
+    origin: FloatArray | None = None  # the shared features at which these are 0, if not 0
 
 
 @dataclass(frozen=True)
-class PairFeatures:
-    """The map that prediction uses, and from it the map of each pair."""
+class CommonFeatures:
+    """The same features for every pair, which can then share each class's moments."""
 
     shared: FeatureMap
-    owners: IntArray | None = None  # each landmark's class, if pairs have their own
+    has_matrices: bool  # Otherwise the covariances are not formed.
+
+
+@dataclass(frozen=True)
+class PairFeatures(ABC):
+    """Other features for each pair, which are linear in the shared ones."""
+
+    shared: FeatureMap
+
+    @abstractmethod
+    def of(self, pair: tuple[int, int], rows: RowSource) -> OwnFeatures:
+        """Return the features of a pair's rows."""
+
+
+def choose_features(
+    tuner: Tuner, lean: LeanRows, n_classes: int, seed: int
+) -> CommonFeatures | PairFeatures:
+    """Return the features that make a pair's problem smallest."""
+    # The work is the pairs times the cube of the landmarks, so many pairs get fewer.
+    many = int(_MANY_LANDMARKS / (n_classes * (n_classes - 1) / 2) ** (1 / 3))
+    few, source = min(_FEW_LANDMARKS, many), lean.source
+    if isinstance(tuner, WidthTuner):
+        return _OwnLandmarks.fit(tuner, tuner.count_landmarks(few, many), seed, source.n_jobs)
+    if not tuner.kernel.is_linear:
+        return CommonFeatures(tuner.feature_map(few, many), True)
+    most_rows = np.sort(np.bincount(np.asarray(source.targets.y)))[-2:].sum()
+    if most_rows <= min(_SPAN_UP_TO, 0.8 * source.n_columns):
+        return _Span(LinearMap())
+    return CommonFeatures(LinearMap(), source.n_columns <= MATRIX_UP_TO and not lean.is_sparse)
+
+
+@dataclass(frozen=True)
+class _OwnLandmarks(PairFeatures):
+    shared: LandmarkMap
+    owners: IntArray  # each landmark's class
 
     @classmethod
-    def fit(cls, tuner: Tuner, n_classes: int, seed: int, n_jobs: int | None) -> "PairFeatures":
+    def fit(cls, tuner: WidthTuner, count: int, seed: int, n_jobs: int | None) -> "_OwnLandmarks":
         """Give each class half of a pair's landmarks, or every row if every pair has so few."""
-        # The work is the pairs times the cube of the landmarks, so many pairs get fewer.
-        many = int(_MANY_LANDMARKS / len(list_pairs(n_classes)) ** 0.25)
-        few = min(_FEW_LANDMARKS, many)
-        if not isinstance(tuner, WidthTuner):  # Only a formula's features can be divided.
-            return cls(tuner.feature_map(few, many))
-        count, sample = tuner.count_landmarks(few, many), tuner.sample
+        sample = tuner.sample
         assert sample.y is not None
         sizes, parts = np.bincount(sample.y), []
         for c in range(len(sizes)):
@@ -42,20 +88,28 @@ class PairFeatures:
         owners = np.repeat(np.arange(len(sizes)), [part.shape[0] for part in parts])
         return cls(LandmarkMap(tuner.kernel, stack(parts)), owners)
 
-    def of(self, pair: tuple[int, int]) -> FeatureMap:
-        """Return the features on which a pair is solved."""
-        if self.owners is None:
-            return self.shared
-        assert isinstance(self.shared, LandmarkMap)
-        mine = np.flatnonzero(np.isin(self.owners, pair))
-        return LandmarkMap.nystroem(self.shared.kernel, self.shared.landmarks[mine])
+    def of(self, pair: tuple[int, int], rows: RowSource) -> OwnFeatures:
+        mine = np.flatnonzero((self.owners == pair[0]) | (self.owners == pair[1]))
+        kernel, landmarks = self.shared.kernel, self.shared.landmarks[mine]
+        if isinstance(kernel, UserKernel):  # It may not be positive semi-definite.
+            own = LandmarkMap.nystroem(kernel, landmarks)
+        else:
+            own = LandmarkMap(kernel, landmarks, whiten_by_pivots(kernel(landmarks, landmarks)))
+        return OwnFeatures(rows.transform(own.transform), partial(self._widen, mine, own))
 
-    def widen(self, pair: tuple[int, int], own: FeatureMap, coef: FloatArray) -> FloatArray:
-        """Turn coefficients of a pair's own features into those of the shared ones."""
-        if self.owners is None:
-            return coef
-        assert isinstance(own, LandmarkMap)
+    def _widen(self, mine: IntArray, own: LandmarkMap, coef: FloatArray) -> FloatArray:
         assert own.whitening is not None
         shared = np.zeros(len(self.owners))
-        shared[np.isin(self.owners, pair)] = own.whitening @ coef
+        shared[mine] = own.whitening @ coef
         return shared
+
+
+class _Span(PairFeatures):
+    """Coordinates in the span of a pair's few rows, in which the best rule lies."""
+
+    def of(self, pair: tuple[int, int], rows: RowSource) -> OwnFeatures:
+        block = rows.take(np.arange(rows.n_rows))
+        X = shift(block.X, origin := find_origin(block.X))
+        whitening = whiten_by_pivots(gram := dense(X @ X.T))
+        features = ArraySource(gram @ whitening, block.weight, block.y, n_jobs=1)
+        return OwnFeatures(features, lambda coef: X.T @ (whitening @ coef), origin)

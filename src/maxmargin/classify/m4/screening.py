@@ -36,7 +36,7 @@ class MarginProblem:
     def shortfalls(self, rule: Iterate) -> FloatArray:
         """Return how far each row falls short of the margin."""
         w, b = rule.w, rule.b - self.origin @ rule.w
-        return np.asarray(1.0 - self.signs * (self.source.map_rows(lambda X: X @ w) + b))
+        return np.asarray(1.0 - self.signs * (self.source.times(w) + b))
 
     def gather(self, positions: IntArray) -> HingeRows:
         X = shift(self.source.take(positions).X, self.origin)

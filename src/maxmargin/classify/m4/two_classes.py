@@ -5,34 +5,34 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
-from maxmargin.classify.covariances import PairCovariances, far_origin
-from maxmargin.classify.m4.hinge import HingeSettings
-from maxmargin.classify.m4.penalty import Penalty, ShrunkCovariances
+from maxmargin.classify.covariances import far_origin
+from maxmargin.classify.m4.hinge import HingeSettings, penalty_at
 from maxmargin.classify.m4.screening import MarginProblem, solve_screened
-from maxmargin.kernels.features import LinearMap
+from maxmargin.classify.m4.shrinkage import Regularisation, regularise
 from maxmargin.optimize.convergence import Convergence
-from maxmargin.rows.moments import Moments, class_moments
+from maxmargin.rows.moments import Moments
 from maxmargin.rows.sources import RowSource
-
-_LEAST_SHRINKAGE = 1e-11  # keeps repeated columns, and classes without spread, solvable
-# For an automatic setting, the penalty on the mean hinge is
-# (_SPREAD_WEIGHT w'Sw + _RIDGE_WEIGHT ridge |w|²) / 2, with the best ridge of a regression.
-# Larger weights give a wider and steadier margin, which follows the training rows less closely.
-_SPREAD_WEIGHT = 0.003
-_RIDGE_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
 class M4Settings:
-    """A user's settings. None stands for "auto"."""
+    """What every pair of a fit shares."""
 
-    C: float | None
-    covariance: str
-    shrinkage: float | None
-    ridge: float  # a regression's best, for the sum of the squared errors
-    has_matrices: bool
+    regularisation: Regularisation
     tol: float
     max_iter: int
+    is_one_of_many: bool
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two classes' features."""
+
+    source: RowSource  # (n_rows, n_features)
+    y: IntArray  # (n_rows,); 0 or 1
+    weight: FloatArray  # (n_rows,); positive
+    first: Moments
+    second: Moments
 
 
 @dataclass(frozen=True)
@@ -47,25 +47,26 @@ class MarginRule:
     C: float
     shrinkage: float
     is_collapsed: bool
+    is_one_sided: bool  # All the rows get one class.
     convergence: Convergence
 
 
-def fit_pair(source: RowSource, y: IntArray, weight: FloatArray, options: M4Settings) -> MarginRule:
+def fit_pair(pair: Pair, options: M4Settings) -> MarginRule:
     """Minimise ½((σ₀ + σ₁) / 2)² + C Σ weight[i] max(0, 1 - (2 y[i] - 1)(w'x[i] + b)).
 
-    σ² is w'Sw for a class's shrunk covariance S. The source has (n_rows, n_features) features, `y`
-    is (n_rows,) of 0 or 1, and `weight` is (n_rows,) and positive.
+    σ² is w'Sw for a class's shrunk covariance S.
     """
-    moments = class_moments(source, LinearMap().transform, full=options.has_matrices)
-    first, second = moments[0], moments[1]
-    covariances, C, shrinkage = _shrink_covariances(source, first, second, options)
-    settings = HingeSettings(covariances, np.inf == C, options.tol, options.max_iter)
+    first, second, weight = pair.first, pair.second, pair.weight
+    covariances, C, shrinkage = regularise(pair.source, first, second, options.regularisation)
+    settings = HingeSettings(
+        covariances, np.inf == C, options.tol, options.max_iter, options.is_one_of_many
+    )
 
     gap, origin = second.mean - first.mean, far_origin(first, second)
     w = 2 * gap / (gap @ gap) if gap.any() else np.ones(len(gap))
     b = -float(w @ ((first.mean + second.mean) / 2 - origin))
-    unit = Penalty(covariances, w).value / weight.mean() if settings.is_hard else C
-    problem = MarginProblem(source, origin, 2.0 * y - 1.0, unit * weight, settings)
+    unit = penalty_at(covariances, w).value / weight.mean() if settings.is_hard else C
+    problem = MarginProblem(pair.source, origin, 2.0 * pair.y - 1.0, unit * weight, settings)
     rule, convergence = solve_screened(problem, w, b)
 
     shortfalls = problem.shortfalls(rule)
@@ -74,51 +75,25 @@ def fit_pair(source: RowSource, y: IntArray, weight: FloatArray, options: M4Sett
     if not settings.is_hard and not on_margin.any():
         step = _centre_intercept(shortfalls, problem.signs, weight)
         b, shortfalls = b + step, shortfalls - problem.signs * step
-    penalty = Penalty(covariances, rule.w)
+    penalty, sigmas, _ = penalty_at(covariances, rule.w)
     loss = 0.0 if settings.is_hard else C * float(weight @ np.maximum(shortfalls, 0.0))
-    sigmas = penalty.sigmas
     # The boundary moves towards the tighter class: fully under a hard margin, and less as the
     # classes overlap, where the full move costs accuracy.
-    damping = 2 * penalty.value / (2 * penalty.value + loss)
-    b += damping * float((sigmas[1] - sigmas[0]) / sigmas.sum())
+    move = float(2 * penalty / (2 * penalty + loss) * (sigmas[1] - sigmas[0]) / sigmas.sum())
     scores = problem.signs * (1.0 - shortfalls)
+    low, high = float(scores.min()), float(scores.max())
     return MarginRule(
         rule.w,
-        b - float(origin @ rule.w),
+        b + move - float(origin @ rule.w),
         float(2 / sigmas.sum()),
-        penalty.value + loss,
+        float(penalty + loss),
         np.flatnonzero(rule.multipliers > 1e-9 * rule.multipliers.max()),
         C,
         shrinkage,
-        bool(np.ptp(scores) < 1e-3 * np.abs(scores).max() + 1e-9),
-        convergence,
+        is_collapsed=high - low < 1e-3 * max(high, -low) + 1e-9,
+        is_one_sided=not low + move <= 0 < high + move,
+        convergence=convergence,
     )
-
-
-def _shrink_covariances(
-    source: RowSource, first: Moments, second: Moments, options: M4Settings
-) -> tuple[ShrunkCovariances, float, float]:
-    """Return the shrunk covariances, C and the shrinkage."""
-    variances = (first.diagonal().covariance + second.diagonal().covariance) / 2
-    mean_variance = float(variances.mean() or np.mean((second.mean - first.mean) ** 2)) or 1.0
-    spread_part = _SPREAD_WEIGHT * (first.weight + second.weight)
-    ridge_part = _RIDGE_WEIGHT * options.ridge / mean_variance
-    C = 1.0 / (spread_part + ridge_part)
-    if options.covariance == "identity":
-        shrinkage, mix, ridge, C = 1.0, np.zeros((2, 2)), 1.0, C / mean_variance
-    else:
-        shrinkage = ridge_part * C if options.shrinkage is None else options.shrinkage
-        mix = (1 - shrinkage) * (
-            np.eye(2) if options.covariance == "class" else np.full((2, 2), 0.5)
-        )
-        ridge = max(shrinkage, _LEAST_SHRINKAGE) * mean_variance
-    if options.has_matrices:
-        covariances = ShrunkCovariances(mix, ridge, matrices=(first.covariance, second.covariance))
-    else:
-        covariances = ShrunkCovariances(
-            mix, ridge, multiply=PairCovariances(source, (0, 1), first, second).multiply
-        )
-    return covariances, options.C or C, shrinkage
 
 
 def _centre_intercept(shortfalls: FloatArray, signs: FloatArray, weight: FloatArray) -> float:

@@ -1,8 +1,8 @@
 """What the three minimax probability machines share: all but the choice of a point on the path."""
 
 import warnings
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.base.errors import MaxMarginWarning, warn
 from maxmargin.base.progress import show_progress
 from maxmargin.base.threads import serial_libraries
@@ -24,46 +24,30 @@ from maxmargin.base.validation import (
     draw_seed,
 )
 from maxmargin.classify.covariances import MATRIX_UP_TO
+from maxmargin.classify.folds import shuffle_classes, take_fold
 from maxmargin.classify.minimax.frontier import Frontier, MinimaxPath, Rule, worst_case_accuracy
 from maxmargin.classify.minimax.moment_checks import check_moments
-from maxmargin.classify.minimax.paths import Ridge, path_from_moments, path_from_rows
+from maxmargin.classify.minimax.paths import Ridge
+from maxmargin.classify.minimax.training import Training
 from maxmargin.classify.pairwise import (
     PairwiseClassifier,
-    class_totals,
     list_pairs,
     map_pairs,
     name_pairs,
 )
-from maxmargin.kernels.features import FeatureMap, KernelFunction, LinearMap
+from maxmargin.kernels.features import KernelFunction, LinearMap
 from maxmargin.kernels.names import kernel_of
-from maxmargin.kernels.tuning import make_tuner
+from maxmargin.rows.columns import LeanRows
 from maxmargin.rows.moments import ClassMoments, class_moments, merge_classes
 from maxmargin.rows.sources import ArraySource, RowSource
-from maxmargin.scoring.build import linear_scores
+from maxmargin.scoring.build import on_columns
 from maxmargin.scoring.nodes import Node
 
-_LANDMARKS = 500  # More fit finer boundaries, and each pair of classes costs their cube.
 _STREAM_UP_TO = 5000  # columns, at which each class's covariance takes 200 MB
 
 
 class UnreachableError(ValueError):
     """No rule has the worst-case accuracy that was asked for."""
-
-
-@dataclass(frozen=True)
-class Training:
-    """What a machine may consult to choose its rules."""
-
-    feature_map: FeatureMap
-    moments: ClassMoments
-    source: RowSource | None = None
-    held_out: RowSource | None = None
-    seed: int = 0
-
-    def join(self, rules: list[Rule]) -> Node:
-        """Return the function that scores rows by each of the rules."""
-        coef = np.column_stack([rule.coef for rule in rules])
-        return linear_scores(self.feature_map, coef, np.array([rule.intercept for rule in rules]))
 
 
 @dataclass(frozen=True)
@@ -73,8 +57,7 @@ class _Solution:
     training: Training
     frontiers: list[Frontier]
     rules: list[Rule]
-    can_continue: bool = False  # whether the moments are those that `partial_fit` adds to
-    residuals: Sequence[float] = ()  # of any conjugate gradients that stopped short
+    residual: float  # the worst of any conjugate gradients that stopped short
 
 
 class MinimaxClassifier(PairwiseClassifier):
@@ -88,6 +71,7 @@ class MinimaxClassifier(PairwiseClassifier):
         kernel: str | KernelFunction = "linear",
         ridge: float | str = "auto",
         n_folds: int | None = None,
+        probability: bool = False,
         gamma: float | str = "auto",
         degree: int = 3,
         coef0: float = 1.0,
@@ -99,6 +83,7 @@ class MinimaxClassifier(PairwiseClassifier):
         self.kernel = kernel
         self.ridge = ridge
         self.n_folds = n_folds
+        self.probability = probability
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
@@ -118,15 +103,22 @@ class MinimaxClassifier(PairwiseClassifier):
         with serial_libraries(), show_progress(self.verbose):
             source = self._check_labelled(X, y, sample_weight)
             self._check_settings()
+            is_linear, is_wide = kernel_of(self).is_linear, source.n_columns > MATRIX_UP_TO
+            lean = LeanRows.of(source) if is_linear and is_wide else LeanRows(source)
             if n_folds:
-                self.cross_fitted_worst_case_accuracy_ = self._cross_fit(source, n_folds, seed)
-            self._store(self._learn(source, seed))
+                self.cross_fitted_worst_case_accuracy_ = self._cross_fit(lean.source, n_folds, seed)
+            solution = self._learn(lean.source, seed)
+            self._calibrate(source, partial(self._refit, solution, lean), seed)
+            if is_linear and not is_wide:
+                self._moments = solution.training.moments
+            self._store(solution, lean.columns)
         return self
 
     def _moments_decide(self) -> bool:
-        if self.kernel != "linear" or self.n_folds is not None:
+        if self.kernel != "linear" or self.n_folds is not None or self.probability:
             raise AttributeError(
-                'Moments decide the model only with kernel="linear" and n_folds=None.'
+                'Moments decide the model only with kernel="linear", n_folds=None and '
+                "probability=False."
             )
         return True
 
@@ -169,7 +161,7 @@ class MinimaxClassifier(PairwiseClassifier):
         weight, codes = check_weights(sample_weight, len(labels)), np.searchsorted(known, labels)
         source = ArraySource(X, weight, codes, n_jobs=check_jobs(self.n_jobs))
         with serial_libraries():
-            added = class_moments(source, LinearMap().transform)
+            added = class_moments(source, LinearMap().transform, ends=True)
             self._moments = added if is_first else merge_classes(self._moments, added)
             if len(self._moments) == len(known):
                 try:
@@ -255,51 +247,36 @@ class MinimaxClassifier(PairwiseClassifier):
     def _learn(self, source: RowSource, seed: int) -> _Solution:
         kernel, share = kernel_of(self), self._check_ridge()
         source, held_out = self._hold_out(source, seed)
-        tuner = make_tuner(source, kernel, seed, class_totals(source))
-        feature_map = tuner.feature_map(_LANDMARKS, _LANDMARKS)
-        if share is None and not kernel.is_linear:
-            share = tuner.ridge.share
-        is_wide = kernel.is_linear and source.n_columns > MATRIX_UP_TO
-        moments = class_moments(
-            source, feature_map.transform, full=not is_wide, description="Summarising the classes"
-        )
-        ridge, residuals = Ridge(share, per_column=kernel.is_linear), []
-
-        def find_path(p: int, q: int) -> MinimaxPath:
-            if not is_wide:
-                return path_from_moments(moments[p], moments[q], ridge)
-            path, convergence = path_from_rows(source, (p, q), moments[p], moments[q], ridge)
-            if not convergence.converged:
-                residuals.append(convergence.gap)
-            return path
-
-        solution = self._solve(find_path, Training(feature_map, moments, source, held_out, seed))
-        return replace(solution, can_continue=kernel.is_linear and not is_wide, residuals=residuals)
+        return self._solve(replace(Training.of(source, kernel, share, seed), held_out=held_out))
 
     def _solve_moments(self, moments: ClassMoments, share: float | None) -> None:
-        ridge = Ridge(share, per_column=True)
-        training = Training(LinearMap(), moments)
-        self._store(
-            self._solve(lambda p, q: path_from_moments(moments[p], moments[q], ridge), training)
-        )
+        self._store(self._solve(Training(LinearMap(), Ridge(share, per_column=True), moments)))
 
-    def _solve(self, find_path: Callable[[int, int], MinimaxPath], training: Training) -> _Solution:
-        def solve_pair(p: int, q: int) -> tuple[Frontier, Rule]:
-            path = find_path(p, q)
-            if path.frontier.is_void:
-                return path.frontier, path.rule(0.0)
-            return path.frontier, self._choose(path, (p, q), training)
+    def _solve(self, training: Training) -> _Solution:
+        def solve_pair(p: int, q: int) -> tuple[Frontier, Rule, float]:
+            path = training.path((p, q))
+            rule = path.rule(0.0) if path.frontier.is_void else self._choose(path, (p, q), training)
+            return path.frontier, rule, path.residual
 
         solved = map_pairs(solve_pair, len(self.classes_), check_jobs(self.n_jobs))
-        return _Solution(training, [pair[0] for pair in solved], [pair[1] for pair in solved])
+        frontiers, rules, residuals = zip(*solved, strict=True)
+        return _Solution(training, list(frontiers), list(rules), max(residuals))
 
-    def _store(self, solution: _Solution) -> None:
+    def _refit(self, solution: _Solution, lean: LeanRows, held: IntArray) -> Node:
+        """Return the rules at the same points of the paths that the other rows give."""
+        training, k = solution.training.on(lean.source.without(held)), len(self.classes_)
+        chosen = dict(zip(list_pairs(k), solution.rules, strict=True))
+
+        def follow(p: int, q: int) -> Rule:
+            return training.path((p, q)).rule(chosen[p, q].position).shifted(chosen[p, q].offset)
+
+        return on_columns(lean.columns, training.join(map_pairs(follow, k, lean.source.n_jobs)))
+
+    def _store(self, solution: _Solution, columns: IntArray | None = None) -> None:
         training, rules, k = solution.training, solution.rules, len(self.classes_)
         self._frontiers = solution.frontiers
-        self._store_rules(training.join(rules))
+        self.scoring_tree_ = self._by_class(on_columns(columns, training.join(rules)))
         self.worst_case_accuracy_ = _join_bounds([rule.accuracies for rule in rules], k)
-        if solution.can_continue:
-            self._moments = training.moments
         if lone := [c for c in range(k) if training.moments[c].count == 1]:
             warn(
                 f"Class {self.classes_.tolist()[lone[0]]!r} has one row, so its spread is unknown "
@@ -313,7 +290,7 @@ class MinimaxClassifier(PairwiseClassifier):
             )
         else:
             self._review(rules, training)
-        if residual := max(solution.residuals, default=0.0):
+        if residual := solution.residual:
             warn(
                 f"The solver stopped short, at a relative residual of {residual:.1g}. The bounds "
                 "hold for the rule that it found, but a better one may exist. Raise ridge."
@@ -321,19 +298,15 @@ class MinimaxClassifier(PairwiseClassifier):
 
     def _cross_fit(self, source: RowSource, n_folds: int, seed: int) -> FloatArray:
         """Return Cantelli's bound on scores from models that did not see the rows."""
-        rows, k = source.targets, len(self.classes_)
-        assert rows.y is not None
-        rng = np.random.default_rng(seed)
-        members = [
-            rng.permutation(np.flatnonzero((rows.y == c) & (rows.weights() > 0))) for c in range(k)
-        ]
+        k = len(self.classes_)
+        members = shuffle_classes(source.targets, k, seed)
         if (fewest := min(map(len, members))) < n_folds:
             raise ValueError(
                 f"n_folds={n_folds} needs that many rows of each class, but one has {fewest}."
             )
         moments: ClassMoments = {}
         for fold in range(n_folds):
-            held = np.sort(np.concatenate([positions[fold::n_folds] for positions in members]))
+            held = take_fold(members, fold, n_folds)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", MaxMarginWarning)  # The full fit gives them.
                 try:

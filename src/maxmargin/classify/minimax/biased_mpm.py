@@ -8,15 +8,18 @@ from numpy.typing import ArrayLike
 
 from maxmargin.base.arrays import FloatArray
 from maxmargin.base.validation import check_choice, check_number
-from maxmargin.classify.minimax.base import MinimaxClassifier, Training, UnreachableError
+from maxmargin.classify.minimax.base import MinimaxClassifier, UnreachableError
 from maxmargin.classify.minimax.frontier import MinimaxPath, Rule
 from maxmargin.classify.minimax.thresholds import (
     confident_threshold,
     count_needed,
     empirical_threshold,
 )
+from maxmargin.classify.minimax.training import Training
 from maxmargin.classify.pairwise import class_totals
+from maxmargin.classify.repeats import Repeats
 from maxmargin.kernels.features import KernelFunction
+from maxmargin.rows.blocks import Block
 from maxmargin.rows.sampling import draw_sample
 from maxmargin.rows.sources import ArraySource, RowSource
 
@@ -44,7 +47,7 @@ class BiasedMPMClassifier(MinimaxClassifier):
     confidence : float, default=None
         Hold out half of the negative rows, and set the threshold on them so that the true
         specificity is met with this probability. New rows must be drawn as the training rows
-        were, and independently.
+        were, and independently. It warns of training rows that look like copies.
 
     Examples
     --------
@@ -66,6 +69,7 @@ class BiasedMPMClassifier(MinimaxClassifier):
         kernel: str | KernelFunction = "linear",
         ridge: float | str = "auto",
         n_folds: int | None = None,
+        probability: bool = False,
         gamma: float | str = "auto",
         degree: int = 3,
         coef0: float = 1.0,
@@ -78,6 +82,7 @@ class BiasedMPMClassifier(MinimaxClassifier):
             kernel=kernel,
             ridge=ridge,
             n_folds=n_folds,
+            probability=probability,
             gamma=gamma,
             degree=degree,
             coef0=coef0,
@@ -145,9 +150,14 @@ class BiasedMPMClassifier(MinimaxClassifier):
                 f"{_LEAST_TO_TRAIN} to train on), but there are {len(negatives)}. "
                 "Add rows, or lower either figure."
             )
+        source.map_reduce(self._sketch_negatives, Repeats.merge).warn_of_copies()
         count = max(needed, len(negatives) // 2)
         held = np.sort(np.random.default_rng([seed, 1]).choice(negatives, count, replace=False))
         return source.without(held), source.subset(held)
+
+    def _sketch_negatives(self, block: Block) -> Repeats:
+        rows = block.where(np.asarray(block.y != self._positive))
+        return Repeats.of(rows.X, self.classes_[np.asarray(rows.y)])
 
     def _choose(self, path: MinimaxPath, pair: tuple[int, int], training: Training) -> Rule:
         if self.bound == "worst_case":
@@ -163,6 +173,14 @@ class BiasedMPMClassifier(MinimaxClassifier):
         else:
             return rule
         return rule.shifted(-self._sign * threshold)
+
+    def _review(self, rules: list[Rule], training: Training) -> None:
+        (rule,), source = rules, training.source
+        if source is None or rule.means[0] < 0 < rule.means[1]:  # Each mean has rows beyond it.
+            return
+        is_second = source.map_rows(training.join(rules))[source.targets.weights() > 0] > 0
+        if is_second.all() or not is_second.any():
+            self._warn_of_one_class([(0, 1)], "Change min_specificity, or add better columns.")
 
     def _worst_case_position(self, path: MinimaxPath) -> float:
         reachable = path.frontier.reachable(1 - self._positive)

@@ -10,7 +10,7 @@ where σ² = w'Sw. After one joint diagonalisation a point costs O(d), so no con
 Points are named by their position u = logit(t), which resolves both ends.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -99,6 +99,8 @@ class Rule:
     intercept: float
     means: FloatArray  # (2,); each class's mean score
     deviations: FloatArray  # (2,); and its standard deviation, ridge included
+    position: float = 0.0  # on the path
+    offset: float = 0.0  # of its scores from those of the path's own rule
 
     @property
     def accuracies(self) -> FloatArray:
@@ -107,7 +109,8 @@ class Rule:
 
     def shifted(self, step: float) -> "Rule":
         """Return the rule whose scores are `step` higher."""
-        return Rule(self.coef, self.intercept + step, self.means + step, self.deviations)
+        intercept, means = self.intercept + step, self.means + step
+        return replace(self, intercept=intercept, means=means, offset=self.offset + step)
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,7 @@ class MinimaxPath:
     frontier: Frontier
     basis: FloatArray  # (n_features, rank)
     origin: FloatArray  # (n_features,); m₀
+    residual: float = 0.0  # of any conjugate gradients that stopped short
 
     def rule(self, position: float) -> Rule:
         """Return the rule at a position, or a constant one if the means are equal."""
@@ -127,7 +131,7 @@ class MinimaxPath:
         deviations = np.sqrt(direction**2 @ self.frontier.spread)
         means = self.frontier.kappas(position) * deviations * [-1, 1]
         coef = self.basis @ direction
-        return Rule(coef, float(means[0] - coef @ self.origin), means, deviations)
+        return Rule(coef, float(means[0] - coef @ self.origin), means, deviations, position)
 
 
 def diagonalise(S0: FloatArray, S1: FloatArray, gap: FloatArray) -> tuple[Frontier, FloatArray]:

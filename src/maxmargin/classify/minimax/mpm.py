@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from maxmargin.base.arrays import FloatArray
 from maxmargin.base.errors import warn
-from maxmargin.classify.minimax.base import MinimaxClassifier, Training
+from maxmargin.classify.minimax.base import MinimaxClassifier
 from maxmargin.classify.minimax.frontier import MinimaxPath, Rule
+from maxmargin.classify.minimax.training import Training
 from maxmargin.classify.pairwise import list_pairs, name_pairs
 from maxmargin.kernels.features import KernelFunction
 
@@ -27,8 +28,12 @@ class MPMClassifier(MinimaxClassifier):
         What is added to each covariance's diagonal: a share of each column's variance for the
         linear kernel, and of the features' total variance for the others. "auto" follows the
         columns per row for the first, and the leave-one-out error of a sample for the others.
+        It also keeps a flag that few rows have from getting a large weight.
     n_folds : int, default=None
         Also refit on this many folds, to give `cross_fitted_worst_case_accuracy_`.
+    probability : bool, default=False
+        Offer `predict_proba`, calibrated on held-out rows in up to five further fits. It does not
+        change `predict`.
     gamma : "auto" or float, default="auto"
         The scale of exp(-gamma |a - b|²) and (gamma <a, b> + coef0) ** degree. "auto" is chosen
         by the leave-one-out error of a sample, and also centres the rows.
@@ -97,6 +102,7 @@ class MinimumErrorMPMClassifier(MinimaxClassifier):
         kernel: str | KernelFunction = "linear",
         ridge: float | str = "auto",
         n_folds: int | None = None,
+        probability: bool = False,
         gamma: float | str = "auto",
         degree: int = 3,
         coef0: float = 1.0,
@@ -109,6 +115,7 @@ class MinimumErrorMPMClassifier(MinimaxClassifier):
             kernel=kernel,
             ridge=ridge,
             n_folds=n_folds,
+            probability=probability,
             gamma=gamma,
             degree=degree,
             coef0=coef0,

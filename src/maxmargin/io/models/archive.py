@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
@@ -124,3 +125,5 @@ def _try_out(model: Any) -> None:
         n_classes = len(model.classes_) if is_classifier(model) else max(n_scores, 2)
         if (n_names, n_classes) != (model.n_features_in_, max(n_scores, 2)):
             raise ValueError("its tree and its names of columns or classes do not agree")
+        if hasattr(model, "link_") and model.link_(np.zeros((1, n_scores))).shape[1] != n_classes:
+            raise ValueError("its probabilities and its classes do not agree")

@@ -18,7 +18,12 @@ def take_apart(value: Any) -> Any:
     if name in ESTIMATORS:
         fields = _fields_of(value, ESTIMATORS[name])
     else:
-        fields = dict(zip(RECORDS[name].fields, RECORDS[name].read(value), strict=True))
+        record = RECORDS[name]
+        fields = {
+            field: item
+            for (field, check), item in zip(record.fields.items(), record.read(value), strict=True)
+            if item is not None or not isinstance(check, Omissible)
+        }
     return Part(name, take_apart(fields))
 
 
@@ -32,7 +37,7 @@ def assemble(value: Any) -> Any:
         raise NewerReleaseError("a part called", value.kind)
     record, fields = RECORDS[value.kind], assemble(value.fields)
     _check(fields, record.fields)
-    return (record.make or record.kind)(*(fields[name] for name in record.fields))
+    return (record.make or record.kind)(*map(fields.get, record.fields))
 
 
 def _map_items(function: Callable[[Any], Any], value: Any) -> Any:

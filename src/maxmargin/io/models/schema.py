@@ -57,7 +57,10 @@ State: TypeAlias = dict[str, tuple[str, Check]]  # each field's attribute and ch
 
 @dataclass(frozen=True)
 class Record(Generic[T]):
-    """A part with fixed fields. `read` gives their values, and `make` takes them, in one order."""
+    """A part with fixed fields. `read` gives their values, and `make` takes them, in one order.
+
+    None stands for a field that is left out.
+    """
 
     kind: type[T]
     fields: Checks = field(default_factory=dict)
@@ -117,6 +120,7 @@ RECORDS: dict[str, Record[Any]] = {
     "normalize": Record(nodes.Normalize),
     "clip": Record(nodes.Clip, {"low": _VECTOR, "high": _VECTOR}, lambda n: [n.low, n.high]),
     "tanh": Record(nodes.Tanh),
+    "softmax": Record(nodes.Softmax),
     "kernel_values": Record(
         nodes.KernelValues,
         {"kernel": instance(FormulaKernel), "landmarks": is_landmarks},
@@ -145,8 +149,14 @@ RECORDS: dict[str, Record[Any]] = {
     ),
     "moments": Record(
         Moments,
-        {"count": _COUNT, "weight": is_scale, "mean": _VECTOR, "scatter": _MATRIX},
-        lambda m: [m.count, m.weight, m.mean, m.scatter],
+        {
+            "count": _COUNT,
+            "weight": is_scale,
+            "mean": _VECTOR,
+            "scatter": _MATRIX,
+            "extremes": Omissible(_MATRIX),
+        },
+        lambda m: [m.count, m.weight, m.mean, m.scatter, m.extremes],
     ),
     # Tables
     "table_encoder": Record(
@@ -192,10 +202,11 @@ RECORDS: dict[str, Record[Any]] = {
 _FORMULA = "gamma degree coef0 n_landmarks n_jobs random_state verbose"
 _CLUSTERER = f"n_clusters kernel metric min_size max_size min_load max_load max_clusters {_FORMULA}"
 _RELAXED = f"C balance init select label_tol step_tol level tol inherit max_iter {_FORMULA}"
-_MINIMAX = f"kernel ridge n_folds {_FORMULA}"
+_MINIMAX = f"kernel ridge n_folds probability {_FORMULA}"
 
 _TREE: State = {"tree": ("scoring_tree_", _NODE)}
-_PATHS: State = _TREE | {
+_LINKED: State = _TREE | {"link": ("link_", Omissible(_NODE))}
+_PATHS: State = _LINKED | {
     "frontiers": ("_frontiers", list_of(instance(Frontier))),
     "moments": ("_moments", Omissible(dict_of(_COUNT, instance(Moments)))),
 }
@@ -248,9 +259,9 @@ ESTIMATORS: dict[str, Estimator] = {
     ),
     "MaxiMinMarginClassifier": Estimator(
         MaxiMinMarginClassifier,
-        f"C kernel covariance shrinkage class_weight tol max_iter {_FORMULA}",
+        f"C kernel covariance shrinkage class_weight probability tol max_iter {_FORMULA}",
         _MARGINS,
-        _TREE,
+        _LINKED,
     ),
     "LocalSVR": Estimator(
         LocalSVR,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, starmap
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -39,10 +39,12 @@ def map_pairs(function: Callable[[int, int], R], n_classes: int, n_jobs: int | N
     """Call `function(first, second)` for every pair, on threads."""
     pairs, results = list_pairs(n_classes), []
     with stage("Solving", len(pairs)) as advance:
+        size = 1 + len(pairs) // 100  # Handing a thread one small pair takes as long as solving it.
+        batches = [pairs[start : start + size] for start in range(0, len(pairs), size)]
         n_threads = min(count_threads(n_jobs), len(pairs))
-        for result in ordered_map(lambda pair: function(*pair), pairs, n_threads):
-            results.append(result)
-            advance(1)
+        for solved in ordered_map(lambda batch: list(starmap(function, batch)), batches, n_threads):
+            results += solved
+            advance(len(solved))
     return results
 
 

@@ -66,6 +66,11 @@ class Moments:
         """Each column's plug-in variance."""
         return self.diagonal().covariance
 
+    @cached_property
+    def total_variance(self) -> float:
+        """The sum of the columns' variances."""
+        return float(self.variances.sum())
+
     @property
     def covariance(self) -> FloatArray:
         """The plug-in covariance, divided by the total weight."""

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxmargin import MaxiMinMarginClassifier as M4
 from maxmargin import MaxMarginWarning, MinimumErrorMPMClassifier, MPMClassifier
-from maxmargin.classify.m4 import pair_features, screening
+from maxmargin.classify.m4 import pair_features, pairs, screening
 from maxmargin.classify.m4.hinge import HingeRows, HingeSettings, Iterate, solve_hinge
 
 quiet = pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
@@ -66,6 +66,7 @@ def test_the_objective_matches_the_cone_program(seed, C, shrinkage, covariance, 
     optimum, *_ = cone_program(X, y, roots_of(X, y, shrinkage, weight, covariance), C * weight)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pair_features, "MATRIX_UP_TO", 0 if is_wide else 1000)
+        patch.setattr(pair_features, "_MATRIX_CELLS", 0)
         model = M4(C=C, shrinkage=shrinkage, covariance=covariance).fit(X, y, weight)
     assert model.objective_[0] == pytest.approx(optimum, rel=1e-6)
 
@@ -161,6 +162,20 @@ def test_discarding_far_rows_does_not_change_the_answer(C, distance, container, 
     assert screened.objective_ == pytest.approx(whole.objective_, rel=1e-6)
     np.testing.assert_allclose(screened.decision_function(X), whole.decision_function(X), atol=1e-3)
     assert len(np.setxor1d(screened.support_, whole.support_)) <= 1
+
+
+@quiet
+@pytest.mark.parametrize("covariance", ["class", "pooled", "identity"])
+def test_compiled_pairs_give_the_rules_of_the_general_solver(covariance, monkeypatch):
+    X, y = datasets.make_blobs(300, 4, centers=5, cluster_std=[1, 2, 3, 4, 5], random_state=0)
+    X, y = np.vstack([X, X[y == 0]]), np.r_[y, np.full(60, 5)]  # Two classes have one mean.
+    weight = np.r_[np.where(y[:300] == 0, 1.0, 1.0 + np.arange(300) % 3), np.ones(60)]
+    general = M4(covariance=covariance, random_state=0).fit(X, y, weight)
+    monkeypatch.setattr(pairs, "_COMPILED_FROM", 3)
+    compiled = M4(covariance=covariance, random_state=0).fit(X, y, weight)
+    assert compiled.objective_ == pytest.approx(general.objective_, rel=1e-7)
+    assert compiled.coef_ == pytest.approx(general.coef_, abs=1e-4)
+    assert compiled.intercept_ == pytest.approx(general.intercept_, abs=1e-3)
 
 
 def test_the_move_towards_the_tighter_class_is_damped_by_the_slack():

@@ -27,7 +27,6 @@ from maxmargin.rows.wild import discount_wild_rows
 from maxmargin.scoring.build import linear_scores, on_columns
 from maxmargin.scoring.nodes import Node
 
-_COMPILED_FROM = 20  # classes; with fewer, the seconds that Numba takes once are not won back
 _CALIBRATION_TOL = 1e-3  # A fold's scores need to be no more exact.
 
 
@@ -176,7 +175,6 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
             Regularisation(C, self.covariance, shrinkage),
             check_number("tol", self.tol, above=0),
             check_number("max_iter", self.max_iter, least=1, whole=True),
-            is_one_of_many=len(self.classes_) >= _COMPILED_FROM,
         )
 
     def _solve(

@@ -10,15 +10,14 @@ One text serves NumPy, for any rows, and Numba, for the many small problems of m
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, Matrix
-from maxmargin.base.compiled import Loop, helper
+from maxmargin.base.arrays import FloatArray, Matrix, dense
+from maxmargin.base.compiled import helper
 from maxmargin.classify.m4.shrinkage import ImplicitCovariances, ShrunkCovariances
 from maxmargin.optimize.convergence import Convergence
 from maxmargin.optimize.line_search import find_step
@@ -57,7 +56,6 @@ class HingeSettings:
     is_hard: bool
     tol: float  # on the duality gap, relative to the objective
     max_iter: int  # Newton steps
-    is_one_of_many: bool = False  # If so, compiling pays.
 
 
 class Penalty(NamedTuple):
@@ -82,23 +80,16 @@ def solve_hinge(
     rows: HingeRows, settings: HingeSettings, start: Iterate, width: float
 ) -> tuple[Iterate, Convergence]:
     """Solve from any start. A narrow first `width` suits a good one."""
-    S, result = settings.covariances, None
-    is_implicit = isinstance(S, ImplicitCovariances)
-    # Conjugate gradients slow down as the width narrows, and the multipliers do not need it to.
-    narrowest = 1e-14 if settings.is_hard else 1e-3 if is_implicit else 1e-6
-    limits = width, narrowest, settings.is_hard, settings.tol, settings.max_iter
-    if settings.is_one_of_many and isinstance(rows.X, np.ndarray) and not is_implicit:
-        with suppress(np.linalg.LinAlgError):  # `solve_positive` can mend what rounding spoils.
-            packed = rows._replace(X=np.ascontiguousarray(rows.X))
-            result = _minimise(packed, S, start, *limits, None)
-    if result is None:
-        solve = (
-            partial(_solve_implicitly, S)
-            if isinstance(S, ImplicitCovariances)
-            else partial(_solve_directly, S)
-        )
-        result = _minimise.interpreted(rows, S, start, *limits, solve)
-    rule, has_converged, n_iter, gap = result
+    S = settings.covariances
+    if isinstance(S, ImplicitCovariances):
+        # Conjugate gradients slow down as the width narrows, and the multipliers do not need it to.
+        solve, narrowest = partial(_solve_implicitly, S), 1e-3
+    else:
+        solve, narrowest = partial(_solve_directly, S), 1e-6
+    limits = 1e-14 if settings.is_hard else narrowest, settings.is_hard, settings.tol
+    rule, has_converged, n_iter, gap = minimise(
+        rows, S, start, width, *limits, settings.max_iter, solve
+    )
     return rule, Convergence("converged" if has_converged else "max_iter", n_iter, gap)
 
 
@@ -110,8 +101,8 @@ def penalty_at(S: ShrunkCovariances, w: FloatArray) -> Penalty:
     return Penalty((sigmas[0] + sigmas[1]) ** 2 / 8, sigmas, images)
 
 
-@Loop
-def _minimise(
+@helper
+def minimise(
     rows: HingeRows,
     S: ShrunkCovariances,
     start: Iterate,
@@ -124,8 +115,9 @@ def _minimise(
 ) -> tuple[Iterate, bool, int, float]:
     """Return the rule, whether it has converged, the count of steps and the gap.
 
-    A row's shortfall is 1 - sign (w'x + b), and its next multiplier is its last one plus
-    shortfall / width, clipped to [0, 1] or, under a hard margin, to [0, ∞).
+    `solve` finds a Newton step, and is None in compiled code. A row's shortfall is
+    1 - sign (w'x + b), and its next multiplier is its last one plus shortfall / width,
+    clipped to [0, 1] or, under a hard margin, to [0, ∞).
     """
     (X, signs, costs), (w, b, multipliers) = rows, start
     cap = np.inf if is_hard else 1.0
@@ -188,21 +180,47 @@ def _newton_step(
     centre = curvature @ X / total if len(curved) else 0.0 * tilt
     hessian, right = _Hessian(blend, tilt, X, centre, curvature), centre * gradient_b - gradient
     # Numba compiles only the branch that applies.
-    step = np.linalg.solve(_assemble(S, hessian), right) if solve is None else solve(hessian, right)
+    step = _solve_in_loops(S, hessian, right) if solve is None else solve(hessian, right)
     step_b = -gradient_b / total - centre @ step
     return step, step_b, -(gradient @ step + gradient_b * step_b)
 
 
-@helper
-def _assemble(S: Any, hessian: _Hessian) -> FloatArray:
-    blend, tilt, X, centre, curvature = hessian
-    d, X = len(tilt), (X - centre) * np.sqrt(curvature).reshape(len(curvature), 1)
-    matrix: FloatArray = blend[0] * S[:d] + blend[1] * S[d:] - tilt.reshape(d, 1) * tilt + X.T @ X
-    return matrix
-
-
 def _solve_directly(S: FloatArray, hessian: _Hessian, right: FloatArray) -> FloatArray:
-    return solve_positive(_assemble(S, hessian), right)
+    blend, tilt, X, centre, curvature = hessian
+    d, X = len(tilt), (dense(X) - centre) * np.sqrt(curvature)[:, None]
+    return solve_positive(
+        blend[0] * S[:d] + blend[1] * S[d:] - np.outer(tilt, tilt) + X.T @ X, right
+    )
+
+
+@helper
+def _solve_in_loops(S: Any, hessian: _Hessian, right: FloatArray) -> FloatArray:
+    """As `_solve_directly`, with none of the copies that would take most of a small step's time."""
+    blend, tilt, X, centre, curvature = hessian
+    d = len(tilt)
+    for i in range(len(X)):
+        root = curvature[i] ** 0.5
+        for j in range(d):
+            X[i, j] = (X[i, j] - centre[j]) * root
+    # Gaussian elimination in the upper triangle, with `right` as a last column.
+    gram, upper = X.T @ X, np.empty((d, d + 1))
+    for i in range(d):
+        row = upper[i]
+        for j in range(d):
+            row[j] = blend[0] * S[i, j] + blend[1] * S[d + i, j] - tilt[i] * tilt[j] + gram[i, j]
+        row[d], tail = right[i], row[i:]
+        for k in range(i):
+            factor, above = upper[k, i] / upper[k, k], upper[k, i:]
+            for j in range(len(tail)):
+                tail[j] -= factor * above[j]
+        if not row[i] > 0:
+            raise FloatingPointError
+    for i in range(d - 1, -1, -1):
+        total = upper[i, d]
+        for j in range(i + 1, d):
+            total -= upper[i, j] * right[j]
+        right[i] = total / upper[i, i]
+    return right
 
 
 def _solve_implicitly(S: ImplicitCovariances, hessian: _Hessian, right: FloatArray) -> FloatArray:

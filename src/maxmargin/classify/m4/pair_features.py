@@ -23,7 +23,9 @@ from maxmargin.rows.sources import ArraySource, RowSource
 
 # For one pair. More fit finer boundaries, and each Newton step costs their cube.
 _FEW_LANDMARKS, _MANY_LANDMARKS = 400, 1000
-_SPAN_UP_TO = 400  # rows of a pair; with more, conjugate gradients on wide rows are quicker
+# Conjugate gradients are quick on sparse rows and slow on full ones, which get larger matrices.
+_SPARSE_SPAN_UP_TO = 400  # rows of a pair
+_MATRIX_CELLS = 25_000_000  # of all the classes' covariances
 
 
 class OwnFeatures(NamedTuple):
@@ -65,9 +67,10 @@ def choose_features(
     if not tuner.kernel.is_linear:
         return CommonFeatures(tuner.feature_map(few, many), True)
     most_rows = np.sort(np.bincount(np.asarray(source.targets.y)))[-2:].sum()
-    if most_rows <= min(_SPAN_UP_TO, 0.8 * source.n_columns):
+    widest = max(MATRIX_UP_TO, np.sqrt(_MATRIX_CELLS / n_classes))
+    if most_rows <= min(_SPARSE_SPAN_UP_TO if lean.is_sparse else widest, 0.8 * source.n_columns):
         return _Span(LinearMap())
-    return CommonFeatures(LinearMap(), source.n_columns <= MATRIX_UP_TO and not lean.is_sparse)
+    return CommonFeatures(LinearMap(), source.n_columns <= widest and not lean.is_sparse)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -56,30 +56,38 @@ class Regularisation:
         return self.C is None or (self.shrinkage is None and self.covariance != "identity")
 
 
-def regularise(
-    source: RowSource, first: Moments, second: Moments, given: Regularisation
-) -> tuple[ShrunkCovariances, float, float]:
-    """Return the shrunk covariances, C and the shrinkage. They are matrices if the moments are."""
-    d, total = len(first.mean), first.weight + second.weight
-    variance = float(first.variances.sum() + second.variances.sum()) / 2
+class Shrinkage(NamedTuple):
+    """C, and a class's shrunk covariance: own × its own + other × the other's + ridge I."""
+
+    C: float
+    share: float  # of the way to a sphere
+    own: float
+    other: float
+    ridge: float
+
+
+def choose_shrinkage(first: Moments, second: Moments, given: Regularisation) -> Shrinkage:
+    """Resolve the automatic settings for one pair."""
+    total = first.weight + second.weight
+    variance = (first.total_variance + second.total_variance) / 2
     variance = variance or float(np.sum((second.mean - first.mean) ** 2))
-    mean_variance = variance / (given.n_columns or d) or 1.0
+    mean_variance = variance / (given.n_columns or len(first.mean)) or 1.0
     spread_part, ridge_part = _SPREAD_WEIGHT * total, _RIDGE_WEIGHT * given.ridge / mean_variance
     C = total**2 / (4 * first.weight * second.weight) / (spread_part + ridge_part)
     if given.covariance == "identity":
-        shrinkage, mix, ridge, C = 1.0, np.zeros((2, 2)), 1.0, C / mean_variance
-    else:
-        automatic = ridge_part / (spread_part + ridge_part)
-        shrinkage = automatic if given.shrinkage is None else given.shrinkage
-        own = 1.0 if given.covariance == "class" else 0.5
-        mix = (1 - shrinkage) * np.array([[own, 1 - own], [1 - own, own]])
-        ridge = max(shrinkage, _LEAST_SHRINKAGE) * mean_variance
-    covariances: ShrunkCovariances
-    if first.scatter.ndim == 2:
-        cells = mix @ np.array([first.covariance.ravel(), second.covariance.ravel()])
-        cells[:, :: d + 1] += ridge
-        covariances = cells.reshape(2 * d, d)
-    else:
+        return Shrinkage(float(given.C or C / mean_variance), 1.0, 0.0, 0.0, 1.0)
+    share = ridge_part / (spread_part + ridge_part) if given.shrinkage is None else given.shrinkage
+    own = (1.0 - share) * (1.0 if given.covariance == "class" else 0.5)
+    ridge = max(share, _LEAST_SHRINKAGE) * mean_variance
+    return Shrinkage(float(given.C or C), share, own, 1.0 - share - own, ridge)
+
+
+def shrink(source: RowSource, first: Moments, second: Moments, by: Shrinkage) -> ShrunkCovariances:
+    """Return the shrunk covariances. They are matrices if the moments are."""
+    d, mix = len(first.mean), np.array([[by.own, by.other], [by.other, by.own]])
+    if first.scatter.ndim == 1:
         multiply = PairCovariances(source, (0, 1), first, second).multiply
-        covariances = ImplicitCovariances(mix, ridge, multiply)
-    return covariances, given.C or C, shrinkage
+        return ImplicitCovariances(mix, by.ridge, multiply)
+    cells = mix @ np.array([first.covariance.ravel(), second.covariance.ravel()])
+    cells[:, :: d + 1] += by.ridge
+    return np.reshape(cells, (2 * d, d))

@@ -1,14 +1,21 @@
 """One pair of classes under the Maxi-Min Margin Machine, from features to a rule."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.compiled import helper
 from maxmargin.classify.covariances import far_origin
 from maxmargin.classify.m4.hinge import HingeSettings, penalty_at
 from maxmargin.classify.m4.screening import MarginProblem, solve_screened
-from maxmargin.classify.m4.shrinkage import Regularisation, regularise
+from maxmargin.classify.m4.shrinkage import (
+    Regularisation,
+    ShrunkCovariances,
+    choose_shrinkage,
+    shrink,
+)
 from maxmargin.optimize.convergence import Convergence
 from maxmargin.rows.moments import Moments
 from maxmargin.rows.sources import RowSource
@@ -21,7 +28,6 @@ class M4Settings:
     regularisation: Regularisation
     tol: float
     max_iter: int
-    is_one_of_many: bool
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,16 @@ class Pair:
     second: Moments
 
 
+class Outcome(NamedTuple):
+    """The fields of a `MarginRule` that follow from its `coef`."""
+
+    intercept: float
+    margin: float
+    objective: float
+    is_collapsed: bool
+    is_one_sided: bool
+
+
 @dataclass(frozen=True)
 class MarginRule:
     """The score `features @ coef + intercept`, positive for class 1, and how it was found."""
@@ -43,11 +59,11 @@ class MarginRule:
     intercept: float
     margin: float
     objective: float
+    is_collapsed: bool
+    is_one_sided: bool  # All the rows get one class.
     support: IntArray  # the positions of the rows whose multipliers are above 0
     C: float
     shrinkage: float
-    is_collapsed: bool
-    is_one_sided: bool  # All the rows get one class.
     convergence: Convergence
 
 
@@ -57,10 +73,9 @@ def fit_pair(pair: Pair, options: M4Settings) -> MarginRule:
     σ² is w'Sw for a class's shrunk covariance S.
     """
     first, second, weight = pair.first, pair.second, pair.weight
-    covariances, C, shrinkage = regularise(pair.source, first, second, options.regularisation)
-    settings = HingeSettings(
-        covariances, np.inf == C, options.tol, options.max_iter, options.is_one_of_many
-    )
+    shrinkage = choose_shrinkage(first, second, options.regularisation)
+    covariances, C = shrink(pair.source, first, second, shrinkage), shrinkage.C
+    settings = HingeSettings(covariances, np.inf == C, options.tol, options.max_iter)
 
     gap, origin = second.mean - first.mean, far_origin(first, second)
     w = 2 * gap / (gap @ gap) if gap.any() else np.ones(len(gap))
@@ -69,31 +84,42 @@ def fit_pair(pair: Pair, options: M4Settings) -> MarginRule:
     problem = MarginProblem(pair.source, origin, 2.0 * pair.y - 1.0, unit * weight, settings)
     rule, convergence = solve_screened(problem, w, b)
 
-    shortfalls = problem.shortfalls(rule)
-    b = rule.b
-    on_margin = (rule.multipliers > 1e-6) & (rule.multipliers < 1 - 1e-6)
-    if not settings.is_hard and not on_margin.any():
-        step = _centre_intercept(shortfalls, problem.signs, weight)
-        b, shortfalls = b + step, shortfalls - problem.signs * step
-    penalty, sigmas, _ = penalty_at(covariances, rule.w)
-    loss = 0.0 if settings.is_hard else C * float(weight @ np.maximum(shortfalls, 0.0))
+    shortfalls, b, signs = problem.shortfalls(rule), rule.b - float(origin @ rule.w), problem.signs
+    if not settings.is_hard and not has_margin_rows(rule.multipliers):
+        step = _centre_intercept(shortfalls, signs, weight)
+        b, shortfalls = b + step, shortfalls - signs * step
+    costs = 0.0 * weight if settings.is_hard else problem.costs
+    outcome = conclude(covariances, rule.w, b, shortfalls, signs, costs)
+    support = np.flatnonzero(rule.multipliers > 1e-9 * rule.multipliers.max())
+    return MarginRule(rule.w, *outcome, support, C, shrinkage.share, convergence)
+
+
+@helper
+def has_margin_rows(multipliers: FloatArray) -> bool:
+    """Say whether any row lies on a soft margin, and so fixes the intercept."""
+    return bool(np.minimum(multipliers, 1.0 - multipliers).max() > 1e-6)
+
+
+@helper
+def conclude(
+    S: ShrunkCovariances,
+    w: FloatArray,
+    b: float,
+    shortfalls: FloatArray,
+    signs: FloatArray,
+    costs: FloatArray,
+) -> Outcome:
+    """Place the boundary within the margin of a solved rule, and describe the result."""
+    penalty, sigmas, _ = penalty_at(S, w)
+    loss, width = costs @ np.maximum(shortfalls, 0.0), sigmas[0] + sigmas[1]
     # The boundary moves towards the tighter class: fully under a hard margin, and less as the
     # classes overlap, where the full move costs accuracy.
-    move = float(2 * penalty / (2 * penalty + loss) * (sigmas[1] - sigmas[0]) / sigmas.sum())
-    scores = problem.signs * (1.0 - shortfalls)
-    low, high = float(scores.min()), float(scores.max())
-    return MarginRule(
-        rule.w,
-        b + move - float(origin @ rule.w),
-        float(2 / sigmas.sum()),
-        float(penalty + loss),
-        np.flatnonzero(rule.multipliers > 1e-9 * rule.multipliers.max()),
-        C,
-        shrinkage,
-        is_collapsed=high - low < 1e-3 * max(high, -low) + 1e-9,
-        is_one_sided=not low + move <= 0 < high + move,
-        convergence=convergence,
-    )
+    move = 2 * penalty / (2 * penalty + loss) * (sigmas[1] - sigmas[0]) / width
+    scores = signs * (1.0 - shortfalls)
+    low, high = scores.min(), scores.max()
+    is_collapsed = high - low < 1e-3 * max(high, -low) + 1e-9
+    is_one_sided = not low + move <= 0 < high + move
+    return Outcome(b + move, 2 / width, penalty + float(loss), is_collapsed, is_one_sided)
 
 
 def _centre_intercept(shortfalls: FloatArray, signs: FloatArray, weight: FloatArray) -> float:

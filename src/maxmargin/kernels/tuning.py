@@ -1,12 +1,11 @@
 """A kernel's width, ridge and size for labelled rows, by leave-one-out error on a sample.
 
-Ridge regression stands in for the final model. It has an exact leave-one-out formula, so one
-eigendecomposition judges every ridge of a width.
+Ridge regression stands in for the final model. Wild rows are left out of the trial.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -18,25 +17,17 @@ from maxmargin.kernels.base import Kernel
 from maxmargin.kernels.features import FeatureMap, LandmarkMap, LinearMap
 from maxmargin.kernels.formulas import FormulaKernel
 from maxmargin.kernels.landmarks import choose_landmarks
+from maxmargin.kernels.ridge import RidgeFit, best_ridge
 from maxmargin.rows.sampling import Sample, draw_sample
 from maxmargin.rows.sources import ArraySource, RowSource
+from maxmargin.rows.wild import tame_rows
 
 _LANDMARK_ROWS = 20_000  # More place the landmarks better, and slow each Lloyd step.
 # A larger trial ranks the widths more surely, and costs rows × landmarks² for each width.
 _TRIAL_ROWS, _TRIAL_LANDMARKS = 2000, 400
 _GRAPH_LANDMARKS = 500  # More follow finer shapes, and solvers pay their square.
 _WORTH_MORE = 0.97  # of the error on half the landmarks; nearer 1 buys small gains with much time
-_RIDGES = np.logspace(0, -8, 17)  # over the total variance; a finer grid gains little
 _WIDEST, _NARROWEST = -4, 8  # gamma = 2 ** this / total variance; a wider range can overfit
-
-
-@dataclass(frozen=True)
-class RidgeFit:
-    """The best ridge regression on some features."""
-
-    error: float  # mean squared, leaving one out
-    share: float  # the ridge for the mean squared error of all the rows, over `variance`
-    variance: float  # the features' total
 
 
 class Tuner(ABC):
@@ -72,7 +63,10 @@ class Tuner(ABC):
     def _trial(self) -> Sample:
         is_wide = self._given.is_linear and self._source.n_columns > _TRIAL_ROWS // 2
         size = _TRIAL_ROWS // 2 if is_wide else _TRIAL_ROWS
-        return draw_sample(self._source, size, self._seed + 1, emphasis=self._emphasis)
+        trial = draw_sample(self._source, size, self._seed + 1, emphasis=self._emphasis)
+        if self._emphasis is None and trial.y is not None:
+            trial = trial.select(tame_rows(trial.y[:, None]))
+        return trial.select(tame_rows(trial.X, None if self._emphasis is None else trial.y))
 
     def _regress(self, features: Matrix) -> RidgeFit:
         trial = self._trial
@@ -80,11 +74,13 @@ class Tuner(ABC):
         targets = trial.y[:, None]
         if self._emphasis is not None:
             targets = np.where(targets == np.arange(len(self._emphasis)), 1.0, -1.0)
-        found = _best_ridge(dense(features), targets, trial.shares, self._emphasis is not None)
-        # The penalty stays fixed while the loss adds up over more rows.
-        n_drawn = int(trial.counts.sum())
-        seen = n_drawn / self._source.n_rows if n_drawn >= _TRIAL_ROWS // 2 else 1.0
-        return replace(found, share=found.share * seen)
+        found = best_ridge(dense(features), targets, trial.shares, self._emphasis is not None)
+        return replace(found, share=found.share * self._share_seen(trial))
+
+    def _share_seen(self, sample: Sample) -> float:
+        """Return the factor that keeps a penalty fixed while the loss adds up over more rows."""
+        n_drawn = int(sample.counts.sum())
+        return n_drawn / self._source.n_rows if n_drawn >= _TRIAL_ROWS // 2 else 1.0
 
 
 def make_tuner(
@@ -190,30 +186,3 @@ def _descend(error: Callable[[int], float]) -> int:
         while _WIDEST <= best + step <= _NARROWEST and error(best + step) < error(best) * 0.999:
             best += step
     return best
-
-
-def _best_ridge(
-    features: FloatArray, targets: FloatArray, shares: FloatArray, is_margin: bool
-) -> RidgeFit:
-    """Return the ridge λ with the least leave-one-out error, Σ shares[i] (r[i] / (1 - H[i, i]))².
-
-    r holds the residuals of the weighted ridge regression, and H is its hat matrix. `features` is
-    (n_rows, n_features), `targets` is (n_rows, n_targets) and `shares`, (n_rows,), sum to 1.
-    """
-    root = np.sqrt(shares)[:, None]
-    weighted = (features - shares @ features) * root
-    values, vectors = linalg.eigh(weighted.T @ weighted, driver="evd")
-    values, components = np.maximum(values, 0.0), weighted @ vectors
-    centred = (targets - shares @ targets) * root
-    projected, squares = components.T @ centred, components**2
-    variance, errors = float(values.sum()) or 1.0, []
-    for ridge in _RIDGES * variance:
-        inverse = 1.0 / (values + ridge)
-        residuals = centred - components @ (inverse[:, None] * projected)
-        residuals /= np.maximum(1.0 - shares - squares @ inverse, 1e-12)[:, None]
-        if is_margin:  # To overshoot a label is no error.
-            residuals = np.maximum(residuals * targets, 0.0)
-        errors.append(float((residuals**2).sum()))
-    # Of ridges that are as good as each other, the largest.
-    best = int(np.argmax(np.array(errors) <= 1.001 * min(errors)))
-    return RidgeFit(errors[best], float(_RIDGES[best]), variance)

@@ -13,14 +13,18 @@ from maxmargin.base.progress import show_progress
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number, draw_seed
 from maxmargin.classify.m4.hinge import InseparableError
-from maxmargin.classify.m4.pair_features import CommonFeatures, PairFeatures, choose_features
+from maxmargin.classify.m4.pair_features import (
+    CommonFeatures,
+    PairFeatures,
+    choose_features,
+    tune_pairs,
+)
 from maxmargin.classify.m4.pairs import solve_pairs
 from maxmargin.classify.m4.shrinkage import Regularisation
 from maxmargin.classify.m4.two_classes import M4Settings, MarginRule
 from maxmargin.classify.pairwise import PairwiseClassifier, class_totals, list_pairs, name_pairs
 from maxmargin.kernels.features import FeatureMap, KernelFunction
 from maxmargin.kernels.names import kernel_of
-from maxmargin.kernels.tuning import make_tuner
 from maxmargin.rows.columns import LeanRows
 from maxmargin.rows.sources import RowSource
 from maxmargin.rows.wild import discount_wild_rows
@@ -132,8 +136,8 @@ class MaxiMinMarginClassifier(PairwiseClassifier):
             rows, is_auto = lean.source, given.regularisation.is_automatic
             if is_auto:
                 rows = discount_wild_rows(rows, by_class=True)
-            tuner = make_tuner(rows, kernel, seed, totals := class_totals(rows))
-            ridge = tuner.ridge.share * tuner.ridge.variance * totals.sum() if is_auto else 0.0
+            tuner, total = tune_pairs(rows, kernel, seed), class_totals(rows).sum()
+            ridge = tuner.ridge.share * tuner.ridge.variance * total if is_auto else 0.0
             n_columns = source.n_columns if kernel.is_linear else None
             regularisation = replace(given.regularisation, ridge=ridge, n_columns=n_columns)
             settings = replace(given, regularisation=regularisation)

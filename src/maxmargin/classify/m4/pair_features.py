@@ -14,15 +14,19 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, dense, find_origin, shift, stack
 from maxmargin.classify.covariances import MATRIX_UP_TO
+from maxmargin.classify.pairwise import class_totals
+from maxmargin.kernels.base import Kernel
 from maxmargin.kernels.features import FeatureMap, LandmarkMap, LinearMap, whiten_by_pivots
-from maxmargin.kernels.formulas import UserKernel
+from maxmargin.kernels.formulas import FormulaKernel, UserKernel
 from maxmargin.kernels.landmarks import choose_landmarks
-from maxmargin.kernels.tuning import Tuner, WidthTuner
+from maxmargin.kernels.pair_tuning import PairTuner
+from maxmargin.kernels.tuning import Tuner, WidthTuner, make_tuner
 from maxmargin.rows.columns import LeanRows
 from maxmargin.rows.sources import ArraySource, RowSource
 
 # For one pair. More fit finer boundaries, and each Newton step costs their cube.
-_FEW_LANDMARKS, _MANY_LANDMARKS = 400, 1000
+_LEAST_LANDMARKS, _FEW_LANDMARKS, _MANY_LANDMARKS = 60, 400, 1000
+_ALL_LANDMARKS = 1300  # Many classes share so many, since prediction pays for each.
 # Conjugate gradients are quick on sparse rows and slow on full ones, which get larger matrices.
 _SPARSE_SPAN_UP_TO = 400  # rows of a pair
 _MATRIX_CELLS = 25_000_000  # of all the classes' covariances
@@ -55,12 +59,27 @@ class PairFeatures(ABC):
         """Return the features of a pair's rows."""
 
 
+def tune_pairs(source: RowSource, kernel: Kernel, seed: int) -> Tuner:
+    """Return the tuner that suits the count of classes."""
+    totals = class_totals(source)
+    if (
+        isinstance(kernel, FormulaKernel)
+        and (most := _most_landmarks(len(totals))) < _FEW_LANDMARKS
+    ):
+        return PairTuner(source, kernel, seed, min(kernel.n_landmarks or most, _FEW_LANDMARKS))
+    return make_tuner(source, kernel, seed, totals)
+
+
+def _most_landmarks(n_classes: int) -> int:
+    """Return the most that one pair gets by default."""
+    return int(np.clip(2 * _ALL_LANDMARKS // n_classes, _LEAST_LANDMARKS, _MANY_LANDMARKS))
+
+
 def choose_features(
     tuner: Tuner, lean: LeanRows, n_classes: int, seed: int
 ) -> CommonFeatures | PairFeatures:
     """Return the features that make a pair's problem smallest."""
-    # The work is the pairs times the cube of the landmarks, so many pairs get fewer.
-    many = int(_MANY_LANDMARKS / (n_classes * (n_classes - 1) / 2) ** (1 / 3))
+    many = _most_landmarks(n_classes)
     few, source = min(_FEW_LANDMARKS, many), lean.source
     if isinstance(tuner, WidthTuner):
         return _OwnLandmarks.fit(tuner, tuner.count_landmarks(few, many), seed, source.n_jobs)

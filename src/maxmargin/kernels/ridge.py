@@ -1,0 +1,46 @@
+"""Ridge regression, whose exact leave-one-out error judges every ridge at the cost of one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from maxmargin.base.arrays import FloatArray
+
+_RIDGES = np.logspace(0, -8, 17)  # over the total variance; a finer grid gains little
+
+
+@dataclass(frozen=True)
+class RidgeFit:
+    """The best ridge regression on some features."""
+
+    error: float  # mean squared, leaving one out
+    share: float  # the ridge for the mean squared error of all the rows, over `variance`
+    variance: float  # the features' total
+
+
+def best_ridge(
+    features: FloatArray, targets: FloatArray, shares: FloatArray, is_margin: bool
+) -> RidgeFit:
+    """Return the ridge λ with the least leave-one-out error, Σ shares[i] (r[i] / (1 - H[i, i]))².
+
+    r holds the residuals of the weighted ridge regression, and H is its hat matrix. `features` is
+    (n_rows, n_features), `targets` is (n_rows, n_targets) and `shares`, (n_rows,), sum to 1.
+    """
+    root = np.sqrt(shares)[:, None]
+    weighted = (features - shares @ features) * root
+    values, vectors = linalg.eigh(weighted.T @ weighted, driver="evd")
+    values, components = np.maximum(values, 0.0), weighted @ vectors
+    centred = (targets - shares @ targets) * root
+    projected, squares = components.T @ centred, components**2
+    variance, errors = float(values.sum()) or 1.0, []
+    for ridge in _RIDGES * variance:
+        inverse = 1.0 / (values + ridge)
+        residuals = centred - components @ (inverse[:, None] * projected)
+        residuals /= np.maximum(1.0 - shares - squares @ inverse, 1e-12)[:, None]
+        if is_margin:  # To overshoot a label is no error.
+            residuals = np.maximum(residuals * targets, 0.0)
+        errors.append(float((residuals**2).sum()))
+    # Of ridges that are as good as each other, the largest.
+    best = int(np.argmax(np.array(errors) <= 1.001 * min(errors)))
+    return RidgeFit(errors[best], float(_RIDGES[best]), variance)

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, TimeSeriesSpl
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
-from maxmargin import LocalSVR, MaxiMinMarginClassifier
+from maxmargin import LocalSVR, MaxiMinMarginClassifier, SparseKernelSVR
 
 # M4 and SVM, linear and then Gaussian, in per cent, from the slides' table.
 SLIDES = {
@@ -79,9 +79,22 @@ def regressors() -> None:
         row(name, *(f"{error:.3f}" for error in [*errors, plain]))
 
 
+def weekly_cycle() -> None:
+    riders = pd.read_csv(data_path("raw/chicago.csv.gz"))["ridership"].to_numpy()
+    lagged = sliding_window_view(riders, 15)
+    X, y = lagged[:, :-1], lagged[:, -1]
+    header("Chicago's last 365 days, from 14 lags", ["Method", "Mean absolute error"])
+    for model in (LocalSVR(), LocalSVR(neighborhood="causal"), SparseKernelSVR()):
+        name = repr(model)
+        predicted = model.set_params(random_state=0).fit(X[:-365], y[:-365]).predict(X[-365:])
+        row(name, f"{np.abs(predicted - y[-365:]).mean():.2f}")
+    row("the same day of the last week", f"{np.abs(X[-365:, -7] - y[-365:]).mean():.2f}")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     classifiers("The slides' sets, with their figures in brackets", SLIDES)
     classifiers("The other two-class tables", dict.fromkeys(OTHERS.split()))
     unequal_spreads()
     regressors()
+    weekly_cycle()

@@ -55,14 +55,16 @@ def local_svr() -> None:
     X = rng.normal(size=(5000, 20))
     y = X @ rng.normal(size=20) + 2 * rng.normal(size=5000)
     for kind in ("centered", "nearest"):
-        seconds, model = timed(partial(LocalSVR(neighborhood=kind, random_state=0).fit, X, y), 25)
+        seconds, model = timed(
+            partial(LocalSVR(tube_scale=0.5, neighborhood=kind, random_state=0).fit, X, y), 25
+        )
         average = average_neighbors(X, kind, 3, None)
         roots = np.zeros((5000, 7, 20))
         for i, members in enumerate(np.split(average.indices, average.indptr[1:-1])):
             roots[i, : len(members)] = (X[members] - X[members].mean(0)) / len(members) ** 0.5
         w, b = cp.Variable(20), cp.Variable()
         s = cp.norm(cp.reshape(roots.reshape(-1, 20) @ w, (5000, 7), order="C"), axis=1)
-        loss = cp.sum(cp.maximum(cp.abs(y - X @ w - b), 0.5 * s)) / 5000
+        loss = cp.sum(cp.maximum(cp.abs(y - X @ w - b), model.tube_scale_ * s)) / 5000
         objective = loss + model.alpha_ / 2 * cp.sum_squares(w)
         against_cone_program(f"LSVR, {kind}, 5k × 20", seconds, model.objective_, objective)
 

@@ -61,6 +61,12 @@ def check_flag(name: str, value: Any) -> None:
         raise ValueError(f"{name} must be True or False, not {value!r}.")
 
 
+def forget_fit(estimator: Any, *private: str) -> None:
+    """Drop the last fit, so that a failed one cannot leave a mix of the two."""
+    for name in [n for n in vars(estimator) if n.endswith("_") or n in private]:
+        delattr(estimator, name)
+
+
 def check_jobs(n_jobs: Any) -> int | None:
     """Check `n_jobs`."""
     if n_jobs is None:

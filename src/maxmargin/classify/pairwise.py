@@ -19,7 +19,7 @@ from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.base.errors import warn
 from maxmargin.base.progress import stage
 from maxmargin.base.threads import count_threads, ordered_map
-from maxmargin.base.validation import check_flag, check_target
+from maxmargin.base.validation import check_flag, check_target, forget_fit
 from maxmargin.classify.calibration import Refit, calibrate
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.inputs import computed, map_new_rows, open_rows
@@ -133,7 +133,7 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _check_labelled(self, X: Matrix, y: Any, sample_weight: Any) -> RowSource:
         """Start a fit: set `classes_` to those with weight, and return rows with class numbers."""
-        self._forget()
+        forget_fit(self, "_moments")
         check_flag("probability", self.probability)
         source = open_rows(self, X, sample_weight, y)
         if not source.has_y:
@@ -160,11 +160,6 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, numbered = classes, source.recode(number)
         numbered.totals = np.arange(len(classes)), totals
         return numbered
-
-    def _forget(self) -> None:
-        """Drop the last fit, so that a failed one cannot leave a mix of the two."""
-        for name in [n for n in vars(self) if n.endswith("_") or n == "_moments"]:
-            delattr(self, name)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "scoring_tree_")

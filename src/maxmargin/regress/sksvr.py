@@ -1,22 +1,24 @@
 """The `SparseKernelSVR` estimator."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.arrays import FloatArray
 from maxmargin.base.errors import warn
-from maxmargin.base.progress import show_progress, stage
-from maxmargin.base.threads import serial_libraries
-from maxmargin.base.validation import check_number, draw_seed
+from maxmargin.base.progress import stage
+from maxmargin.base.validation import check_number
 from maxmargin.kernels.features import KernelFunction
 from maxmargin.kernels.tuning import make_tuner
-from maxmargin.kernels.views import resolve_views
+from maxmargin.kernels.views import View, resolve_views
 from maxmargin.optimize.cutting_plane.basis import check_differentiable, make_basis
 from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR, export_fits
-from maxmargin.regress.base import ScoringRegressor
+from maxmargin.regress.base import ScoringRegressor, discount_wild
+from maxmargin.rows.columns import LeanRows
+from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.build import sum_over_views
 
 _LEAST_RIDGE = 1e-5  # The count of cuts grows with C, and a smaller ridge gains little.
@@ -44,6 +46,8 @@ class SparseKernelSVR(ScoringRegressor):
         As in `MPMClassifier`.
     n_landmarks : "auto" or int, default="auto"
         The most basis vectors for each kernel. "auto" is 100.
+    coverage, shuffle
+        As in `LocalSVR`.
     tol : float, default=1e-3
         The paper's ε: the duality gap at which to stop, over C, as a share of the targets' mean
         distance from their median.
@@ -82,6 +86,8 @@ class SparseKernelSVR(ScoringRegressor):
         degree: int = 3,
         coef0: float = 1.0,
         n_landmarks: int | str = "auto",
+        coverage: float | None = None,
+        shuffle: bool = True,
         tol: float = 1e-3,
         max_iter: int = 2000,
         n_jobs: int | None = None,
@@ -96,39 +102,39 @@ class SparseKernelSVR(ScoringRegressor):
         self.degree = degree
         self.coef0 = coef0
         self.n_landmarks = n_landmarks
+        self.coverage = coverage
+        self.shuffle = shuffle
         self.tol = tol
         self.max_iter = max_iter
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to the rows of an array, a sparse matrix or a data frame."""
+    def _fit_rows(self, source: ArraySource, seed: int) -> None:
         C = check_number("C", self.C, above=0, auto=True)
         tol = check_number("tol", self.tol, above=0)
         max_iter = check_number("max_iter", self.max_iter, least=1, whole=True)
-        source, seed = self._check_targets(X, y, sample_weight), draw_seed(self.random_state)
-        views = resolve_views(self, self.kernel, self.views)
+        source = discount_wild(source) if C is None else source
+        views = [_narrow(view, source) for view in resolve_views(self, self.kernel, self.views)]
         check_differentiable(view.kernel for view in views)
         theta = self._check_kernel_weights(len(views))
         targets, weight = source.rows.y, source.rows.weights()
         assert targets is not None
         level = float(np.median(targets))
         unit = float(np.average(np.abs(targets - level), weights=weight)) or 1.0
-        with serial_libraries(), show_progress(self.verbose):
-            bases, costs = [], []
-            for view, share in zip(views, theta, strict=True):
-                own = view.of(source)
-                tuner = make_tuner(own, view.kernel, seed)
-                bases.append(make_basis(own, tuner.kernel, seed))
-                if C is None and share > 0:  # |r| acts like r² / (2 |r|).
-                    best = tuner.ridge
-                    ridge = max(best.share, _LEAST_RIDGE) * best.variance * share
-                    costs.append((best.error, max(np.sqrt(best.error), 0.01 * unit) / ridge))
-            C = C or float(min(costs)[1])  # The kernel that predicts best sets it.
-            with stage("Cutting"):
-                solver = CuttingPlaneSVR(bases, weight / weight.sum(), C / unit)
-                fit = solver.solve((targets - level) / unit, theta, tol, max_iter)
+        bases, costs = [], []
+        for view, share in zip(views, theta, strict=True):
+            own = view.of(source)
+            tuner = make_tuner(own, view.kernel, seed)
+            bases.append(make_basis(own, tuner.kernel, seed))
+            if C is None and share > 0:  # |r| acts like r² / (2 |r|).
+                best = tuner.ridge
+                ridge = max(best.share, _LEAST_RIDGE) * best.variance * share
+                costs.append((best.error, max(np.sqrt(best.error), 0.01 * unit) / ridge))
+        C = C or float(min(costs)[1])  # The kernel that predicts best sets it.
+        with stage("Cutting"):
+            solver = CuttingPlaneSVR(bases, weight / weight.sum(), C / unit)
+            fit = solver.solve((targets - level) / unit, theta, tol, max_iter)
         terms, intercept = export_fits(bases, [fit])
         terms, intercept = (
             [(features, unit * coef) for features, coef in terms],
@@ -142,7 +148,6 @@ class SparseKernelSVR(ScoringRegressor):
                 f"The solver stopped short, at a gap of {fit.convergence.gap:.1g}. "
                 "Raise max_iter or tol, lower C, or scale the columns."
             )
-        return self
 
     def _check_kernel_weights(self, count: int) -> FloatArray:
         if self.kernel_weights is None:
@@ -154,3 +159,10 @@ class SparseKernelSVR(ScoringRegressor):
                 f"not all 0, not {self.kernel_weights!r}."
             )
         return theta
+
+
+def _narrow(view: View, source: ArraySource) -> View:
+    """Return a linear view without its empty columns, and any other as it is."""
+    if not view.kernel.is_linear or (used := LeanRows.of(view.of(source)).columns) is None:
+        return view
+    return replace(view, columns=used if view.columns is None else view.columns[used])

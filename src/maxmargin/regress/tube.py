@@ -7,17 +7,18 @@ Here f = Xw + b, and s[i] is the standard deviation of f over row i's neighbourh
 `width`, and Newton's method follows the minimum as the width narrows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from maxmargin.base.arrays import FloatArray, Matrix, dense, join_columns
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, join_columns
 from maxmargin.optimize.convergence import Convergence, Status
 from maxmargin.optimize.line_search import find_step
 from maxmargin.optimize.linear_systems import solve_conjugate, solve_positive
 
-_MATRIX_UP_TO = 1000  # features; a Hessian costs their square a row, and spares conjugate gradients
+# A Hessian costs the square of the features for each row, and spares conjugate gradients.
+_MATRIX_UP_TO, _SPARSE_MATRIX_UP_TO = 1000, 200
 _NARROWING = 0.15  # of the width in a round; less takes fewer rounds, of more Newton steps each
 _NEGLIGIBLE = 1e-3  # The gap is relative to no less than this, so that a perfect fit can end.
 
@@ -29,10 +30,20 @@ class TubeProblem:
     X: Matrix  # (n_rows, n_features)
     y: FloatArray  # (n_rows,)
     shares: FloatArray  # (n_rows,); sum to 1
-    average: Matrix  # (n_rows, n_rows), sparse; each row sums to 1
+    average: Matrix  # (n_rows, n_rows), sparse; a row that has a share sums to 1
     tube_scale: float  # ε
     flatness: float  # μ
     alpha: float
+
+    def on_rows(self, rows: IntArray) -> "TubeProblem":
+        """Return the problem in which only these rows have a loss, under the same penalty."""
+        others = np.setdiff1d(self.average[rows].indices, rows)  # They stay as neighbours.
+        kept, total = np.concatenate([rows, others]), self.shares[rows].sum()
+        average = sparse.csr_array(self.average[rows][:, kept])
+        average.resize(len(kept), len(kept))
+        shares = np.append(self.shares[rows] / total, np.zeros(len(others)))
+        X, y, alpha = self.X[kept], self.y[kept], self.alpha / total
+        return replace(self, X=X, y=y, shares=shares, average=average, alpha=alpha)
 
 
 @dataclass(frozen=True)
@@ -119,8 +130,9 @@ def _gram(X: FloatArray, weight: FloatArray) -> FloatArray:
 def solve_tube(problem: TubeProblem, tol: float, max_iter: int) -> TubeFit:
     """Minimise, until the relative duality gap is at most `tol`."""
     n_rows, d = problem.X.shape
-    X = join_columns([dense(problem.X) if d <= _MATRIX_UP_TO else problem.X, np.ones((n_rows, 1))])
-    averaged = problem.average @ X if d <= _MATRIX_UP_TO else None
+    is_formed = d <= (_SPARSE_MATRIX_UP_TO if sparse.issparse(problem.X) else _MATRIX_UP_TO)
+    X = join_columns([dense(problem.X) if is_formed else problem.X, np.ones((n_rows, 1))])
+    averaged = problem.average @ X if is_formed else None
     back, ridges = sparse.csr_array(problem.average.T), np.append(np.full(d, problem.alpha), 0.0)
     theta, loss = np.zeros(d + 1), _Loss(problem, back, np.zeros(n_rows), 1.0)
     status: Status = "max_iter"

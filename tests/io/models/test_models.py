@@ -33,6 +33,7 @@ WIDE = np.sin(np.arange(150.0 * 600).reshape(150, 600) ** 3).clip(0.9) - 0.9
 RINGS = np.column_stack([np.sin(np.arange(120.0)), np.cos(np.arange(120.0))]) * np.tile(
     [[1], [3]], (60, 1)
 )
+WAVES = RINGS[:, 0] + np.sin(np.arange(120.0) ** 2) * (RINGS[:, 1] > 0)
 FEW = {"n_landmarks": 6, "random_state": 0}
 CASES = {
     "auto": (mm.MaxMarginClustering("auto", random_state=0), X, None),
@@ -61,10 +62,11 @@ CASES = {
         LABELS,
     ),
     "calibrated": (mm.MPMClassifier(probability=True, random_state=0), X, np.arange(40) % 3),
-    "lsvr": (mm.LocalSVR(kernel="rbf", **FEW), X, VALUES),
+    "lsvr": (mm.LocalSVR(tube_scale=0.5, kernel="rbf", **FEW), X, VALUES),
+    "intervals": (mm.LocalSVR(coverage=0.8, random_state=0), RINGS, WAVES),
     "sksvr": (mm.SparseKernelSVR(kernel=("linear", "rbf"), **FEW), X, VALUES),
     "table": (mm.TableModel(mm.MPMClassifier(), target="label"), FRAME, None),
-    "table_lags": (mm.TableModel(mm.LocalSVR(), target="y", lags=2), FRAME, None),
+    "table_lags": (mm.TableModel(mm.LocalSVR(tube_scale=0.5), target="y", lags=2), FRAME, None),
 }
 
 
@@ -79,6 +81,8 @@ def outputs(model, rows):
     inner = getattr(model, "estimator_", model)
     if getattr(inner, "probability", False):
         return model.predict_proba(rows)
+    if getattr(inner, "coverage", None):
+        return model.predict_interval(rows)
     return (model.decision_function if hasattr(inner, "decision_function") else model.predict)(rows)
 
 

@@ -127,3 +127,5 @@ def _try_out(model: Any) -> None:
             raise ValueError("its tree and its names of columns or classes do not agree")
         if hasattr(model, "link_") and model.link_(np.zeros((1, n_scores))).shape[1] != n_classes:
             raise ValueError("its probabilities and its classes do not agree")
+        if hasattr(model, "band_") and model.band_(rows).shape != (2, 2):
+            raise ValueError("its intervals do not have two ends")

@@ -39,7 +39,7 @@ from maxmargin.regress.base import ScoringRegressor
 from maxmargin.regress.lsvr import LocalSVR
 from maxmargin.regress.sksvr import SparseKernelSVR
 from maxmargin.rows.moments import Moments
-from maxmargin.scoring import nodes
+from maxmargin.scoring import bands, nodes
 from maxmargin.scoring.nodes import Node
 from maxmargin.speech.detector import SpeechDetector
 from maxmargin.speech.features import EXTRACTORS
@@ -134,6 +134,16 @@ RECORDS: dict[str, Record[Any]] = {
     ),
     "lookup": Record(nodes.Lookup, {"table": _MATRIX}, lambda n: [n.table]),
     "one_vs_one": Record(nodes.OneVsOne, {"n_classes": whole(3)}, lambda n: [n.n_classes]),
+    "trees": Record(
+        bands.Trees,
+        {"columns": array("iu", 2), "thresholds": _MATRIX, "leaves": _MATRIX},
+        lambda n: [n.columns, n.thresholds, n.leaves],
+    ),
+    "band": Record(
+        bands.Band,
+        {"centre": _NODE, "columns": _INTEGERS, "log_scale": _NODE, "reach": _VECTOR},
+        lambda n: [n.centre, n.columns, n.log_scale, n.reach],
+    ),
     # Kernels
     "rbf_kernel": Record(
         RBFKernel, {"gamma": is_scale, "origin": _VECTOR}, lambda k: [k.gamma, k.origin]
@@ -202,10 +212,12 @@ RECORDS: dict[str, Record[Any]] = {
 _FORMULA = "gamma degree coef0 n_landmarks n_jobs random_state verbose"
 _CLUSTERER = f"n_clusters kernel metric min_size max_size min_load max_load max_clusters {_FORMULA}"
 _RELAXED = f"C balance init select label_tol step_tol level tol inherit max_iter {_FORMULA}"
+_REGRESSOR = f"kernel coverage shuffle tol max_iter {_FORMULA}"
 _MINIMAX = f"kernel ridge n_folds probability {_FORMULA}"
 
 _TREE: State = {"tree": ("scoring_tree_", _NODE)}
 _LINKED: State = _TREE | {"link": ("link_", Omissible(_NODE))}
+_BANDED: State = _TREE | {"band": ("band_", Omissible(_NODE))}
 _PATHS: State = _LINKED | {
     "frontiers": ("_frontiers", list_of(instance(Frontier))),
     "moments": ("_moments", Omissible(dict_of(_COUNT, instance(Moments)))),
@@ -265,15 +277,16 @@ ESTIMATORS: dict[str, Estimator] = {
     ),
     "LocalSVR": Estimator(
         LocalSVR,
-        f"tube_scale flatness alpha half_window neighborhood kernel tol max_iter {_FORMULA}",
-        _REGRESSION | {"tube_width_": _VECTOR, "alpha_": is_number},
-        _TREE,
+        f"tube_scale flatness alpha half_window neighborhood {_REGRESSOR}",
+        _REGRESSION
+        | {"tube_width_": _VECTOR, "alpha_": is_number, "tube_scale_": Omissible(is_scale)},
+        _BANDED,
     ),
     "SparseKernelSVR": Estimator(
         SparseKernelSVR,
-        f"C kernel kernel_weights views tol max_iter {_FORMULA}",
+        f"C kernel_weights views {_REGRESSOR}",
         _REGRESSION | {"C_": is_number},
-        _TREE,
+        _BANDED,
     ),
     "SpeechDetector": Estimator(
         SpeechDetector,

@@ -5,7 +5,7 @@ from functools import partial
 import cvxpy as cp
 import numpy as np
 from common import header, load_table, row, timed
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_blobs, make_classification
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
@@ -46,8 +46,23 @@ def against_svm(
     X = StandardScaler().fit(X[:n]).transform(X)
     models = MaxiMinMarginClassifier(kernel=kernel, random_state=0), svm
     ours, theirs = (timed(partial(model.fit, X[:n], y[:n]), repeats)[0] for model in models)
-    scores = " against ".join(f"{model.score(X[n:], y[n:]):.2%}" for model in models)
+    (a, our_score), (b, their_score) = (timed(partial(m.score, X[n:], y[n:])) for m in models)
+    scores = f"{our_score:.2%} against {their_score:.2%}"
     compare(problem, ours, str(svm), theirs, scores)
+    if kernel == "rbf":
+        compare(f"and predicting {len(y) - n:,} rows", ours + a, str(svm), theirs + b, "")
+
+
+def many_classes() -> None:
+    sets = {
+        "blobs, 5k × 20": make_blobs(7000, 20, centers=100, cluster_std=5, random_state=0),
+        "blobs, 5k × 5": make_blobs(7000, 5, centers=100, random_state=0),
+        "overlapping, 5k × 50": make_classification(
+            7000, 50, n_informative=20, n_classes=100, n_clusters_per_class=1, random_state=0
+        ),
+    }
+    for name, (X, y) in sets.items():
+        against_svm(f"linear M4, 100 classes, {name}", "linear", LinearSVC(), X, y, 5000, 5)
 
 
 def local_svr() -> None:
@@ -73,5 +88,6 @@ if __name__ == "__main__":
     header("Whole fits", ["Problem", "Seconds", "Peer", "Its seconds", "Ratio", "Result"])
     linear()
     local_svr()
+    many_classes()
     against_svm("RBF M4, Adult, 32,561 rows", "rbf", SVC(), *load_table("adult"), 32_561)
-    against_svm("RBF M4, Letter, 16,000 rows", "rbf", SVC(), *load_table("letter"), 16_000)
+    against_svm("RBF M4, Letter, 16,000 rows", "rbf", SVC(), *load_table("letter"), 16_000, 3)

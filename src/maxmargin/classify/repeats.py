@@ -14,12 +14,11 @@ from maxmargin.base.arrays import Matrix
 from maxmargin.base.errors import warn
 from maxmargin.base.validation import is_dask
 from maxmargin.rows.blocks import Block
-from maxmargin.rows.hashes import LeastHashes, hash_rows
+from maxmargin.rows.hashes import NAMES_A_ROW, LeastHashes, hash_rows
 from maxmargin.rows.sampling import scramble
 
 _HARMFUL_SHARE = 0.15  # of the distinct rows; if fewer repeat, a bound is hardly weaker
 _FEWEST = 10  # rows that repeat; fewer are no evidence
-_NAMES_A_ROW = 0.9  # distinct halves for each distinct row; fewer mean that cells meet by chance
 _FALSE_ALARMS = 1e-6
 
 
@@ -74,7 +73,7 @@ def _repeat_only_whole(rows: LeastHashes, halves: list[LeastHashes]) -> bool:
     """Rows that agree by chance in all their columns would agree far more often in half of them."""
     n_repeated = np.count_nonzero(rows.counts > 1)
     return bool(n_repeated >= max(_FEWEST, _HARMFUL_SHARE * len(rows.counts))) and all(
-        half.n_distinct >= _NAMES_A_ROW * rows.n_distinct for half in halves
+        half.n_distinct >= NAMES_A_ROW * rows.n_distinct for half in halves
     )
 
 

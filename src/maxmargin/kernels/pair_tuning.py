@@ -13,7 +13,7 @@ from maxmargin.kernels.features import LandmarkMap
 from maxmargin.kernels.formulas import FormulaKernel
 from maxmargin.kernels.landmarks import choose_landmarks, find_neighbors
 from maxmargin.kernels.neighbors import LandmarkSearch
-from maxmargin.kernels.ridge import RidgeFit, best_ridge
+from maxmargin.kernels.ridge import RidgeFit, best_ridge, count_draws
 from maxmargin.kernels.tuning import WidthTuner
 from maxmargin.rows.sampling import Sample
 from maxmargin.rows.sources import RowSource
@@ -53,7 +53,7 @@ class PairTuner(WidthTuner):
         kernel, fits, penalties = self._given.adapt(self._trial, 2.0**power), [], []
         for rows, landmarks, signs in self._pairs:
             features = LandmarkMap.nystroem(kernel, landmarks).transform(rows.X)
-            fits.append(fit := best_ridge(features, signs, rows.shares, True))
+            fits.append(fit := best_ridge(features, signs, rows.shares, count_draws(rows), True))
             penalties.append(
                 fit.share * fit.variance * rows.weight.sum() / self.sample.weight.sum()
             )

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from maxmargin.base.arrays import FloatArray
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.rows.hashes import NAMES_A_ROW, hash_rows
+from maxmargin.rows.sampling import Sample
 
 _RIDGES = np.logspace(0, -8, 17)  # over the total variance; a finer grid gains little
 
@@ -19,13 +21,26 @@ class RidgeFit:
     variance: float  # the features' total
 
 
+def count_draws(sample: Sample) -> IntArray:
+    """Return how many independent rows each of a sample's stands for.
+
+    Copies are left out together, or they would predict each other. But where the columns are so
+    coarse that rows meet by chance, a new row will meet the old ones too.
+    """
+    if sample.counts.max() == 1:
+        return sample.counts
+    most = max(len(np.unique(hash_rows(sample.X[:, start::2]))) for start in (0, 1))
+    return sample.counts if most < NAMES_A_ROW * len(sample) else np.ones_like(sample.counts)
+
+
 def best_ridge(
-    features: FloatArray, targets: FloatArray, shares: FloatArray, is_margin: bool
+    features: FloatArray, targets: FloatArray, shares: FloatArray, draws: IntArray, is_margin: bool
 ) -> RidgeFit:
     """Return the ridge λ with the least leave-one-out error, Σ shares[i] (r[i] / (1 - H[i, i]))².
 
     r holds the residuals of the weighted ridge regression, and H is its hat matrix. `features` is
     (n_rows, n_features), `targets` is (n_rows, n_targets) and `shares`, (n_rows,), sum to 1.
+    One of a row's `draws` is left out at a time.
     """
     root = np.sqrt(shares)[:, None]
     weighted = (features - shares @ features) * root
@@ -37,7 +52,7 @@ def best_ridge(
     for ridge in _RIDGES * variance:
         inverse = 1.0 / (values + ridge)
         residuals = centred - components @ (inverse[:, None] * projected)
-        residuals /= np.maximum(1.0 - shares - squares @ inverse, 1e-12)[:, None]
+        residuals /= np.maximum(1.0 - (shares + squares @ inverse) / draws, 1e-12)[:, None]
         if is_margin:  # To overshoot a label is no error.
             residuals = np.maximum(residuals * targets, 0.0)
         errors.append(float((residuals**2).sum()))

@@ -17,7 +17,7 @@ from maxmargin.kernels.base import Kernel
 from maxmargin.kernels.features import FeatureMap, LandmarkMap, LinearMap
 from maxmargin.kernels.formulas import FormulaKernel
 from maxmargin.kernels.landmarks import choose_landmarks
-from maxmargin.kernels.ridge import RidgeFit, best_ridge
+from maxmargin.kernels.ridge import RidgeFit, best_ridge, count_draws
 from maxmargin.rows.sampling import Sample, draw_sample
 from maxmargin.rows.sources import ArraySource, RowSource
 from maxmargin.rows.wild import tame_rows
@@ -74,7 +74,8 @@ class Tuner(ABC):
         targets = trial.y[:, None]
         if self._emphasis is not None:
             targets = np.where(targets == np.arange(len(self._emphasis)), 1.0, -1.0)
-        found = best_ridge(dense(features), targets, trial.shares, self._emphasis is not None)
+        is_margin = self._emphasis is not None
+        found = best_ridge(dense(features), targets, trial.shares, count_draws(trial), is_margin)
         return replace(found, share=found.share * self._share_seen(trial))
 
     def _share_seen(self, sample: Sample) -> float:

@@ -13,6 +13,8 @@ from maxmargin.rows.sampling import scramble
 Hashes: TypeAlias = NDArray[np.uint64]
 
 KEPT = 20_000  # hashes; more show a smaller overlap of two tables, and enlarge a model file
+# Distinct halves of rows, for each distinct row. Fewer mean that cells meet by chance.
+NAMES_A_ROW = 0.9
 
 
 def hash_rows(X: Matrix) -> Hashes:

@@ -13,9 +13,9 @@ from maxmargin.rows.moments import Moments
 from maxmargin.rows.sources import RowSource
 
 _LEAST_RIDGE = 1e-11  # keeps repeated columns, and classes without spread, solvable
-# A flag varies in each class as if it were set in this many rows or more. A larger count guards
+# A flag varies in each class as if it were set in this many more rows. A larger count guards
 # better against a chance weight, and mutes categories that are small but real.
-_FLAG_ROWS = 10
+_FLAG_ROWS = 5
 _TWO_VALUED = 0.8  # of the greatest variance that a column's mean and extremes allow
 # The t at which w(t) is solved. More span the path more closely, and widen every pass.
 _SNAPSHOTS = special.expit(np.array([-END, -5, -3, -1.5, 0, 1.5, 3, 5, END]))
@@ -39,17 +39,18 @@ class Ridge:
         if not self.per_column:
             variance = np.full_like(variance, variance.sum())
         scale = np.divide(1.0, np.sqrt(variance), out=np.zeros_like(variance), where=variance > 0)
-        lacking = np.zeros((2, len(scale)))
+        for_flags = np.zeros((2, len(scale)))
         if share is None:  # The noise in a covariance's spectrum grows with the columns per row.
             share = 0.5 * np.count_nonzero(scale) / (first.size + second.size)
-            lacking += [_flag_floor(both, own) - own.variances for own in (first, second)]
-        return scale, np.maximum(lacking * scale**2, max(share, _LEAST_RIDGE))
+            for_flags += [_flag_ridge(both, own) for own in (first, second)]
+        return scale, for_flags * scale**2 + max(share, _LEAST_RIDGE)
 
 
-def _flag_floor(both: Moments, own: Moments) -> FloatArray:
-    """Return the least variance in one class of each column that has two values, and 0 for others.
+def _flag_ridge(both: Moments, own: Moments) -> FloatArray:
+    """Return what one class adds to the variance of each column with two values, and 0 for others.
 
     A rare flag has almost no variance, so a share of that would leave its weight unchecked.
+    Common flags get it too, since a rare category is also the absence of all the others.
     """
     if both.extremes is None:
         return np.zeros(len(both.mean))

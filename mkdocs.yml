@@ -11,6 +11,7 @@ nav:
   - limits.md
   - minimax.md
   - local-margins.md
+  - uncertainty.md
   - zhang-wu.md
   - speech.md
   - command.md

@@ -20,7 +20,7 @@ lagged = sliding_window_view(series, 4)
 X, y = lagged[:, :-1], lagged[:, -1]
 
 local, plain = (
-    LocalSVR(neighborhood="causal").fit(X, y),
+    LocalSVR(tube_scale=0.5, neighborhood="causal").fit(X, y),
     SVR(kernel="linear", epsilon=0.4).fit(X, y),
 )
 figure = Figure(figsize=(10, 4.6), layout="constrained")

@@ -68,7 +68,7 @@ def test_one_wild_cell_changes_neither_m4s_settings_nor_its_accuracy(kernel, val
     wild = X.copy()
     wild[3, 2] = value
     clean, model = (M4(kernel=kernel, n_landmarks=60, random_state=0).fit(A, y) for A in (X, wild))
-    assert model.C_ == pytest.approx(clean.C_, rel=0.2)
+    np.testing.assert_allclose(model.C_, clean.C_, rtol=0.2)
     assert model.shrinkage_ == pytest.approx(clean.shrinkage_, abs=0.1)
     assert model.score(X, y) > 0.99
 
@@ -126,6 +126,15 @@ def test_many_noisy_classes_get_a_kernel_that_suits_their_pairs():
     models = M4(kernel="rbf", random_state=0), SVC()
     ours, theirs = (model.fit(X[:2500], y[:2500]).score(X[2500:], y[2500:]) for model in models)
     assert ours > theirs - 0.015
+
+
+def test_weak_classes_of_unequal_size_do_not_all_go_to_the_larger():
+    X, y = datasets.make_classification(
+        4000, 50, n_informative=20, n_classes=80, n_clusters_per_class=1, random_state=0
+    )
+    models = M4(random_state=0), LogisticRegression(max_iter=1000)
+    ours, theirs = (model.fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) for model in models)
+    assert ours > theirs
 
 
 @pytest.mark.parametrize("estimator", [MPMClassifier, MinimumErrorMPMClassifier])

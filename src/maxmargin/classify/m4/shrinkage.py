@@ -18,6 +18,9 @@ _LEAST_SHRINKAGE = 1e-11  # keeps repeated columns, and classes without spread, 
 # Larger weights give a wider and steadier margin, which follows the training rows less closely.
 _SPREAD_WEIGHT = 0.003
 _RIDGE_WEIGHT = 0.5
+# Under a large ridge every row lies inside the margin, and the hinge then gives them all to the
+# larger class. So the ridge is held to where such rows would push the mean scores this far apart.
+_LEAST_GAP = 8.0
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,13 @@ def choose_shrinkage(first: Moments, second: Moments, given: Regularisation) -> 
     """Resolve the automatic settings for one pair."""
     total = first.weight + second.weight
     variance = (first.total_variance + second.total_variance) / 2
-    variance = variance or float(np.sum((second.mean - first.mean) ** 2))
-    mean_variance = variance / (given.n_columns or len(first.mean)) or 1.0
-    spread_part, ridge_part = _SPREAD_WEIGHT * total, _RIDGE_WEIGHT * given.ridge / mean_variance
-    C = total**2 / (4 * first.weight * second.weight) / (spread_part + ridge_part)
+    gap, rarity = second.mean - first.mean, total**2 / (4 * first.weight * second.weight)
+    squared_gap = float(gap @ gap)
+    mean_variance = (variance or squared_gap) / (given.n_columns or len(gap)) or 1.0
+    most = rarity * total / 2 * squared_gap / _LEAST_GAP
+    spread_part = _SPREAD_WEIGHT * total
+    ridge_part = min(_RIDGE_WEIGHT * given.ridge, most or np.inf) / mean_variance
+    C = rarity / (spread_part + ridge_part)
     if given.covariance == "identity":
         return Shrinkage(float(given.C or C / mean_variance), 1.0, 0.0, 0.0, 1.0)
     share = ridge_part / (spread_part + ridge_part) if given.shrinkage is None else given.shrinkage

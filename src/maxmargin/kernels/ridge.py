@@ -40,7 +40,8 @@ def best_ridge(
 
     r holds the residuals of the weighted ridge regression, and H is its hat matrix. `features` is
     (n_rows, n_features), `targets` is (n_rows, n_targets) and `shares`, (n_rows,), sum to 1.
-    One of a row's `draws` is left out at a time.
+    To choose λ, one of a row's `draws` is left out at a time. The error that is returned leaves
+    them all out, because a kernel could otherwise gain by being narrow enough to recall rows.
     """
     root = np.sqrt(shares)[:, None]
     weighted = (features - shares @ features) * root
@@ -48,14 +49,18 @@ def best_ridge(
     values, components = np.maximum(values, 0.0), weighted @ vectors
     centred = (targets - shares @ targets) * root
     projected, squares = components.T @ centred, components**2
-    variance, errors = float(values.sum()) or 1.0, []
-    for ridge in _RIDGES * variance:
-        inverse = 1.0 / (values + ridge)
+    variance = float(values.sum()) or 1.0
+
+    def error(share: float, draws: IntArray | int) -> float:
+        inverse = 1.0 / (values + share * variance)
         residuals = centred - components @ (inverse[:, None] * projected)
         residuals /= np.maximum(1.0 - (shares + squares @ inverse) / draws, 1e-12)[:, None]
         if is_margin:  # To overshoot a label is no error.
             residuals = np.maximum(residuals * targets, 0.0)
-        errors.append(float((residuals**2).sum()))
+        return float((residuals**2).sum())
+
+    errors = np.array([error(share, draws) for share in _RIDGES])
     # Of ridges that are as good as each other, the largest.
-    best = int(np.argmax(np.array(errors) <= 1.001 * min(errors)))
-    return RidgeFit(errors[best], float(_RIDGES[best]), variance)
+    best = float(_RIDGES[np.argmax(errors <= 1.001 * errors.min())])
+    least = error(best, 1) if draws.max() == 1 else min(error(share, 1) for share in _RIDGES)
+    return RidgeFit(least, best, variance)

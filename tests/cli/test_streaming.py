@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 import maxmargin as mm
 from maxmargin.base.errors import CellError
 from maxmargin.cli import app
-from maxmargin.io.tables import opening, parquet_partitions, text_partitions
+from maxmargin.io.tables import opening, parquet_partitions
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.rows.partitions import Threads
 from maxmargin.table import source
@@ -43,7 +43,7 @@ def table(tmp_path, monkeypatch):
     """Sorted by class, with rarities that a sample of 300 rows misses."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(opening, "WHOLE_BYTES", 10_000)
-    monkeypatch.setattr(text_partitions, "PARTITION_BYTES", 30_000)
+    monkeypatch.setattr("maxmargin.io.tables.text.SPAN_BYTES", 30_000)
     monkeypatch.setattr(parquet_partitions, "BLOCK_CELLS", 4000)
     monkeypatch.setattr(source, "_SAMPLE_ROWS", 300)
     rng, group = np.random.default_rng(0), np.arange(N) >= 2500
@@ -160,7 +160,7 @@ def test_a_large_file_as_people_save_it_streams_from_gzip_and_pipes(table, encod
     st.booleans(),
 )
 def test_spans_never_cut_a_quoted_cell(monkeypatch, cells, size, has_inches):
-    monkeypatch.setattr(text_partitions, "PARTITION_BYTES", size)
+    monkeypatch.setattr("maxmargin.io.tables.text.SPAN_BYTES", size)
     text = io.StringIO()
     csv.writer(text).writerows([["n", "text"], *enumerate(cells)])
     inches = '99,a 5" nail\n' * has_inches

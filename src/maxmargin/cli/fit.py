@@ -75,6 +75,8 @@ def fit(
     encoding: options.Encoding = None,
     header: options.Header = None,
     skip_rows: options.SkipRows = None,
+    skip_footer: options.SkipFooter = None,
+    quotes: options.Quotes = None,
     sheet: options.Sheet = None,
     missing: options.Missing = None,
     stream: options.Stream = None,

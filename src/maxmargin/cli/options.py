@@ -96,6 +96,13 @@ Header = Annotated[
 SkipRows = Annotated[
     int | None, option(about="The number of rows above the table.", metavar="N", min=0)
 ]
+SkipFooter = Annotated[
+    int | None,
+    option(about="The number of rows below the table. 0 keeps totals too.", metavar="N", min=0),
+]
+Quotes = Annotated[
+    bool | None, option("--quotes/--no-quotes", about="Whether quotation marks enclose cells.")
+]
 Sheet = Annotated[str | None, option(about="The workbook's sheet.", metavar="NAME")]
 Missing = Annotated[
     list[str] | None,

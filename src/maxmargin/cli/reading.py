@@ -66,7 +66,8 @@ def _read_options(given: dict[str, Any]) -> ReadOptions:
         )
     if given["decimal"] not in (None, *_MARKS):
         raise ValueError(f"--decimal must be point or comma, not {given['decimal']!r}.")
-    others = {name: given[name] for name in ("encoding", "header", "skip_rows", "sheet")}
+    names = "encoding", "header", "skip_rows", "skip_footer", "quotes", "sheet"
+    others = {name: given[name] for name in names}
     return ReadOptions(
         delimiter, _MARKS.get(given["decimal"]), missing=given["missing"] or (), **others
     )

@@ -5,8 +5,8 @@ from maxmargin.table.remedies import Remedy
 
 _WITH_OPTIONS = {
     Remedy.NOT_A_NUMBER: (
-        "Correct it, or use --missing TEXT if that means a missing value. When fitting, "
-        "--categorical or --ignore also settles it."
+        "Correct it, or use --missing TEXT if that means a missing value. If the row is not data, "
+        "use --skip-rows or --skip-footer. When fitting, --categorical or --ignore also settles it."
     ),
     Remedy.MIXED_FORMS: "Make them agree, or leave it out with --ignore.",
     Remedy.MIXED_CURRENCIES: "Convert them to one, or leave it out with --ignore.",
@@ -14,7 +14,8 @@ _WITH_OPTIONS = {
     Remedy.MANY_CATEGORIES: "Leave it out with --ignore.",
     Remedy.MAYBE_DATES: "Settle it with --ignore or --numeric.",
     Remedy.NO_FEATURES: (
-        "Use --numeric or --categorical for one that was misjudged, or --lags for a series."
+        "Use --numeric or --categorical for one that was misjudged, --delimiter if the columns "
+        "were not told apart, or --lags for a series."
     ),
     Remedy.MANY_CLASSES: "To predict a quantity, use a regressor (--method lsvr or sksvr).",
     Remedy.ENCODING: "Name its encoding with --encoding.",
@@ -27,6 +28,7 @@ _WITH_OPTIONS = {
     Remedy.LONG_ROW: (
         "Put cells that hold the delimiter in quotes, or name the delimiter with --delimiter."
     ),
+    Remedy.STRAY_QUOTE: "Use --no-quotes if the mark is only a character, or --quotes if not.",
     Remedy.LONE_NUMBER: 'Use --delimiter "," for several cells, or --delimiter ";" for one.',
 }
 

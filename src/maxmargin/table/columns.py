@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -26,6 +27,7 @@ from maxmargin.table.numbers import (
 from maxmargin.table.remedies import Remedy
 
 MAX_COLUMNS = 20_000
+_IN_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def fold(text: str) -> str:
@@ -73,9 +75,9 @@ class Columns:
             rows = pa.table({"row": np.arange(table.shape[0])}).select([])
             return cls(rows, matrix=sparse.csr_array(table))
         if isinstance(table, pa.Table):
-            return cls(table)
+            return cls(without_views(table))
         if hasattr(table, "to_arrow"):
-            return cls(table.to_arrow())
+            return cls(without_views(table.to_arrow()))
         if isinstance(table, Mapping) or hasattr(table, "items"):
             pairs = list(table.items())
             return cls(pa.table([to_array(v) for _, v in pairs], [str(name) for name, _ in pairs]))
@@ -138,6 +140,8 @@ class Columns:
     def try_numbers(self, index: int) -> tuple[FloatArray, BoolArray]:
         """Return a column's values, NaN where there is none, and which cells are not numbers."""
         column, none = self.cells.column(index), np.zeros(len(self), bool)
+        if pa.types.is_duration(column.type):
+            return as_floats(column.cast(pa.int64())) / _IN_A_SECOND[column.type.unit], none
         is_typed = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
         if is_typed and not self.missing:
             return as_floats(column), none
@@ -147,6 +151,9 @@ class Columns:
             except pa.ArrowInvalid:
                 pass
         cells = self._text_column(index)
+        with suppress(pa.ArrowInvalid):  # Nor does one with gaps need the patterns.
+            if self.decimal in (".", None):
+                return as_floats(cells.text), none
         values, is_other = parse_numbers(cells, self.decimal)
         is_infinite = (
             is_other & matches(cells.text, "(?i)^[-+]?(inf|infinity|∞)$")
@@ -193,6 +200,17 @@ def to_array(values: Any) -> pa.Array:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):
         return pa.array([None if value is None else str(value) for value in values], pa.string())
+
+
+def without_views(cells: pa.Table) -> pa.Table:
+    """Return the table with plain text and bytes in place of views, which few functions take."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    for index, kind in enumerate(cells.schema.types):
+        if kind in plain:
+            cells = cells.set_column(
+                index, cells.column_names[index], cells[index].cast(plain[kind])
+            )
+    return cells
 
 
 def _is_text(column: pa.Array) -> bool:

@@ -52,7 +52,9 @@ class TableEncoder:
         if not parts:
             left = ", ".join(f"{plan.name!r} ({plan.kind})" for plan in plans[:6])
             raise InputError(f"No column is left to learn from: {left}.", Remedy.NO_FEATURES)
-        scaling = Scaling.fit(parts, scale, place=len(parts) - 1 if is_placed else None)
+        used = [plan for plan in plans if plan.feature_names]
+        joint = [index for index, plan in enumerate(used) if plan.width]
+        scaling = Scaling.fit(parts, scale, joint + [len(parts) - 1] * is_placed)
         return cls(plans, scale, scaling, target, lags, n_sparse), scaling.apply(parts)
 
     @property

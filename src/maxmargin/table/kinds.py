@@ -12,9 +12,10 @@ from maxmargin.base.errors import warn
 from maxmargin.table.columns import Columns, name_columns
 from maxmargin.table.numbers import matches
 from maxmargin.table.remedies import Remedy
+from maxmargin.table.vectors import vector_width
 
 Kind: TypeAlias = Literal[
-    "number", "category", "identifier", "date", "free text", "constant", "empty"
+    "number", "vector", "category", "identifier", "date", "free text", "constant", "empty"
 ]
 
 MAX_CATEGORIES = 10_000
@@ -23,9 +24,9 @@ MAX_CATEGORIES = 10_000
 _FEW = 12
 _LOOK_AT = 1000  # rows; more find the dates of a column that starts oddly, and slow every column
 _KEY_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|zip|zipcode|postcode)|^(no|nr|#|index|idx|row)\.?)$"
-    r"|[a-z](Id|ID)$|^(?i:id[\W_])"
+    r"(?i:(^|[\W_])(id|uuid|guid|zip|zipcode|postcode))$|[a-z](Id|ID)$|^(?i:id[\W_])"
 )
+_COUNTER_NAME = re.compile(r"(?i)(no|nr|#|index|idx|row)\.?")  # NO is also a gas.
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas writes its own
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)($|[\W_])|_at$")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
@@ -44,10 +45,10 @@ def infer_kind(columns: Columns, index: int) -> tuple[Kind, FloatArray | None]:
     column, name = columns.cells.column(index), columns.names[index]
     if _INDEX_NAME.fullmatch(name):
         return "identifier", None
-    if pa.types.is_temporal(column.type):
+    if pa.types.is_temporal(column.type) and not pa.types.is_duration(column.type):
         return "date", None
     if pa.types.is_nested(column.type):
-        return "free text", None
+        return "vector" if vector_width(column) else "free text", None
     head = Columns(columns.cells.select([index]).slice(0, _LOOK_AT), missing=columns.missing)
     first = head.text(0).drop_null()
     if len(first) < 10 and len(columns) > _LOOK_AT:
@@ -83,11 +84,17 @@ def infer_kind(columns: Columns, index: int) -> tuple[Kind, FloatArray | None]:
                 Remedy.MAYBE_DATES,
             )
         is_count = len(known) >= 10 and np.ptp(known) == len(known) - 1
+        is_count |= bool(_COUNTER_NAME.fullmatch(name)) and _may_count_rows(known)
         # A first column that the header leaves unnamed is an index, even if rows were dropped.
         is_count |= index == 0 and columns.has_header and name == name_columns(1)[0]
         if (is_count or np.abs(known).min() >= 1e14) and len(np.unique(known)) == len(known):
             return "identifier", values
     return "number", columns.require_numbers(index, values, is_other)
+
+
+def _may_count_rows(values: FloatArray) -> bool:
+    """Say whether distinct whole numbers rise throughout, or are too many to differ by chance."""
+    return len(values) >= 100 or bool((np.diff(values) > 0).all())
 
 
 def _kind_of_text(text: pa.Array, name: str) -> Kind:

@@ -16,9 +16,10 @@ from maxmargin.table.remedies import Remedy
 # The decimal mark of a file: known, "?" if a point may well group thousands, or else None.
 Decimal: TypeAlias = Literal[".", ",", "?"] | None
 
+SHEET_ERRORS = ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 # These cannot be the name of a class. The others can, so they are missing only as features.
 SURELY_MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "?", "\\n", "<na>", "nat", "(blank)"]
-SURELY_MISSING += ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+SURELY_MISSING += SHEET_ERRORS
 MISSING = [*SURELY_MISSING, "none", "nil", "missing", "-", "--", "---", "–", "—", ".", "..", "..."]
 
 _SPACE = "[ \u00a0\u202f\u2009]"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,10 @@ from scipy import sparse
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense
 from maxmargin.base.errors import InputError, warn
-from maxmargin.table.columns import Columns, fold
+from maxmargin.table.columns import Columns, check_width, fold
 from maxmargin.table.kinds import MAX_CATEGORIES, infer_kind
 from maxmargin.table.remedies import Remedy
+from maxmargin.table.vectors import read_vectors, vector_width
 
 _DENSE_UP_TO = 200  # categories; dense features are faster, and sparse ones take less memory
 _FAR = 20  # training ranges, from which a median suggests other units; fewer warn of mere drift
@@ -49,7 +50,7 @@ class ColumnWarnings:
 
 @dataclass(frozen=True)
 class ColumnPlan:
-    """What is done with one column. `kind` is "number", "category", or why it is left out."""
+    """What is done with one column. `kind` is "number", "vector", "category", or why it is left out."""
 
     name: str
     kind: str
@@ -58,12 +59,15 @@ class ColumnPlan:
     low: float = 0.0  # and its range
     high: float = 0.0
     levels: list[str] = field(default_factory=list)  # a category's values; "" is a missing one
+    width: int | None = None  # the count of a vector's numbers
 
     @property
     def feature_names(self) -> list[str]:
         """A number has one feature, and a category one for each level, or one for two levels."""
         if self.kind == "number":
             return [self.name]
+        if self.width:
+            return [f"{self.name}[{place}]" for place in range(self.width)]
         shown = self.levels[1:] if len(self.levels) == 2 else self.levels
         return [f"{self.name} = {level or '(empty)'}" for level in shown]
 
@@ -81,6 +85,9 @@ class ColumnPlan:
             if warned is not None:
                 self._check_numbers(values[~is_empty], len(values), warned)
             return (np.where(is_empty, self.fill, values) if is_empty.any() else values)[:, None]
+        if self.width:
+            vectors = read_vectors(columns.cells[index], self.name, self.width)
+            return np.nan_to_num(vectors, copy=False, nan=self.fill)
         distinct, places = columns.distinct(index)
         codes = match_levels(distinct.text(0), self.levels)[places]
         if warned is not None and (n_unseen := int(np.count_nonzero(codes < 0))):
@@ -140,7 +147,7 @@ def plan_columns(
         (chosen[index], None) if index in chosen else infer_kind(columns, index)
         for index in range(len(columns.names))
     ]
-    if keep_one and not any(kind in ("number", "category") for kind, _ in found):
+    if keep_one and not any(kind in ("number", "vector", "category") for kind, _ in found):
         found = [(kind if values is None else "number", values) for kind, values in found]
     plans, parts = [], []
     for index, (kind, values) in enumerate(found):
@@ -148,6 +155,8 @@ def plan_columns(
         if kind == "number":
             values = columns.numbers(index) if values is None else values
             plan = plan_number(plan.name, values)
+        elif kind == "vector":
+            plan = _plan_vector(plan.name, columns.cells[index])
         elif kind == "category":
             plan = _plan_category(plan.name, columns.text(index))
         plans.append(plan)
@@ -163,6 +172,13 @@ def plan_number(name: str, values: FloatArray) -> ColumnPlan:
         return ColumnPlan(name, "empty")
     low, high = float(known.min()), float(known.max())
     return ColumnPlan(name, "number", len(values) - len(known), float(np.median(known)), low, high)
+
+
+def _plan_vector(name: str, column: pa.ChunkedArray) -> ColumnPlan:
+    check_width(width := vector_width(column))
+    sample = read_vectors(column[:: 1 + len(column) // 1000], name, width)
+    plan = plan_number(name, sample.ravel())
+    return replace(plan, kind="vector", n_missing=column.null_count, width=width)
 
 
 def _plan_category(name: str, text: pa.Array) -> ColumnPlan:

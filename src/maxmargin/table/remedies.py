@@ -22,4 +22,5 @@ class Remedy(Enum):
     HEADER = "Say which."
     SHORT_HEADER = "Name every column, quote the numbers, or name the delimiter."
     LONG_ROW = "Put cells that hold the delimiter in quotes, or name the delimiter."
+    STRAY_QUOTE = "Remove the mark if it is a stray one."
     LONE_NUMBER = "Name the delimiter."

@@ -1,5 +1,6 @@
 """The scaling of a table's features."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,10 +17,10 @@ class Scaling:
     unit: FloatArray
 
     @classmethod
-    def fit(cls, parts: list[Matrix], scale: str, place: int | None = None) -> "Scaling":
+    def fit(cls, parts: list[Matrix], scale: str, joint: Container[int] = ()) -> "Scaling":
         """Scale each one-column part as `scale` says. A category's marks stay 0 and 1.
 
-        The part at `place` has one unit for all its columns, which keeps its distances true.
+        Each `joint` part has one unit for all its columns, which keeps its distances true.
         """
         offsets, units = [], []
         for index, part in enumerate(parts):
@@ -28,7 +29,7 @@ class Scaling:
                 unit = dense(abs(part).max(axis=0)).ravel()
             elif scale != "none" and part.shape[1] == 1:
                 offset[0], unit[0] = _measure(part[~np.isnan(part)], scale)
-            elif scale != "none" and index == place:
+            elif scale != "none" and index in joint:
                 offset, unit = np.array([_measure(column, scale) for column in part.T]).T
                 unit[:] = unit.max()
             offsets.append(offset)

@@ -55,6 +55,8 @@ def survey_block(plans: Sequence[ColumnPlan], labels: int | None, block: TableBl
             for sign, extreme in [(1, np.fmax.reduce(values)), (-1, np.fmin.reduce(values))]:
                 if sign * extreme > sign * (plan.high if sign > 0 else plan.low):
                     finds[index, sign] = sign * extreme, int(np.argmax(values == extreme))
+        elif plan.kind == "vector":
+            n_missing[index] = columns.cells[index].null_count
         elif index == labels or plan.kind in ("category", "constant", "empty"):
             texts, firsts, counts = _spellings(
                 columns, index, SURELY_MISSING if index == labels else MISSING

@@ -12,24 +12,10 @@ from hypothesis import strategies as st
 
 from maxmargin.base.errors import InputError
 from maxmargin.cli.remedies import reword
-from maxmargin.io.tables.layout import ReadOptions
-from maxmargin.io.tables.opening import open_table
 from maxmargin.io.tables.write import write_table
-from maxmargin.rows.partitions import Threads
 
 CLEAN = "name,price,share\nZoë,1234.5,0.25\nAnn,-3,\nBob,0.125,0.5\n"
 NUMBERS = [[1234.5, -3, 0.125], [0.25, np.nan, 0.5]]
-
-
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("tables") / "table"
-
-    def read(content, **options):
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return open_table(path, ReadOptions(**options), Threads(), path.parent).head
-
-    return read
 
 
 def workbook(**sheets):
@@ -126,8 +112,8 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, optio
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "row 3 has 3 cells"),
-        ('a,b\n1,"2\n3,4\n5,6\n', "quotation mark"),
+        ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "line 4 has 3 cells"),
+        ('a,b\n1,"2\n3,4\n5,6"\n7,8\n9,1\n', "quotation mark on line 2"),
         ("a,b\n1,2,5\n3,4,5\n5,6,5\n", "header has 2 cells"),
         ("a;b\n1;2,5\n3;4.5\n", "mixes decimal points"),
         ("a,b\n1,5%\n2,7\n", "percent sign"),

@@ -44,6 +44,7 @@ from maxmargin.scoring.nodes import Node
 from maxmargin.speech.detector import SpeechDetector
 from maxmargin.speech.features import EXTRACTORS
 from maxmargin.speech.learning import FrameClassifier
+from maxmargin.table.columns import MAX_COLUMNS
 from maxmargin.table.encoder import TableEncoder
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.model import TableModel
@@ -191,8 +192,9 @@ RECORDS: dict[str, Record[Any]] = {
             "low": is_finite,
             "high": is_finite,
             "levels": list_of(_TEXT),
+            "width": Omissible(lambda width: whole(1)(width) and width <= MAX_COLUMNS),
         },
-        lambda c: [c.name, c.kind, c.n_missing, c.fill, c.low, c.high, c.levels],
+        lambda c: [c.name, c.kind, c.n_missing, c.fill, c.low, c.high, c.levels, c.width],
     ),
     "scaling": Record(Scaling, {"offset": _VECTOR, "unit": _VECTOR}, lambda s: [s.offset, s.unit]),
     "fingerprint": Record(

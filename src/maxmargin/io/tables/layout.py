@@ -1,22 +1,23 @@
-"""Where a table lies among a file's rows: below its titles and header, and above its totals."""
+"""Where a table lies among a file's rows: below its titles and header, and above its footnotes.
 
-import re
-from collections import Counter
+Every line that is left out is named in a note, with the setting that overrules it.
+"""
+
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import accumulate, pairwise, takewhile
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from maxmargin.base.arrays import BoolArray
 from maxmargin.base.errors import InputError
-from maxmargin.table.columns import Columns, check_width, fold, name_columns
+from maxmargin.io.tables.records import Record
+from maxmargin.io.tables.shape import Shape, count_filled
+from maxmargin.table.columns import fold, name_columns
 from maxmargin.table.notes import Note
-from maxmargin.table.numbers import SURELY_MISSING, Decimal, is_missing, marks_of
+from maxmargin.table.numbers import SURELY_MISSING, Decimal, marks_of
 from maxmargin.table.remedies import Remedy
 
-_CLOSING = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt)\W*|```")
+EDGE_ROWS = 200  # studied at each end; more find a table below more titles, and take longer
 
 
 @dataclass(frozen=True)
@@ -28,201 +29,186 @@ class ReadOptions:
     encoding: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
+    skip_footer: int | None = None
+    quotes: bool | None = None
     sheet: str | None = None
     missing: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns' names, and the first row of data."""
+    """The columns' names, and the last row above the data, if there is one."""
 
     names: list[str]
-    start: int
+    shape: Shape
+    above: Record | None
     has_header: bool
     notes: list[Note]
 
 
-def find_layout(rows: list[list[str]], options: ReadOptions) -> Layout:
-    """Find the header, if there is one, among a file's first rows."""
-    filled = {i: row for i, row in enumerate(rows) if i >= (options.skip_rows or 0) and _count(row)}
+def find_layout(records: list[Record], options: ReadOptions) -> Layout:
+    """Find the titles and the header among a file's first rows."""
+    n_given = options.skip_rows or 0
+    filled = [record for record in records[n_given:] if count_filled(record.cells)]
     if not filled:
         raise ValueError("it is empty.")
-    widths = Counter(map(len, filled.values()))
-    width = max(widths, key=lambda width: (widths[width], width))
-    check_width(width)
-    body = list(filled.values())[len(filled) // 2 :]
-    numeric = [j for j in range(width) if _is_numeric([row[j] for row in body if j < len(row)])]
-    first = min(filled) if options.skip_rows is not None else _skip_titles(filled, numeric)
-    has_header = options.header
-    if has_header is None:
-        has_header = _is_header(
-            filled[first], [row for i, row in filled.items() if i > first], numeric
-        )
-    notes = []
-    if n_titles := sum(i < first for i in filled):
-        notes.append(Note(f"Skipped {n_titles} title row(s) above the table", "skip_rows"))
-    names = name_columns(max(width, len(filled[first])))
+    rows, is_free = [record.cells for record in filled], options.skip_rows is None
+    shape = Shape.of(rows)
+    first = (_skip_titles if shape.numeric else _skip_lone_cells)(rows, shape) if is_free else 0
+    has_header = _is_header(rows[first:], shape) if options.header is None else options.header
+    notes = describe("Skipped {} above the table, as titles or names", filled[:first], "skip_rows")
     if not has_header:
-        notes.append(
-            Note("The table has no header, so its columns are column_1, column_2, ...", "header")
+        text = "The table has no header, so its columns are column_1, column_2, ..."
+        above = [*records[:n_given], *filled[:first]]
+        names = name_columns(max(shape.width, len(rows[first])))
+        return Layout(
+            names, shape, above[-1] if above else None, False, [*notes, Note(text, "header")]
         )
-        return Layout(names, first, False, notes)
-    given = filled[first]
-    if len(given) < width and all(len(row) == width and row[-1].strip() for row in body):
-        raise InputError(
-            f"its header has {len(given)} cells, but its rows have {width}.", Remedy.SHORT_HEADER
+    lower = list(takewhile(lambda row: is_free and _is_units(row, shape), rows[first + 1 :]))
+    notes += describe(
+        "Skipped {} below the header, as units or names",
+        filled[first + 1 :][: len(lower)],
+        "skip_rows",
+    )
+    _check_header_width(rows[first:], shape)
+    header, upper = rows[first], rows[first - 1] if first else []
+    if lower and any(b.strip() and not a.strip() for a, b in zip(header, lower[0], strict=False)):
+        header, upper = lower[0], header  # The upper row only groups the columns.
+    names = _name_columns(header, upper, shape)
+    return Layout(names, shape, filled[first + len(lower)], True, notes)
+
+
+def find_end(records: list[Record], shape: Shape, n_given: int | None) -> tuple[int, list[Note]]:
+    """Return how many of a table's last rows come before its footnotes, and a note of those."""
+    places = [place for place, record in enumerate(records) if count_filled(record.cells)]
+    if not places or n_given is not None:
+        return max(max(places, default=-1) + 1 - (n_given or 0), 0), []
+    filled = [records[place] for place in places]
+    rows, end = [record.cells for record in filled], len(places)
+    gaps = [n + 1 for n, (a, b) in enumerate(pairwise(places)) if b > a + 1]
+    gaps = gaps if 2 * len(gaps) <= len(places) else []  # Or every row has an empty line after it.
+    while end > 1:
+        start = max((gap for gap in gaps if gap < end), default=end)
+        if _is_appendix(rows[start:end], shape):
+            end = start
+        elif shape.is_remark(rows[end - 1], rows[max(end - 40, 0) : end - 1]):
+            end -= 1
+        else:
+            break
+    notes = describe("Skipped {} below the table, as footnotes", filled[end:], "skip_footer")
+    if count_filled(rows[end - 1]) == 1 < min(map(count_filled, rows[:end][-20:-1]), default=0):
+        notes += describe(
+            "Kept {} as a row, though it has one cell", [filled[end - 1]], "skip_footer"
         )
-    names[: len(given)] = [
-        cell if cell.strip() else name for cell, name in zip(given, names, strict=False)
-    ]
-    below = next((i for i in filled if i > first), None)
-    if below is not None and options.skip_rows is None and _is_units(filled[below], numeric):
-        notes.append(Note("Skipped the row of units below the header"))
-        return Layout(names, below + 1, True, notes)
-    return Layout(names, first + 1, True, notes)
+    return places[end - 1] + 1, notes
 
 
-def _is_units(row: list[str], numeric: list[int]) -> bool:
-    """Say whether a row has only words or dashes, and those only above columns of numbers."""
-    given = {j: cell.strip().lower() for j, cell in enumerate(row) if cell.strip()}
-    is_placed = all(j in numeric and not marks_of(cell) for j, cell in given.items())
-    return is_placed and not set(given.values()) <= set(SURELY_MISSING)
+def describe(template: str, records: list[Record], setting: str) -> list[Note]:
+    """Return a note that names some lines and shows how they start, or none for no lines."""
+    if not records:
+        return []
+    first, last = records[0].line, records[-1].line + records[-1].n_lines - 1
+    lines = f"line {first:,}" if first == last else f"lines {first:,} to {last:,}"
+    start = next(cell.strip() for cell in records[0].cells if cell.strip())
+    return [Note(template.format(f"{lines} ({start[:40]!r})"), setting)]
 
 
-def _count(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+def _is_appendix(rows: list[list[str]], shape: Shape) -> bool:
+    """Say whether the rows after an empty line are remarks, or a table of another kind."""
+    is_lone = [shape.width > 1 == count_filled(row) and not shape.fits(row) for row in rows]
+    is_other = [lone or shape.has_words(row) for lone, row in zip(is_lone, rows, strict=True)]
+    return all(is_other) and (len(rows) > 1 or any(is_lone))
 
 
-def _is_numeric(cells: list[str]) -> bool:
-    known = [cell for cell in cells[:40] if not is_missing(cell)]
-    return 2 * sum(bool(marks_of(cell)) for cell in known) > len(known)
+def _skip_titles(rows: list[list[str]], shape: Shape) -> int:
+    """Return the row above the numbers that names the most columns, or else the first of data."""
+    fullest = max(map(count_filled, rows))
+
+    def is_data(row: list[str]) -> bool:
+        is_full = 2 * shape.count_numbers(row) > len(shape.numeric)
+        return is_full and 2 * count_filled(row) > fullest and not shape.has_words(row)
+
+    def may_be_header(row: list[str]) -> bool:
+        # A header may leave some names blank, but a title starts at the left and stops short.
+        return shape.has_words(row) and (2 * count_filled(row) > fullest or not row[0].strip())
+
+    def merit(place: int) -> tuple[bool, int]:
+        row = rows[place]
+        is_comment = row[0].startswith("# ") or len(row) > shape.width
+        return not is_comment, len({cell.strip() for cell in row[: shape.width]} - {""})
+
+    above = range(next((place for place, row in enumerate(rows) if is_data(row)), 0))
+    if headers := [place for place in above if may_be_header(rows[place])]:
+        # Of comments, only the last can name the columns, as NumPy writes it.
+        return best if merit(best := max(headers, key=merit))[0] else headers[-1]
+    titles = (n for n in above if shape.has_words(rows[n]) or shape.is_remark(rows[n], rows[-40:]))
+    return max(titles, default=-1) + 1
 
 
-def _words_in(row: list[str], columns: list[int]) -> int:
-    return sum(j < len(row) and not (is_missing(row[j]) or marks_of(row[j])) for j in columns)
+def _skip_lone_cells(rows: list[list[str]], shape: Shape) -> int:
+    """In a table of text alone, return the first row below any comments and titles."""
+    is_wide = max(map(count_filled, rows)) > 1
+
+    def may_be_title(row: list[str]) -> bool:
+        is_lone = is_wide and count_filled(row) == 1 and bool(row[0].strip())
+        return (
+            is_lone or row[0].startswith("# ") or (row[0].startswith("#") and not shape.fits(row))
+        )
+
+    lone = list(takewhile(may_be_title, rows[:-1]))
+    if _is_header(rows[len(lone) :], shape):
+        return len(lone)
+    return len(list(takewhile(lambda row: shape.is_remark(row, rows[-40:]), lone)))
 
 
-def _skip_titles(filled: dict[int, list[str]], numeric: list[int]) -> int:
-    """Return the first row that is as full as a header, or that is data."""
-    fullest = max(map(_count, filled.values()))
-    above = []
-    for i, row in filled.items():
-        n_numbers = sum(j < len(row) and bool(marks_of(row[j])) for j in numeric)
-        if (
-            2 * n_numbers > len(numeric)
-            and 2 * _count(row) > fullest
-            and not _words_in(row, numeric)
-        ):
-            break
-        above.append(i)
-    else:
-        i = min(filled)
-    best = max(above, key=lambda i: _count(filled[i]), default=i)
-    # A header may leave some names blank, but a title starts at the left and stops short.
-    if 2 * _count(filled[best]) > fullest or (
-        not filled[best][0].strip() and _words_in(filled[best], numeric)
-    ):
-        return best
-    # Sparse rows just above the first full one are data, if they have a number and no stray word.
-    for j in reversed(above):
-        row = filled[j]
-        if _words_in(row, numeric) or not any(c < len(row) and marks_of(row[c]) for c in numeric):
-            break
-        i = j
-    return i
-
-
-def _is_header(row: list[str], below: list[list[str]], numeric: list[int]) -> bool:
+def _is_header(rows: list[list[str]], shape: Shape) -> bool:
+    """Say whether the first of some rows names the columns."""
+    row, *below = rows
     if not below:
         return not all(map(marks_of, row))
-    if not numeric:  # With text alone, a header is a row whose words do not come again.
+    if not shape.numeric:  # With text alone, a header is a row whose words do not come again.
         again = [
-            any(j < len(r) and fold(r[j]) == fold(cell) for r in below)
+            any(j < len(other) and fold(other[j]) == fold(cell) for other in below)
             for j, cell in enumerate(row)
         ]
         return 2 * sum(again) <= len(again)
-    if _words_in(row, numeric):
+    if shape.has_words(row):
         return True
-    cells = [row[j].strip() for j in numeric if j < len(row) and row[j].strip()]
+    cells = [row[j].strip() for j in shape.numeric if j < len(row) and row[j].strip()]
     if len(cells) > 1 and all(cell.isdecimal() and len(cell) < 10 for cell in cells):
         numbers = np.array(list(map(int, cells)))
         is_years = np.all((numbers >= 1900) & (numbers <= 2100)) and len(set(cells)) == len(cells)
         if is_years or ((len(cells) > 2 or numbers[0] == 0) and np.all(np.diff(numbers) == 1)):
-            raise InputError(
-                f"its first row ({', '.join(cells[:3])}, ...) may be a header or data.",
-                Remedy.HEADER,
-            )
+            problem = f"its first row ({', '.join(cells[:3])}, ...) may be a header or data."
+            raise InputError(problem, Remedy.HEADER)
     return False
 
 
-def rows_to_table(rows: Iterable[list[str]], layout: Layout, notes: list[Note]) -> pa.Table:
-    """Make a table of rows that may be ragged. A short row is padded, and a long one refused."""
-    width, n_short = len(layout.names), 0
-    kept: list[list[str]] = []
-    for row in rows:
-        if any(cell.strip() for cell in row[width:]):
-            raise InputError(
-                f"row {len(kept) + 1} has {len(row)} cells, but the table has {width} columns.",
-                Remedy.LONG_ROW,
-            )
-        if any(cell.strip() for cell in row):
-            n_short += len(row) < width
-            kept.append(row[:width] + [""] * (width - len(row)))
-    if n_short:
-        notes.append(
-            Note(f"{n_short:,} row(s) are short of cells, which were taken as empty at the end")
-        )
-    cells = list(zip(*kept, strict=True)) or [()] * width
-    return pa.table([pa.array(column, pa.string()) for column in cells], layout.names)
+def _is_units(row: list[str], shape: Shape) -> bool:
+    """Say whether a row is a comment, or has only words or dashes, all above columns of numbers."""
+    given = {j: cell.strip().lower() for j, cell in enumerate(row) if cell.strip()}
+    is_placed = all(j in shape.numeric and not marks_of(cell) for j, cell in given.items())
+    is_comment = row[0].startswith("# ") and not shape.fits(row)
+    return is_comment or (is_placed and not set(given.values()) <= set(SURELY_MISSING))
 
 
-def trim(columns: Columns) -> Columns:
-    """Drop empty rows, unnamed empty columns, and any totals or footnotes below the rows."""
-    cells = drop_empty_rows(columns).cells
-    unnamed = name_columns(cells.num_columns)
-    cells = cells.select(
-        [
-            j
-            for j, name in enumerate(cells.column_names)
-            if name != unnamed[j] or not _is_blank(cells[j]).all()
-        ]
-        if columns.has_header
-        else range(
-            max(
-                [j + 1 for j in range(cells.num_columns) if not _is_blank(cells[j]).all()],
-                default=0,
-            )
-        )
-    )
-    return drop_closing_rows(replace(columns, cells=cells))
+def _check_header_width(rows: list[list[str]], shape: Shape) -> None:
+    body = rows[max(len(rows) // 2, 1) :]
+    if len(rows[0]) < shape.width and all(len(r) == shape.width and r[-1].strip() for r in body):
+        problem = f"its header has {len(rows[0])} cells, but its rows have {shape.width}."
+        raise InputError(problem, Remedy.SHORT_HEADER)
 
 
-def drop_empty_rows(columns: Columns) -> Columns:
-    """Drop the rows that have only spaces."""
-    is_empty = np.ones(len(columns), bool)
-    for column in columns.cells.columns:
-        is_empty &= _is_blank(column)
-        if not is_empty.any():
-            return columns
-    return replace(columns, cells=columns.cells.filter(pa.array(~is_empty)))
-
-
-def drop_closing_rows(columns: Columns) -> Columns:
-    """Drop any totals or footnotes at the end."""
-    cells, notes, n_rows = columns.cells, list(columns.notes), len(columns)
-    for _ in range(min(5, n_rows - 1)):
-        last = [column[n_rows - 1].as_py().strip() for column in cells.columns]
-        is_note = (
-            len(last) > 1 and _count(last) == 1 and last[0].count(" ") > 1 and not marks_of(last[0])
-        )
-        if not (is_note or _CLOSING.fullmatch(next(filter(None, last)))):
-            break
-        notes.append(
-            Note(f"Skipped the closing row {next(filter(None, last))[:40]!r}, which is not data")
-        )
-        n_rows -= 1
-    return replace(columns, cells=cells.slice(0, n_rows), notes=notes)
-
-
-def _is_blank(column: pa.ChunkedArray) -> BoolArray:
-    return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy())
+def _name_columns(header: list[str], upper: list[str], shape: Shape) -> list[str]:
+    """An upper row of names fills the header's gaps, and tells its repeated names apart."""
+    width = max(shape.width, len(header))
+    is_names = len(upper) == len(header) and count_filled(upper) > 1 and upper[0][:2] != "# "
+    header, upper = ([*row, *[""] * width][:width] for row in (header, upper if is_names else []))
+    groups: Iterable[str] = accumulate(upper, lambda left, cell: cell.strip() or left)
+    has_repeats = is_names and len(set(filter(str.strip, header))) < count_filled(header)
+    return [
+        (f"{group} {name}".strip() if has_repeats else name)
+        if name.strip()
+        else top.strip() or spare
+        for name, top, group, spare in zip(header, upper, groups, name_columns(width), strict=True)
+    ]

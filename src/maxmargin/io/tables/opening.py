@@ -15,10 +15,11 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from maxmargin.base.errors import warn
+from maxmargin.io.tables.checks import explaining
+from maxmargin.io.tables.csv_files import split_text
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.parquet_partitions import split_parquet
-from maxmargin.io.tables.read import explaining, find_format, read_bytes
-from maxmargin.io.tables.text_partitions import split_text
+from maxmargin.io.tables.read import HEAD_BYTES, find_format, read_bytes
 from maxmargin.rows.partitions import Runner
 from maxmargin.table.source import TableSource
 
@@ -110,7 +111,7 @@ def _spool(first: bytes, rest: Any, scratch: Path) -> Path:
 
 def _peek(path: Path) -> bytes:
     with path.open("rb") as stream:
-        return stream.read(2**18)
+        return stream.read(HEAD_BYTES)
 
 
 def _is_dense(data: bytes) -> bool:

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 from pyarrow import parquet
 
+from maxmargin.io.tables.checks import NO_ROWS, explaining, finish
 from maxmargin.io.tables.layout import ReadOptions
-from maxmargin.io.tables.read import NO_ROWS, explaining, finish
 from maxmargin.rows.partitions import Runner, line_up
 from maxmargin.table.columns import Columns
 from maxmargin.table.source import TableBlock, TableSource

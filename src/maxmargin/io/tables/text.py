@@ -1,178 +1,198 @@
-"""Delimited text: its delimiter and its cells."""
+"""Delimited text, as spans of whole rows that can each be parsed alone.
+
+A whole read and a streamed one parse the same spans.
+"""
 
 import codecs
-import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import BinaryIO, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from maxmargin.base.errors import InputError
-from maxmargin.io.tables.charsets import find_encoding, recode
-from maxmargin.io.tables.layout import Layout, ReadOptions, find_layout, rows_to_table
-from maxmargin.table.columns import Columns, check_width
+from maxmargin.io.tables.cells import drop_empty_rows, to_table
+from maxmargin.io.tables.dialect import find_decimal, find_delimiter
+from maxmargin.io.tables.layout import EDGE_ROWS, Layout, ReadOptions, find_end, find_layout
+from maxmargin.io.tables.records import (
+    LINE_END,
+    Grammar,
+    Record,
+    count_lines,
+    is_line_by_line,
+    read_records,
+)
+from maxmargin.table.columns import Columns
 from maxmargin.table.notes import Note
-from maxmargin.table.numbers import Decimal, marks_of
+from maxmargin.table.numbers import Decimal
 from maxmargin.table.remedies import Remedy
 
 MAX_CELL = 1_000_000  # bytes
-_DELIMITERS = "\t;|,"  # Of two that fit, the comma is likelier to be inside the cells.
-# A longer head finds a table below more titles, and is parsed once for each delimiter.
-_HEAD_ROWS, HEAD_BYTES = 200, 2**22
-_HINT = re.compile(rb'"?sep=([^\w\r\n])"?[,;]*(\r\n?|\n)')  # Excel's own first line
+SPAN_BYTES = 2**23  # Larger spans cost fewer tasks, and more memory for each thread.
+_HEAD_BYTES, _LONGEST_ROW = 2**22, 64 * MAX_CELL
+_HINT = re.compile(rb'"?sep=([^\w\r\n"\x80-\xff])"?[,;]*(\r\n?|\n)')  # Excel's own first line
+_COMMENTS = re.compile(rb"(?:#[^\r\n]*\r?\n)*")
+_LINE_BREAKS = Note("Some quoted cells hold line breaks, so rows are fewer than lines", "no_quotes")
+
+
+class Span(NamedTuple):
+    """Whole rows of a file."""
+
+    start: int
+    end: int
+    line: int  # the first one's number
 
 
 @dataclass(frozen=True)
-class Dialect:
-    """How a UTF-8 text lays out its table."""
+class TextTable:
+    """How one UTF-8 file lays out its table."""
 
-    delimiter: str
+    grammar: Grammar
     decimal: Decimal
     layout: Layout
-    offset: int  # bytes before the first line that `layout` counts
-    n_lines: int  # above the first row of data, from there
-    is_spaced: bool  # Spaces stand between the delimiters and the cells.
+    options: ReadOptions
+    has_terminator: bool  # Each line ends in a semicolon, which is not the delimiter.
 
-
-def read_text(data: bytes, options: ReadOptions) -> Columns:
-    """Read CSV or its kin, keeping every cell as typed."""
-    encoding, notes = find_encoding([data], options.encoding)
-    if encoding is not None:
-        data = b"".join(recode([data], encoding))
-    dialect = find_dialect(data, options)
-    columns = parse_rows(data[dialect.offset :], dialect, is_first=True)
-    return replace(columns, notes=notes + columns.notes + dialect.layout.notes)
-
-
-def find_dialect(data: bytes, options: ReadOptions) -> Dialect:
-    """Study the start of a text."""
-    delimiter, offset = options.delimiter, 3 * data.startswith(codecs.BOM_UTF8)
-    if hint := _HINT.match(data, offset):
-        offset, delimiter = hint.end(), delimiter or hint[1].decode()
-    size, n_rows = 2**16, _HEAD_ROWS + (options.skip_rows or 0)
-    while size < HEAD_BYTES and data.count(b"\n", 0, size) < _HEAD_ROWS + n_rows:
-        size *= 4
-    head = _require_text(data[offset:size]).decode(errors="ignore")
-    with _explaining_quotes():
-        delimiter = delimiter or _find_delimiter(head, options)
-        is_spaced = _is_spaced(head, delimiter)
-        reader, rows, lines = _reader(head, delimiter, is_spaced), [], [0]
-        for row in islice(reader, n_rows):
-            rows.append(row)
-            lines.append(reader.line_num)
-    rows = rows[:-1] if len(data) > size and len(rows) > 2 else rows  # It may be cut.
-    layout = find_layout(rows, options)
-    decimal = options.decimal or _find_decimal(rows[layout.start :], delimiter)
-    return Dialect(delimiter, decimal, layout, offset, lines[layout.start], is_spaced)
-
-
-def parse_rows(data: bytes, dialect: Dialect, *, is_first: bool) -> Columns:
-    """Parse whole lines. The first of a text's start at the dialect's offset."""
-    data, layout, notes = _require_text(data), dialect.layout, list[Note]()
-    cells = _parse_regular(data, dialect, dialect.n_lines if is_first else 0)
-    if cells is None:
-        with _explaining_quotes():
-            rows = _reader(data.decode(), dialect.delimiter, dialect.is_spaced, strict=True)
-            cells = rows_to_table(
-                islice(rows, layout.start if is_first else 0, None), layout, notes
-            )
-    return Columns(cells, dialect.decimal, has_header=layout.has_header, notes=notes)
-
-
-@contextmanager
-def _explaining_quotes() -> Iterator[None]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    try:
-        yield
-    except csv.Error as error:
-        if "field limit" in str(error):
-            raise ValueError(f"a cell is past the limit of {MAX_CELL:,} bytes.") from None
-        raise ValueError(f"a quotation mark is not closed, or not doubled ({error}).") from None
-
-
-def _require_text(data: bytes) -> bytes:
-    if b"\0" in data:
-        raise ValueError("it is neither text nor a known kind of table.")
-    return data.rstrip(b"\x1a")  # DOS marked the end of a file.
-
-
-def _reader(text: str, delimiter: str, is_spaced: bool, strict: bool = False) -> Any:
-    if delimiter == " ":
-        text = re.sub(r"(?m)^ +| +(?=\r?$)", "", text)
-    if is_spaced:
-        text = re.sub(f'" +(?={re.escape(delimiter)}|\r|\n)', '"', text)
-    stream = io.StringIO(text, newline="")
-    return csv.reader(stream, delimiter=delimiter, skipinitialspace=is_spaced, strict=strict)
-
-
-def _is_spaced(head: str, delimiter: str) -> bool:
-    mark = re.escape(delimiter)
-    quoted = f'{mark} +"[^"\r\n{mark}][^"\r\n]*" *({mark}|\r|\n|$)'
-    return delimiter == " " or bool(re.search(quoted, head))
-
-
-def _find_delimiter(head: str, options: ReadOptions) -> str:
-    """Take the delimiter that gives the most rows one width, above 1."""
-    head = head[: 2**20]
-
-    def agreement(delimiter: str) -> int:
-        rows = [
-            row
-            for row in islice(
-                _reader(head, delimiter, _is_spaced(head, delimiter)),
-                options.skip_rows,
-                _HEAD_ROWS + (options.skip_rows or 0),
-            )
-            if any(row)
-        ]
-        width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
-        if delimiter == " " and not all(map(marks_of, rows[-1][:-1] if rows else [])):
-            return 0  # Spaces divide only plain numbers. Elsewhere they are part of the text.
-        return count if width > 1 and (delimiter != " " or count == len(rows)) else 0
-
-    delimiter = max(_DELIMITERS, key=agreement)
-    if not agreement(delimiter):
-        return " " if agreement(" ") else "\t" if "," in head else ","
-    lines = [line.strip() for line in head.splitlines()[:_HEAD_ROWS] if line.strip()]
-    if delimiter == "," and all(map(marks_of, lines[1:])):  # Each line is also a single number.
-        if "," not in lines[0]:
-            return ";"
-        if marks_of(lines[0]):
-            raise InputError(
-                f"{lines[0]!r} may be one number or several cells.", Remedy.LONE_NUMBER
-            )
-    return delimiter
-
-
-def _parse_regular(data: bytes, dialect: Dialect, skip: int) -> pa.Table | None:
-    """Parse at Arrow's speed, or return None if the rows are ragged or the quoting is odd."""
-    layout, delimiter, has_quotes = dialect.layout, dialect.delimiter, b'"' in data
-    check_width(len(layout.names))
-    if dialect.is_spaced or (has_quotes and data.count(b'"') % 2):
-        return None
-    names = [str(index) for index in range(len(layout.names))]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, block_size=2**22),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    def parse(self, stream: BinaryIO, span: Span) -> Columns:
+        """Read some rows, keeping every cell as typed."""
+        data, names = _read(stream, span.start, span.end), self.layout.names
+        cells, notes = self._parse_quickly(data), list[Note]()
+        if cells is None:
+            records = list(read_records(data, self.grammar, span.line))
+            cells, notes = to_table(records, names)
+            notes += self.check_line_breaks(records, data)
+        if self.has_terminator:
+            cells = cells.set_column(len(names) - 1, names[-1], pc.ascii_rtrim(cells[-1], ";"))
+        options, has_header = self.options, self.layout.has_header
+        return Columns(
+            drop_empty_rows(cells), self.decimal, options.missing, None, has_header, notes
         )
-    except pa.ArrowInvalid:
-        return None
-    return table.rename_columns(layout.names)
+
+    def check_line_breaks(self, records: list[Record], data: bytes) -> list[Note]:
+        """Refuse a row whose lines look like rows themselves, as between two stray quotes."""
+        shape, plain = self.layout.shape, Grammar(self.grammar.delimiter, has_quotes=False)
+        broken = [place for place, record in enumerate(records) if record.n_lines > 1]
+        for place in [] if self.options.quotes else broken:
+            text = data[records[place - 1].end if place else 0 : records[place].end]
+            lines = [r.cells for r in read_records(text.replace(b'"', b""), plain) if any(r.cells)]
+            n_rows = sum(map(shape.fits, lines))
+            is_telling = shape.numeric or (n_rows - 1) * (shape.width - 1) > 1
+            if is_telling and n_rows >= max(2, len(lines) - bool(shape.numeric)):
+                raise InputError(
+                    f"a quotation mark on line {records[place].line:,} makes one row of "
+                    f"{records[place].n_lines:,} lines, which look like rows themselves.",
+                    Remedy.STRAY_QUOTE,
+                )
+        return [_LINE_BREAKS] if broken else []
+
+    def _parse_quickly(self, data: bytes) -> pa.Table | None:
+        """Parse at Arrow's speed where it must give the same cells, or else return None."""
+        delimiter, has_quotes = self.grammar
+        is_odd = delimiter == " " or data.startswith(codecs.BOM_UTF8)
+        if is_odd or not is_line_by_line(data, self.grammar):
+            return None
+        names = [str(index) for index in range(len(self.layout.names))]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+                pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=has_quotes and '"'),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+        except pa.ArrowInvalid:  # The rows are ragged.
+            return None
+        return table.rename_columns(self.layout.names)
 
 
-def _find_decimal(rows: list[list[str]], delimiter: str) -> Decimal:
-    """Return the decimal mark that the unambiguous cells agree on."""
-    seen = {marks_of(cell) for row in rows for cell in row[:200]} & {".", ","}
-    if len(seen) == 1:
-        return "." if "." in seen else ","
-    return "?" if delimiter == ";" or seen else None
+def study_text(stream: BinaryIO, options: ReadOptions) -> tuple[TextTable, list[Span]]:
+    """Return a file's layout, and the spans of the rows between its header and its footnotes."""
+    size = stream.seek(0, io.SEEK_END)
+    size -= _read(stream, max(size - 1, 0), size) == b"\x1a"  # DOS marked the end of a file.
+    table, body, row_bytes = _study_head(stream, size, options)
+    n_last = EDGE_ROWS // 2 + 2 * (options.skip_footer or 0)
+    spans = list(_split(stream, body, table.grammar, max(n_last * row_bytes, 2**14)))
+    last = spans[-1]
+    records = list(read_records(data := _read(stream, *last[:2]), table.grammar, last.line))
+    n_kept, notes = find_end(records, table.layout.shape, options.skip_footer)
+    table.check_line_breaks(records, data)
+    if not n_kept and len(spans) > 1 and options.skip_footer:
+        raise ValueError(f"its last {options.skip_footer:,} rows are too long to skip.")
+    spans[-1] = last._replace(end=last.start + (records[n_kept - 1].end if n_kept else 0))
+    if len(spans) > 1:
+        spans[-2:] = [spans[-2]._replace(end=spans[-1].end)]
+    return replace(table, layout=replace(table.layout, notes=table.layout.notes + notes)), spans
+
+
+def _study_head(stream: BinaryIO, size: int, options: ReadOptions) -> tuple[TextTable, Span, int]:
+    """Return the layout, the span of everything below the header, and a typical row's bytes."""
+    head = _read(stream, 0, min(size, _HEAD_BYTES))
+    start, line, delimiter = 3 * head.startswith(codecs.BOM_UTF8), 1, options.delimiter
+    if hint := _HINT.match(head, start):
+        start, line, delimiter = hint.end(), 2, delimiter or hint[1].decode()
+    end = len(head) if len(head) == size else max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
+    if not end and head:
+        raise ValueError(f"its first line is past the limit of {_HEAD_BYTES:,} bytes.")
+    head, has_quotes = head[start:end], options.quotes is not False
+    n_comments = _COMMENTS.match(head)[0].count(b"\n")  # type: ignore[index]
+    judged = slice(options.skip_rows, max(options.skip_rows or 0, n_comments) + EDGE_ROWS)
+    grammar = Grammar(delimiter or find_delimiter(head, has_quotes, judged), has_quotes)
+    records = list(islice(read_records(head, grammar, line), judged.stop))
+    ends = [r.cells[-1] for r in records if len(r.cells) > 1]
+    if has_terminator := len(ends) > 1 and all(cell.endswith(";") for cell in ends):
+        records = [
+            r._replace(cells=[*r.cells[:-1], r.cells[-1].rstrip(";")]) if r.cells else r
+            for r in records
+        ]
+    layout = find_layout(records, options)
+    above = layout.above or Record([], line, n_lines=0)
+    rows = [record.cells for record in records if record.end > above.end]
+    decimal = options.decimal or find_decimal(rows, grammar.delimiter)
+    table = TextTable(grammar, decimal, layout, options, has_terminator)
+    table.check_line_breaks(records, head)
+    body = Span(start + above.end, size, above.line + above.n_lines)
+    return table, body, records[-1].end // len(records)
+
+
+def _split(stream: BinaryIO, body: Span, grammar: Grammar, tail_bytes: int) -> Iterator[Span]:
+    """Yield spans that cover the body. The last is short, so that its rows are quick to study."""
+    start, line = body.start, body.line
+    while (room := body.end - start - tail_bytes) > tail_bytes:
+        data = _take_rows(stream, Span(start, body.end, line), min(room, SPAN_BYTES), grammar)
+        if start + len(data) == body.end:
+            break
+        yield Span(start, start + len(data), line)
+        start, line = start + len(data), line + count_lines(data)
+    yield Span(start, body.end, line)
+
+
+def _take_rows(stream: BinaryIO, rest: Span, least: int, grammar: Grammar) -> bytes:
+    """Return the first rows that have so many bytes, reading as far ahead as a quote needs."""
+    ahead = 2**16
+    while ahead < 2 * _LONGEST_ROW:
+        data = _read(stream, rest.start, min(rest.start + least + ahead, rest.end))
+        is_all, ahead = rest.start + len(data) == rest.end, 4 * ahead
+        end = LINE_END.search(data, least).end()  # type: ignore[union-attr]
+        if (is_all or end < len(data)) and is_line_by_line(rows := data[:end], grammar):
+            return rows
+        whole_lines = data if is_all else data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
+        line = rest.line
+        for record in read_records(whole_lines, grammar, rest.line):
+            if not is_all and (record.is_open or record.end == len(whole_lines)):
+                break
+            if record.end >= least:
+                return data[: record.end]
+            line = record.line + record.n_lines
+    problem = f"the row on line {line:,} is past the limit of {_LONGEST_ROW:,} bytes."
+    raise InputError(problem, Remedy.STRAY_QUOTE)
+
+
+def _read(stream: BinaryIO, start: int, end: int) -> bytes:
+    stream.seek(start)
+    if b"\0" in (data := stream.read(end - start)):
+        raise ValueError("it is neither text nor a known kind of table.")
+    return data

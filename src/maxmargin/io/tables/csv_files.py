@@ -1,0 +1,161 @@
+"""CSV files as tables: whole, or as partitions that are read on demand."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+
+from maxmargin.base.threads import count_threads, ordered_map
+from maxmargin.io.tables.cells import find_used_columns, to_table
+from maxmargin.io.tables.charsets import find_encoding, recode
+from maxmargin.io.tables.checks import NO_ROWS, explaining, finish
+from maxmargin.io.tables.layout import ReadOptions
+from maxmargin.io.tables.text import Span, TextTable, study_text
+from maxmargin.io.tables.totals import Tally, without_rows
+from maxmargin.rows.partitions import Partition, Runner, line_up
+from maxmargin.table.columns import Columns
+from maxmargin.table.notes import Note
+from maxmargin.table.source import TableBlock, TableSource
+
+_TALLIED = 3  # numeric columns at each end of a large table; more take longer, and tell little more
+
+
+class _Count(NamedTuple):
+    n_rows: int
+    notes: list[Note]
+    tally: Tally | None
+    used: set[int]
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """One span of one file."""
+
+    name: Path
+    content: Path | bytes
+    table: TextTable
+    span: Span
+    tallied: list[int]  # the columns in which totals are sought
+
+    def parse(self) -> Columns:
+        with _open(self.content) as stream:
+            return self.table.parse(stream, self.span)
+
+    def count(self, columns: Columns) -> _Count:
+        is_sought = len(columns) and self.table.options.skip_footer is None
+        tally = Tally.of(columns, self.tallied) if is_sought else None
+        return _Count(len(columns), columns.notes, tally, find_used_columns(columns))
+
+    def count_partition(self, _: int) -> list[_Count]:
+        with explaining(self.name):
+            return [self.count(finish(self.parse(), self.table.options))]
+
+    def read_partition(
+        self, shown: list[int], totals: list[int], n_above: int, start: int
+    ) -> list[TableBlock]:
+        """Read some columns, without the totals. `n_above` counts the file's earlier rows."""
+        columns = without_rows(self.parse(), totals)
+        place = f"In {self.name}, counting from its row {n_above + 1:,}: "
+        return [TableBlock(start, replace(columns, cells=columns.cells.select(shown)), place)]
+
+
+def read_text(data: bytes, options: ReadOptions) -> Columns:
+    """Read CSV or its kin whole."""
+    encoding, notes = find_encoding(stream := io.BytesIO(data), options.encoding)
+    if encoding is not None:
+        data = b"".join(recode(stream, encoding))
+    pieces = _cut(Path(), data, options)
+
+    def read(piece: _Piece) -> tuple[Columns, _Count]:
+        return (columns := piece.parse()), piece.count(columns)
+
+    parts, counts = zip(*ordered_map(read, pieces, count_threads(None)), strict=True)
+    totals, found = _find_totals(counts)
+    cells = pa.concat_tables(part.cells for part in parts)
+    notes = _shorten(notes + pieces[0].table.layout.notes + found)
+    return without_rows(replace(parts[0], cells=cells, notes=notes), totals)
+
+
+def split_text(
+    places: dict[Path, Path], options: ReadOptions, runner: Runner, scratch: Path
+) -> TableSource:
+    """Open files, each given by its name and its place, as one table."""
+    opened = [_cut_file(name, path, options, scratch) for name, path in places.items()]
+    files, notes = [pieces for pieces, _ in opened], [n for _, told in opened for n in told]
+    orders = [_match_columns(pieces[0], files[0][0]) for pieces in files]
+    tasks = [Partition(piece.count_partition, 0) for pieces in files for piece in pieces]
+    results = iter(list(runner.map(tasks, "Counting the rows")))
+    counted = [[next(results) for _ in pieces] for pieces in files]
+    used = [set[int]().union(*(count.used for count in counts)) for counts in counted]
+    kept = [j for j in orders[0] if any(o[j] in u for o, u in zip(orders, used, strict=True))]
+    readers, sizes = [], []
+    for pieces, counts, order in zip(files, counted, orders, strict=True):
+        (totals, found), n_above, shown = _find_totals(counts), 0, [order[j] for j in kept]
+        for piece, (n_rows, *_) in zip(pieces, counts, strict=True):
+            own = [row - n_above for row in totals if 0 <= row - n_above < n_rows]
+            readers.append(partial(piece.read_partition, shown, own, n_above))
+            sizes.append(n_rows - len(own))
+            n_above += n_rows
+        notes += found
+    if not (partitions := line_up(readers, sizes)):
+        raise ValueError(NO_ROWS)
+    table = files[0][0].table
+    head = Columns(to_table([], table.layout.names)[0].select(kept), table.decimal, options.missing)
+    head = replace(head, has_header=table.layout.has_header, notes=_shorten(notes))
+    return TableSource(partitions, runner, head)
+
+
+def _cut_file(
+    name: Path, path: Path, options: ReadOptions, scratch: Path
+) -> tuple[list[_Piece], list[Note]]:
+    with explaining(name), path.open("rb") as stream:
+        encoding, guessed = find_encoding(stream, options.encoding)
+        if encoding is not None:
+            with (path := scratch / uuid4().hex).open("wb") as copy:
+                copy.writelines(recode(stream, encoding))
+        pieces = _cut(name, path, options)
+    return pieces, guessed + pieces[0].table.layout.notes
+
+
+def _open(content: Path | bytes) -> BinaryIO:
+    return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+
+
+def _cut(name: Path, content: Path | bytes, options: ReadOptions) -> list[_Piece]:
+    with _open(content) as stream:
+        table, spans = study_text(stream, options)
+    numeric = table.layout.shape.numeric
+    if len(spans) > 1:
+        numeric = np.union1d(numeric[:_TALLIED], numeric[-_TALLIED:]).tolist()
+    return [_Piece(name, content, table, span, numeric) for span in spans]
+
+
+def _find_totals(counts: Sequence[_Count]) -> tuple[list[int], list[Note]]:
+    """Return the positions of one file's totals, and all that its pieces have to tell."""
+    tallies = [count.tally for count in counts if count.tally is not None]
+    totals, notes = reduce(Tally.merge, tallies).find_totals() if tallies else ([], [])
+    return totals, notes + [note for count in counts for note in count.notes]
+
+
+def _shorten(notes: list[Note], most: int = 12) -> list[Note]:
+    notes = list(dict.fromkeys(notes))
+    return notes[:most] + [Note(f"There are {len(notes) - most:,} more such notes")] * (
+        len(notes) > most
+    )
+
+
+def _match_columns(piece: _Piece, first: _Piece) -> list[int]:
+    """Return where a file has each of the first file's columns."""
+    names, wanted = piece.table.layout.names, first.table.layout.names
+    if sorted(names) != sorted(wanted):
+        odd = sorted(set(names) ^ set(wanted))
+        raise ValueError(
+            f"{piece.name.name} and {first.name.name} have different columns: {odd[:5]}."
+        )
+    return list(range(len(names))) if names == wanted else list(map(names.index, wanted))

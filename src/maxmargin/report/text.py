@@ -57,6 +57,8 @@ def tell_columns(summary: dict[str, Any]) -> Iterator[str]:
         yield f"Numbers, {_SCALES[summary['scale']]}: {_some([c['name'] for c in numbers])}."
     if filled := [f"{c['name']} ({c['n_missing']:,})" for c in numbers if c["n_missing"]]:
         yield f"Filled empty cells with the column's median: {_some(filled)}."
+    if vectors := of("vector"):
+        yield f"Lists of numbers, each scaled as a whole: {_some([c['name'] for c in vectors])}."
     if categories := [f"{c['name']} ({c['n_categories']})" for c in of("category")]:
         yield f"Categories, with empty as one of them: {_some(categories)}."
     if summary.get("sparse_features"):

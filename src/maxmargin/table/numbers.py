@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 from maxmargin.base.errors import CellError
 from maxmargin.base.threads import count_threads, ordered_map
+from maxmargin.table.decimals import parse_decimals
 from maxmargin.table.remedies import Remedy
 
 # The decimal mark of a file: known, "?" if a point may well group thousands, or else None.
@@ -91,8 +92,16 @@ def as_floats(column: pa.Array) -> FloatArray:
     """Cast plain numbers, with NaN for null, or raise `pyarrow.ArrowInvalid`."""
     chunks = getattr(column, "chunks", None) or [column]
     n_threads = count_threads(None) if len(chunks) > 4 else 1
-    parts = ordered_map(lambda chunk: chunk.cast(pa.float64(), safe=False), chunks, n_threads)
-    return np.concatenate([part.to_numpy(zero_copy_only=False) for part in parts])
+    values = np.empty(len(column))
+
+    def fill(part: tuple[pa.Array, FloatArray]) -> None:
+        chunk, out = part
+        if not parse_decimals(chunk, out):
+            out[:] = chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+    outs = np.split(values, np.cumsum(list(map(len, chunks)))[:-1])
+    list(ordered_map(fill, list(zip(chunks, outs, strict=True)), n_threads))
+    return values
 
 
 def parse_numbers(cells: TextColumn, decimal: Decimal) -> tuple[FloatArray, BoolArray]:

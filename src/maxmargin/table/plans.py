@@ -50,7 +50,7 @@ class ColumnWarnings:
 
 @dataclass(frozen=True)
 class ColumnPlan:
-    """What is done with one column. `kind` is "number", "vector", "category", or why it is left out."""
+    """What is done with one column. `kind` says what it holds, or why it is left out."""
 
     name: str
     kind: str

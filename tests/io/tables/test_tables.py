@@ -9,10 +9,15 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from maxmargin.base.errors import InputError
 from maxmargin.cli.remedies import reword
 from maxmargin.io.tables.write import write_table
+from maxmargin.table import decimals
+from maxmargin.table.columns import Columns
+from maxmargin.table.encoder import TableEncoder
+from maxmargin.table.kinds import infer_kind
 
 CLEAN = "name,price,share\nZoë,1234.5,0.25\nAnn,-3,\nBob,0.125,0.5\n"
 NUMBERS = [[1234.5, -3, 0.125], [0.25, np.nan, 0.5]]
@@ -175,3 +180,70 @@ def test_formulas_are_escaped_and_numbers_are_not():
     assert write_table(pa.table({"=h": risky + safe}), stream, "x.csv", escape=True) == 6
     written = [row[0] for row in csv.reader(io.StringIO(stream.getvalue().decode()))]
     assert written == [f"'{cell}" for cell in ["=h", *risky]] + safe
+
+
+def test_the_compiled_parser_gives_pythons_floats_or_declines(monkeypatch):
+    monkeypatch.setattr(decimals, "_WORTH_LOADING", 0)
+    rng = np.random.default_rng(0)
+    cells = [f"{rng.normal() * 10.0 ** rng.integers(7):.{rng.integers(8)}f}" for _ in range(5000)]
+    cells += ["-0", ".5", "7.", "999999999999999", "0.00000000000001"]
+    assert decimals.parse_decimals(pa.array(["x", *cells, ""])[1:], out := np.empty(len(cells) + 1))
+    assert out[:-1].tobytes() == np.array(list(map(float, cells))).tobytes()
+    assert np.isnan(out[-1])
+    for odd in ["-", ".", "1e3", "1.2.3", "1-", " 1", "0.1234567890123456"]:
+        assert not decimals.parse_decimals(pa.array([odd]), np.empty(1))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "Größe Köln Nürnberg Düsseldorf"),
+        ("cp1250", "miejscowość Łęczna Świdnica Głogów"),
+        ("cp1251", "город Самара Воронеж Тюмень"),
+        ("cp932", "都市 京都 よこはま センダイ"),
+        ("gbk", "城市 南京 杭州 武汉"),
+    ],
+)
+def test_a_code_page_is_found_and_its_note_shows_a_word(read, encoding, words, stream):
+    name, *towns = words.split()
+    text = f"{name};n\n" + "".join(f"{town};{i}\n" for i, town in enumerate(towns * 3))
+    columns = read(text.encode(encoding), stream)
+    assert columns.text(0).to_pylist() == towns * 3
+    assert repr(name) in columns.notes[0].text
+
+
+def test_the_first_accent_may_come_late_but_two_encodings_are_refused(read):
+    plain = "town,n\n" + "Bonn,1\n" * 50_000
+    assert read(f"{plain}München,2\nKöln,3\n".encode("cp1252")).text(0)[-1].as_py() == "Köln"
+    with pytest.raises(InputError, match="line 100,004 is not in the encoding"):
+        read(f"{plain}Köln,3\n{plain}".encode() + "Köln,3\n".encode("cp1252"))
+
+
+def test_an_svmlight_line_may_be_long(read):
+    line = "1 " + " ".join(f"{index}:0.5" for index in range(50_000))
+    assert read(f"{line}\n{line}\n").matrix.shape == (2, 50_000)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_lists_durations_and_views_of_parquet_are_features(read, stream):
+    table = pa.table(
+        {
+            "vector": [[0.0, 4.0], None, [2.0, 0.0], [1.0, 1.0]],
+            "wait": pa.array([500, 1000, 4500, 2500], pa.duration("ms")),
+            "kind": pa.array(list("abab"), pa.string()),
+        }
+    )
+    parquet.write_table(table, file := io.BytesIO())
+    viewed = table.set_column(2, "kind", pa.array(list("abab"), pa.string_view()))
+    for columns in (read(file.getvalue(), stream), Columns.of(viewed)):
+        encoder, features = TableEncoder.fit(columns, {}, "none", None, 0)
+        assert encoder.feature_names == ["vector[0]", "vector[1]", "wait", "kind = b"]
+        assert features.tolist() == [[0, 4, 0.5, 0], [1, 1, 1, 1], [2, 0, 4.5, 0], [1, 1, 2.5, 1]]
+
+
+def test_a_column_called_no_is_an_identifier_only_if_it_counts(read):
+    kinds = [
+        infer_kind(read(f"NO,x\n{cells}"), 0)[0] for cells in ("3,1\n5,1\n9,2\n", "9,1\n3,1\n5,2\n")
+    ]
+    assert kinds == ["identifier", "number"]

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 from uuid import uuid4
 
-import numpy as np
 import pyarrow as pa
 
 from maxmargin.base.threads import count_threads, ordered_map
-from maxmargin.io.tables.cells import find_used_columns, to_table
+from maxmargin.io.tables.cells import drop_unused_columns, find_used_columns, to_table
 from maxmargin.io.tables.charsets import find_encoding, recode
 from maxmargin.io.tables.checks import NO_ROWS, explaining, finish
 from maxmargin.io.tables.layout import ReadOptions
@@ -22,8 +21,6 @@ from maxmargin.rows.partitions import Partition, Runner, line_up
 from maxmargin.table.columns import Columns
 from maxmargin.table.notes import Note
 from maxmargin.table.source import TableBlock, TableSource
-
-_TALLIED = 3  # numeric columns at each end of a large table; more take longer, and tell little more
 
 
 class _Count(NamedTuple):
@@ -65,21 +62,24 @@ class _Piece:
         return [TableBlock(start, replace(columns, cells=columns.cells.select(shown)), place)]
 
 
-def read_text(data: bytes, options: ReadOptions) -> Columns:
+def read_text(content: Path | bytes, options: ReadOptions) -> Columns:
     """Read CSV or its kin whole."""
-    encoding, notes = find_encoding(stream := io.BytesIO(data), options.encoding)
-    if encoding is not None:
-        data = b"".join(recode(stream, encoding))
-    pieces = _cut(Path(), data, options)
+    with _open(content) as stream:
+        encoding, notes = find_encoding(stream, options.encoding)
+        if encoding is not None:
+            content = b"".join(recode(stream, encoding))
+    pieces = _cut(Path(), content, options)
 
     def read(piece: _Piece) -> tuple[Columns, _Count]:
-        return (columns := piece.parse()), piece.count(columns)
+        return (columns := finish(piece.parse(), options)), piece.count(columns)
 
     parts, counts = zip(*ordered_map(read, pieces, count_threads(None)), strict=True)
     totals, found = _find_totals(counts)
     cells = pa.concat_tables(part.cells for part in parts)
     notes = _shorten(notes + pieces[0].table.layout.notes + found)
-    return without_rows(replace(parts[0], cells=cells, notes=notes), totals)
+    if len(cells) == len(totals):
+        raise ValueError(NO_ROWS)
+    return drop_unused_columns(without_rows(replace(parts[0], cells=cells, notes=notes), totals))
 
 
 def split_text(
@@ -131,8 +131,9 @@ def _cut(name: Path, content: Path | bytes, options: ReadOptions) -> list[_Piece
     with _open(content) as stream:
         table, spans = study_text(stream, options)
     numeric = table.layout.shape.numeric
-    if len(spans) > 1:
-        numeric = np.union1d(numeric[:_TALLIED], numeric[-_TALLIED:]).tolist()
+    if len(spans) > 1:  # In so many rows, two columns prove a total, and more would take long.
+        numeric = [j for j in numeric if "".join(table.last_row[j : j + 1]).strip()] or numeric
+        numeric = sorted({*numeric[:1], *numeric[-1:]})
     return [_Piece(name, content, table, span, numeric) for span in spans]
 
 

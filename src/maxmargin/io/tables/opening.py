@@ -16,7 +16,7 @@ from pyarrow import parquet
 
 from maxmargin.base.errors import warn
 from maxmargin.io.tables.checks import explaining
-from maxmargin.io.tables.csv_files import split_text
+from maxmargin.io.tables.csv_files import read_text, split_text
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.parquet_partitions import split_parquet
 from maxmargin.io.tables.read import HEAD_BYTES, find_format, read_bytes
@@ -41,6 +41,8 @@ def open_table(
         is_large = stream is None and _is_plain(path) and path.stat().st_size >= WHOLE_BYTES
         if path.is_dir() or stream or is_large:
             places = {file: _locate(file, scratch) for file in files}
+        elif _is_plain(path) and find_format(_peek(path)) == "text":
+            return TableSource.of(read_text(path, options))
         else:
             with _unpacked(path) as source:
                 data = source.read(WHOLE_BYTES if stream is None else -1)

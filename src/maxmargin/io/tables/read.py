@@ -45,14 +45,16 @@ def _is_svmlight(head: bytes) -> bool:
 
 def read_bytes(data: bytes, options: ReadOptions) -> Columns:
     """Read a whole table."""
-    columns = _parse(data, options)
+    if (kind := find_format(data)) == "text":
+        return read_text(data, options)
+    columns = _parse(data, kind, options)
     if len(columns) == 0:
         raise ValueError(NO_ROWS)
     return finish(columns, options)
 
 
-def _parse(data: bytes, options: ReadOptions) -> Columns:
-    if (kind := find_format(data)) == "parquet":
+def _parse(data: bytes, kind: str, options: ReadOptions) -> Columns:
+    if kind == "parquet":
         return Columns(parquet.ParquetFile(pa.BufferReader(data)).read())
     if kind == "npy":
         array = np.load(io.BytesIO(data), allow_pickle=False)
@@ -62,9 +64,7 @@ def _parse(data: bytes, options: ReadOptions) -> Columns:
         return Columns.of(array[:, None] if array.ndim == 1 else array)
     if kind == "workbook":
         return drop_unused_columns(read_workbook(data, options))
-    if kind == "svmlight":
-        return _read_svmlight(data)
-    return drop_unused_columns(read_text(data, options))
+    return _read_svmlight(data)
 
 
 def _read_svmlight(data: bytes) -> Columns:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -67,7 +68,7 @@ def is_line_by_line(data: bytes, grammar: Grammar) -> bool:
 
 def count_lines(data: bytes) -> int:
     """Return the count of line ends."""
-    return data.count(b"\n") or data.count(b"\r")
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) or data.count(b"\r")
 
 
 def _read_quoted(data: bytes, start: int, delimiter: str, line: int) -> Record:
@@ -84,7 +85,8 @@ def _read_quoted(data: bytes, start: int, delimiter: str, line: int) -> Record:
         end = found.end()
         if line_end is not None:
             break
-    n_lines = 1 + count_lines(data[start:end].rstrip(b"\r\n"))
+    text = data[start:end].rstrip(b"\r\n")
+    n_lines = 1 + (text.count(b"\n") or text.count(b"\r"))
     return Record([_decode(cell, line) for cell in cells], line, n_lines, end, is_open)
 
 

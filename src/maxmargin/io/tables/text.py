@@ -6,9 +6,9 @@ A whole read and a streamed one parse the same spans.
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, takewhile
 from typing import BinaryIO, NamedTuple
 
 import pyarrow as pa
@@ -36,7 +36,6 @@ MAX_CELL = 1_000_000  # bytes
 SPAN_BYTES = 2**23  # Larger spans cost fewer tasks, and more memory for each thread.
 _HEAD_BYTES, _LONGEST_ROW = 2**22, 64 * MAX_CELL
 _HINT = re.compile(rb'"?sep=([^\w\r\n"\x80-\xff])"?[,;]*(\r\n?|\n)')  # Excel's own first line
-_COMMENTS = re.compile(rb"(?:#[^\r\n]*\r?\n)*")
 _LINE_BREAKS = Note("Some quoted cells hold line breaks, so rows are fewer than lines", "no_quotes")
 
 
@@ -57,6 +56,7 @@ class TextTable:
     layout: Layout
     options: ReadOptions
     has_terminator: bool  # Each line ends in a semicolon, which is not the delimiter.
+    last_row: Sequence[str] = ()
 
     def parse(self, stream: BinaryIO, span: Span) -> Columns:
         """Read some rows, keeping every cell as typed."""
@@ -100,7 +100,7 @@ class TextTable:
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**22),
                 pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=has_quotes and '"'),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
@@ -125,7 +125,10 @@ def study_text(stream: BinaryIO, options: ReadOptions) -> tuple[TextTable, list[
     spans[-1] = last._replace(end=last.start + (records[n_kept - 1].end if n_kept else 0))
     if len(spans) > 1:
         spans[-2:] = [spans[-2]._replace(end=spans[-1].end)]
-    return replace(table, layout=replace(table.layout, notes=table.layout.notes + notes)), spans
+    layout = replace(table.layout, notes=table.layout.notes + notes)
+    return replace(
+        table, layout=layout, last_row=records[n_kept - 1].cells if n_kept else ()
+    ), spans
 
 
 def _study_head(stream: BinaryIO, size: int, options: ReadOptions) -> tuple[TextTable, Span, int]:
@@ -138,7 +141,7 @@ def _study_head(stream: BinaryIO, size: int, options: ReadOptions) -> tuple[Text
     if not end and head:
         raise ValueError(f"its first line is past the limit of {_HEAD_BYTES:,} bytes.")
     head, has_quotes = head[start:end], options.quotes is not False
-    n_comments = _COMMENTS.match(head)[0].count(b"\n")  # type: ignore[index]
+    n_comments = sum(1 for _ in takewhile(lambda text: text[:1] == b"#", io.BytesIO(head)))
     judged = slice(options.skip_rows, max(options.skip_rows or 0, n_comments) + EDGE_ROWS)
     grammar = Grammar(delimiter or find_delimiter(head, has_quotes, judged), has_quotes)
     records = list(islice(read_records(head, grammar, line), judged.stop))
@@ -172,15 +175,16 @@ def _split(stream: BinaryIO, body: Span, grammar: Grammar, tail_bytes: int) -> I
 
 def _take_rows(stream: BinaryIO, rest: Span, least: int, grammar: Grammar) -> bytes:
     """Return the first rows that have so many bytes, reading as far ahead as a quote needs."""
-    ahead = 2**16
+    ahead, line = 2**16, rest.line
+    found = LINE_END.search(_read(stream, rest.start + least, rest.start + least + ahead))
+    if found and found[0] and found.end() < ahead:
+        rows = _read(stream, rest.start, rest.start + least + found.end())
+        if is_line_by_line(rows, grammar):
+            return rows
     while ahead < 2 * _LONGEST_ROW:
         data = _read(stream, rest.start, min(rest.start + least + ahead, rest.end))
         is_all, ahead = rest.start + len(data) == rest.end, 4 * ahead
-        end = LINE_END.search(data, least).end()  # type: ignore[union-attr]
-        if (is_all or end < len(data)) and is_line_by_line(rows := data[:end], grammar):
-            return rows
         whole_lines = data if is_all else data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
-        line = rest.line
         for record in read_records(whole_lines, grammar, rest.line):
             if not is_all and (record.is_open or record.end == len(whole_lines)):
                 break

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from maxmargin.base.arrays import FloatArray
+from maxmargin.base.arrays import BoolArray, FloatArray
 from maxmargin.io.tables.shape import count_filled
 from maxmargin.table.columns import Columns
 from maxmargin.table.notes import Note
@@ -56,23 +56,20 @@ class Tally:
             with suppress(ValueError):  # Whatever uses the column will say what is wrong with it.
                 values[:] = columns.try_numbers(index)[0]
         X[~(np.abs(X) < 1e100)] = np.nan
-        is_labelled = np.any(
-            [matches(cells, _LABEL) for cells in columns.cells.columns[:3]], axis=0
-        )
-        is_labelled &= is_labelled.sum() <= _MOST_LABELLED
-        known, sums = np.nan_to_num(X), _sums(X)
+        is_labelled = _find_labels(columns)
+        known = np.where(np.isnan(X), 0.0, X)
         spreads = np.diff(np.quantile(known[:, :500], [0.25, 0.75], axis=1), axis=0)[0]
-        offsets = np.abs(known - (sums[0] / np.maximum(sums[1], 1))[:, None])
+        offsets = np.abs(known - known.mean(axis=1, keepdims=True))
         rows = [0, *range(max(n_rows - _LAST_ROWS, 0), n_rows), *np.flatnonzero(is_labelled)]
         rows += [*np.abs(known).argmax(axis=1), (1 / (spreads + 1e-100) @ offsets).argmin()]
-        suspects, above, start = [], 0 * sums, 0
+        suspects, above, start = [], _sums(X[:, :0]), 0
         for row in np.unique(rows).tolist():
             above, start = above + _sums(X[:, start:row]), row
             cells = [column[row].as_py().strip() for column in columns.cells.columns]
             marks = is_labelled[row], numeric[:1] == [0] and bool(np.isnan(X[0, row]))
             suspects.append(_Suspect(row, cells, *marks, X[:, row].copy(), above))
         ends = np.array([np.fmin.reduce(X, axis=1), np.fmax.reduce(X, axis=1)])
-        return cls(n_rows, sums, ends, spreads, suspects)
+        return cls(n_rows, above + _sums(X[:, start:]), ends, spreads, suspects)
 
     def merge(self, later: "Tally") -> "Tally":
         moved = [
@@ -132,6 +129,17 @@ def without_rows(columns: Columns, positions: Sequence[int]) -> Columns:
     return replace(columns, cells=pa.concat_tables(columns.cells[a + 1 : b] for a, b in edges))
 
 
+def _find_labels(columns: Columns) -> BoolArray:
+    """Say which rows have a word for a total among their first cells."""
+    is_labelled = np.zeros(len(columns), bool)
+    for column in columns.cells.columns[:3]:
+        # Letters come after digits, so most columns of numbers need no search.
+        texts = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in column.chunks)
+        if any(text.max(initial=0) >= ord("A") for text in texts):
+            is_labelled |= matches(column, _LABEL)
+    return is_labelled if is_labelled.sum() <= _MOST_LABELLED else np.zeros_like(is_labelled)
+
+
 def _closes(row: _Suspect, above: FloatArray, follows_total: bool) -> bool:
     """Say whether a late row is a remark on a total, or is called a total and is unlike data."""
     filled = ~np.isnan(row.values)
@@ -146,8 +154,8 @@ def _closes(row: _Suspect, above: FloatArray, follows_total: bool) -> bool:
 def _sums(X: FloatArray) -> FloatArray:
     """Return each column's sum, count of numbers and count of non-zeros. X holds it as a row."""
     is_known = ~np.isnan(X)
-    parts = X.sum(axis=1, where=is_known), is_known.sum(axis=1), (np.abs(X) > 0).sum(axis=1)
-    return np.array(parts)
+    known = np.where(is_known, X, 0.0)
+    return np.array([known.sum(axis=1), is_known.sum(axis=1), np.count_nonzero(known, axis=1)])
 
 
 def _last_place(values: FloatArray) -> FloatArray:

@@ -1,12 +1,14 @@
 import json
 from pathlib import Path
 
+import av
 import numpy as np
 import pandas as pd
 import pytest
 import soundfile
 from typer.testing import CliRunner
 
+from maxmargin import MaxMarginWarning
 from maxmargin.cli import app
 from maxmargin.io.audio import files as audio
 
@@ -76,11 +78,12 @@ def test_bad_files_do_not_stop_a_batch():
         "text.wav: it is damaged",
         "absent.wav: No such",
         "NaN",
-        "cut.flac: it is damaged",
+        "cut.flac seems to be cut short",
     ):
         assert cause in errors
     written = {path.name: path.read_text() for path in Path("out").iterdir()}
     labels = run("speech a.wav").stdout
+    assert labels.startswith(written.pop("cut.txt")[:4])
     assert written == {"empty.txt": "", "a.6.txt": labels, "a.7.txt": labels}
 
 
@@ -91,6 +94,61 @@ def test_a_truncated_file_is_used_with_a_warning(name):
     data = Path(name).read_bytes()
     Path(name).write_bytes(data[: 2 * len(data) // 3])
     assert "cut short" in run(f"speech {name}").stderr
+
+
+def seconds_in(name):
+    sound = audio.AudioFile.of(Path(name))
+    return sum(map(len, sound.chunks())) / sound.sample_rate
+
+
+def test_a_recording_whose_header_has_no_length_is_read_to_its_end():
+    samples, rate = soundfile.read("a.wav")
+    data = bytearray(Path("a.wav").read_bytes())
+    data[4:8] = data[40:44] = bytes(4)
+    Path("open.wav").write_bytes(data)
+    with pytest.warns(MaxMarginWarning, match="never closed. It was read to its end, at 12.0 s"):
+        assert seconds_in("open.wav") == 12
+    soundfile.write("gsm.wav", samples[::2, 0], 8000, "GSM610")
+    assert seconds_in("gsm.wav") == pytest.approx(12, abs=0.1)
+    soundfile.write("a.flac", samples, rate)
+    data = bytearray(Path("a.flac").read_bytes())
+    data[22:26] = bytes(4)
+    Path("a.flac").write_bytes(data)
+    assert seconds_in("a.flac") == 12
+
+
+@pytest.mark.filterwarnings("ignore:.*damaged")
+def test_joined_mp3s_are_read_whole_even_if_they_differ():
+    samples = soundfile.read("a.wav")[0]
+    soundfile.write("a.mp3", samples, 16_000)
+    soundfile.write("b.mp3", samples[:, 0], 24_000)
+    Path("both.mp3").write_bytes(Path("a.mp3").read_bytes() + Path("b.mp3").read_bytes())
+    assert seconds_in("both.mp3") == pytest.approx(20, abs=0.4)
+
+
+@pytest.mark.parametrize("name", ["a.m4a", "a.mp4"])
+def test_m4a_and_the_sound_of_a_video_are_read(spans, name):
+    with av.open(name, "w") as out:
+        video = out.add_stream("mpeg4", 1, width=16, height=16) if name == "a.mp4" else None
+        track = out.add_stream("aac", 16_000, layout="mono")
+        samples = soundfile.read("a.wav", dtype="float32")[0][None, :, 0].copy()
+        frame = av.AudioFrame.from_ndarray(samples, "flt", "mono")
+        frame.sample_rate, frame.pts = 16_000, 0
+        if video:
+            out.mux(video.encode(av.VideoFrame(16, 16, "yuv420p")) + video.encode())
+        out.mux(track.encode(frame) + track.encode())
+    np.testing.assert_allclose(times(run(f"speech {name}").stdout), spans, atol=0.2)
+
+
+def test_a_playlist_is_not_followed():
+    Path("list.txt").write_text("ffconcat version 1.0\nfile a.wav\n")
+    assert "not audio" in run("speech list.txt", status=2).stderr
+
+
+def test_a_rate_that_ogg_cannot_hold_is_refused(talk):
+    soundfile.write("fast.wav", talk(4, 250_000)[0], 250_000)
+    assert "Ogg holds up to" in run("speech fast.wav -o out.ogg", status=2).stderr
+    assert not Path("out.ogg").exists()
 
 
 def test_chunks_of_an_mp3_are_those_of_the_whole(monkeypatch):

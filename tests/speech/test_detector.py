@@ -220,13 +220,40 @@ def test_the_start_is_the_split_of_least_variance():
 
 @pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
 @pytest.mark.parametrize("method", ["maxmargin", "svrmkc"])
-def test_a_saved_detector_comes_back_whole(method, tmp_path):
-    detector = SpeechDetector(method=method, max_length=5).fit(written_out(), 8000)
+def test_a_saved_detector_comes_back_whole(talk, method, tmp_path):
+    detector = SpeechDetector(method=method, max_length=5).fit(samples := talk(8)[0], 8000)
     mm.save(detector, tmp_path / "model")
     loaded = mm.load(tmp_path / "model")
     assert vars(loaded).keys() == vars(detector).keys()
     assert loaded.segments_ == detector.segments_ != []
-    np.testing.assert_array_equal(loaded.decision_function(written_out(), 8000), detector.scores_)
+    np.testing.assert_array_equal(loaded.decision_function(samples, 8000), detector.scores_)
+
+
+@pytest.mark.parametrize("rate", [8000, 44100])
+@pytest.mark.parametrize("offset", [0.9, -30.0])
+def test_a_constant_offset_changes_no_segment(talk, rate, offset):
+    samples = np.append(talk(8, rate)[0] / 5, np.zeros(2 * rate))
+    assert detect_speech(samples + offset, rate) == detect_speech(samples, rate) != []
+
+
+def struck_notes(time):
+    since, pitch = time % 0.6, 196 * 2 ** ((time // 0.6 * 5) % 17 / 12)
+    return sum(np.sin(2 * np.pi * n * pitch * since) / n for n in range(1, 7)) * np.exp(-5 * since)
+
+
+@pytest.mark.parametrize(
+    "sound",
+    [
+        lambda t: (np.sin(2 * np.pi * 425 * t) + np.sin(2 * np.pi * 590 * t)) * (t % 0.8 < 0.4),
+        lambda t: (np.sin(2 * np.pi * 440 * t) + np.sin(2 * np.pi * 480 * t)) * (t % 5 < 2),
+        lambda t: np.sign(np.sin(2 * np.pi * 310 * t)) * (t % 1 < 0.3),
+        struck_notes,
+    ],
+    ids=["two tones", "tones that beat", "a buzzer", "notes"],
+)
+def test_tones_and_notes_are_not_speech(sound):
+    time = np.arange(96_000) / 8000
+    assert detect_speech(sound(time) + np.random.default_rng(0).normal(0, 0.01, 96_000), 8000) == []
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.model")), ids=lambda path: path.stem)

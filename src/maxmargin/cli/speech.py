@@ -23,7 +23,9 @@ def _seconds(about: str) -> Any:
 
 
 def speech(
-    audio: Annotated[list[Path], typer.Argument(help="WAV, FLAC, Ogg or MP3 files.")],
+    audio: Annotated[
+        list[Path], typer.Argument(help="Audio or video files, such as WAV, MP3, M4A or MP4.")
+    ],
     output: Annotated[
         Path | None,
         option(
@@ -156,7 +158,7 @@ def _find(path: Path, finder: "SpeechDetector", is_fitted: bool) -> "Finding":
     from maxmargin.speech.detector import listen
 
     audio = AudioFile.of(path)
-    with stage(f"Listening to {path.name!r}", audio.n_samples, hide_inner=True) as advance:
+    with stage(f"Listening to {path.name!r}", audio.n_samples or None, hide_inner=True) as advance:
 
         def chunks() -> Iterator[Any]:
             for chunk in audio.chunks():

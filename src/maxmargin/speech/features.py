@@ -1,6 +1,7 @@
 """What is measured of each frame: views to cluster, and the evidence that the guard reads."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import fft, ndimage
 from maxmargin.base.arrays import FloatArray
 from maxmargin.speech import floor
 from maxmargin.speech.spectra import N_BINS, Spectra
+from maxmargin.speech.tones import find_tones
 from maxmargin.speech.windows import Window, average
 
 # The columns of the features.
@@ -33,10 +35,10 @@ _NOISE_RATIO = 0.5  # A likelihood ratio below this speaks for noise. Lower keep
 class Features:
     """Turns pieces of audio into a row of features for each frame."""
 
-    def __init__(self, sample_rate: float) -> None:
-        self.spectra, self._floor = Spectra(sample_rate), floor.Floor()
-        silence = np.zeros((1, N_BINS), np.float32)
-        self._context = Window(_combine, _REACH, _REACH, _measure(silence, silence.copy())[0])
+    def __init__(self, sample_rate: float, version: int = 2) -> None:
+        self.spectra, self._floor = Spectra(sample_rate, centres=version > 1), floor.Floor()
+        silence, combine = np.zeros((1, N_BINS), np.float32), _combine if version > 1 else _describe
+        self._context = Window(combine, _REACH, _REACH, _measure(silence, silence.copy())[0])
 
     def push(self, piece: Any, is_last: bool = False) -> FloatArray | None:
         """Take a piece from `split_audio`, or None, and return the rows that it completes."""
@@ -48,8 +50,9 @@ class Features:
 
 
 # A saved detector names the version that it learned on. A change that moves any feature, or what
-# the guard makes of them, adds an entry and leaves the older ones as they are.
-EXTRACTORS: dict[int, Callable[[float], Features]] = {1: Features}
+# the guard makes of them, adds an entry and leaves the older ones as they are. Version 1
+# heard a constant offset, and took tones for voices.
+EXTRACTORS: dict[int, Callable[[float], Features]] = {1: partial(Features, version=1), 2: Features}
 
 
 def _measure(power: FloatArray, noise: FloatArray) -> FloatArray:
@@ -72,15 +75,20 @@ def _measure(power: FloatArray, noise: FloatArray) -> FloatArray:
     # Below 1250 Hz, harmonics outlast the most noise.
     low_peak = fft.irfft(ripple[:, :80], 256)[:, _PERIODS].max(axis=1) * (_VOICED / 80)
     voicing = low_peak / (heights[:, :80].mean(axis=1) + 1e-6)
-    columns = [level, likelihood, peak, periodicity, voicing, is_sound, bands]
-    return np.column_stack(columns).astype(np.float32)
+    strongest = _LOWEST + ratios[:, _LOWEST:-1].argmax(axis=1)
+    columns = [level, likelihood, peak, periodicity, voicing, is_sound, bands, strongest, power]
+    return np.hstack([np.reshape(c, (len(power), -1)) for c in columns], dtype=np.float32)
 
 
 def _combine(measured: FloatArray) -> FloatArray:
-    (level, likelihood, peak, periodicity, voicing, is_sound), bands = (
-        measured.T[:6],
-        measured[:, 6:],
-    )
+    features, (strongest, power) = _describe(measured), (measured[:, 14], measured[:, 15:])
+    features[find_tones(power, strongest)[_REACH:-_REACH], VOICING] = 0.0
+    return features
+
+
+def _describe(measured: FloatArray) -> FloatArray:
+    level, likelihood, peak, periodicity, voicing, is_sound = measured.T[:6]
+    bands = measured[:, 6:14]
 
     def log_average(values: FloatArray, reach: int, least: float = 0.01) -> FloatArray:
         return np.asarray(np.log(np.maximum(average(values, reach) + 0.01, least)))

@@ -51,10 +51,22 @@ def split_audio(audio: Audio) -> Iterator[Any]:
             yield from (samples[start : start + step] for start in range(0, len(samples), step))
 
 
-class Spectra:
-    """Frame i is centred on (i + 0.5) / 100 s. Channels add as powers, so they cannot cancel."""
+def _centre(frames: FloatArray) -> FloatArray:
+    """Subtract each frame's mean. What rounding leaves of a constant is silence."""
+    centred = frames - (means := frames.mean(axis=1, keepdims=True))
+    centred[np.einsum("ij,ij->i", centred, centred) < 1e-9 * _WINDOW * means[:, 0] ** 2] = 0.0
+    return np.asarray(centred)
 
-    def __init__(self, sample_rate: float) -> None:
+
+class Spectra:
+    """Frame i is centred on (i + 0.5) / 100 s. Channels add as powers, so they cannot cancel.
+
+    If it `centres` each frame, a constant offset changes nothing.
+    """
+
+    def __init__(self, sample_rate: float, centres: bool = True) -> None:
+        self._centres = centres
+        self._first: FloatArray | None = None  # (n_channels,)
         self.sample_rate = check_number("sample_rate", sample_rate, least=_RATE)
         self.n_samples = 0
         self._held: FloatArray | None = None  # (n_channels, n_samples) at 8 kHz
@@ -72,6 +84,9 @@ class Spectra:
                 self._resampler = require("soxr", extra="audio").ResampleStream(
                     self.sample_rate, _RATE, samples.shape[1], quality="LQ"
                 )
+        if self._centres and len(samples):  # An offset would also be a step at each end.
+            self._first = samples[0].copy() if self._first is None else self._first
+            samples = samples - self._first
         self.n_samples += len(samples)
         if self._resampler is not None:
             samples = self._resampler.resample_chunk(samples, last=is_last)
@@ -87,7 +102,8 @@ class Spectra:
         power = np.zeros((count, N_BINS), np.float32)
         for channel in held:
             frames = sliding_window_view(channel, _WINDOW)[::_HOP][:count]
-            spectrum = fft.rfft(frames * _TAPER, 512)[:, :N_BINS]
+            spectrum = fft.rfft((_centre(frames) if self._centres else frames) * _TAPER, 512)
+            spectrum = spectrum[:, :N_BINS]
             power += spectrum.real**2 + spectrum.imag**2
         return power
 

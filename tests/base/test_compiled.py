@@ -18,3 +18,13 @@ def test_loops_compile_where_no_cache_can_be_written():
     code = "from maxmargin.kernels.neighbors import Loop, _bound_kth; f = Loop(_bound_kth); "
     code += "print(f(np.arange(3, 9, dtype='f'), 1), f._compiled.stats.cache_path)"
     assert run(code, NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator") == "3.0 None\n"
+
+
+def test_a_spoilt_cache_is_compiled_again(tmp_path):
+    code = "from maxmargin.kernels.neighbors import Loop, _bound_kth; "
+    code += "print(Loop(_bound_kth)(np.arange(3, 9, dtype='f'), 1))"
+    run(code, NUMBA_CACHE_DIR=str(tmp_path))
+    (index,) = tmp_path.rglob("*.nbi")
+    index.write_bytes(b"")
+    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)) == "3.0\n"
+    assert index.stat().st_size > 0

@@ -2,7 +2,9 @@ import base64
 import errno
 import io
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 
@@ -199,6 +201,24 @@ def test_a_failure_in_the_last_file_leaves_the_earlier_ones_whole(
     run("cluster train.csv -k 2 --model m -o out.csv", status=status)
     assert (tmp_path / "m").read_text() == "old"
     assert {path.name for path in tmp_path.iterdir()} == {"m", "train.csv", "test.csv"}
+
+
+def test_a_request_to_end_leaves_no_unpacked_input(tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [sys.executable, "-m", "maxmargin", "cluster", "-", "-k", "2", "--stream", "-q"]
+    settings = {"stdin": subprocess.PIPE, "env": os.environ | {"TMPDIR": str(scratch)}}
+    with subprocess.Popen(command, **settings) as process:
+        process.stdin.write(b"a,b\n" + b"1,2\n" * 10**6)  # It returns once the command is reading.
+        assert list(scratch.glob("*/*"))
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="It needs Linux's devices.")
+def test_devices_take_a_model_and_are_named_when_full():
+    run("cluster train.csv -k 2 --model /dev/null")
+    assert "/dev/full: No space" in run("cluster train.csv -k 2 -o /dev/full", status=2).stderr
 
 
 def test_a_closed_pipe_ends_quietly():

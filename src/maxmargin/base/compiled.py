@@ -1,5 +1,6 @@
 """Numba, loaded and compiled on first need."""
 
+import pickle
 import threading
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, cast
@@ -37,7 +38,11 @@ class Loop(Generic[P, R]):
         with _lock:
             if self._compiled is None:
                 self._compiled = _compile(self.interpreted)
-        return self._compiled(*args, **kwargs)
+        try:
+            return self._compiled(*args, **kwargs)
+        except (EOFError, pickle.UnpicklingError):  # A crash or a full disk has spoilt the cache.
+            self._compiled.recompile()  # type: ignore[attr-defined]
+            return self._compiled(*args, **kwargs)
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:

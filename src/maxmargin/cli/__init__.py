@@ -4,6 +4,8 @@ Only this package names options. A subcommand imports its estimators when it run
 is quick.
 """
 
+import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -46,5 +48,8 @@ def _options(
 
 
 def main() -> None:
-    """Run the command."""
+    """Run the command. A request to end it unwinds as Ctrl-C does, and so removes its drafts."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     app(prog_name="maxmargin")

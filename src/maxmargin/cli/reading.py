@@ -48,7 +48,7 @@ def _find_runner(run: Run) -> Runner:
     if (address := run.arguments["scheduler"]) is None:
         return Threads(check_jobs(run.arguments.get("jobs")))
     distributed = require("distributed", extra="dask")
-    from maxmargin.rows.dask_source import Workers
+    from maxmargin.rows.dask_tasks import Workers
 
     try:
         client = run.held.enter_context(distributed.Client(address, timeout=_PATIENCE))

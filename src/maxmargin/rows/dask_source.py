@@ -1,177 +1,87 @@
-"""Dask arrays and data frames as row sources. Only this module needs Dask.
-
-Each pass is one graph of plain tasks, so Dask repeats whatever a lost worker held.
-"""
+"""Dask arrays and data frames as row sources."""
 
 import warnings
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from typing import Any, TypeVar
-from uuid import uuid4
+from functools import partial
+from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils.validation import validate_data
 
-from maxmargin.base.arrays import IntArray, Matrix
-from maxmargin.base.errors import located
+from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.base.progress import stage
-from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_block, check_jobs, check_target, check_weights, is_dask
 from maxmargin.rows.blocks import Block
+from maxmargin.rows.dask_tasks import CHANGED, Workers, delay
 from maxmargin.rows.partitioned import PartitionedSource
-from maxmargin.rows.partitions import Partition, line_up
-from maxmargin.rows.sources import ArraySource
-
-R = TypeVar("R")
-
-_FAN_IN = 8  # results that one task merges: more makes fewer tasks, which hold more at once
-
-
-@dataclass(frozen=True)
-class Workers:
-    """Runs a task for each partition, on the current Dask scheduler.
-
-    With a `window`, `map` holds the results of only so many partitions at a time.
-    """
-
-    window: int | None = None
-
-    def map(self, partitions: Sequence[Partition], description: str | None) -> Iterator[Any]:
-        size = self.window or len(partitions)
-        with stage(description, len(partitions)) as advance:
-            for first in range(0, len(partitions), size):
-                for results in dask.compute(
-                    *(_task(p, list) for p in partitions[first : first + size])
-                ):
-                    advance(1)
-                    yield from results
-
-    def reduce(
-        self, partitions: Sequence[Partition], merge: Callable[[R, R], R], description: str | None
-    ) -> R:
-        fold = partial(reduce, merge)
-        tasks = [_task(partition, fold) for partition in partitions]
-        while len(tasks) > 1:
-            groups = (tasks[first : first + _FAN_IN] for first in range(0, len(tasks), _FAN_IN))
-            tasks = [_delay(fold, "merge")(group) for group in groups]
-        with stage(description):
-            result: R = tasks[0].compute()
-        return result
-
-
-class _Sealed:
-    """A function that Dask passes on without looking inside it for tasks."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-
-    def __call__(self, *arguments: Any) -> Any:
-        with serial_libraries():
-            return self.function(*arguments)
-
-
-def _task(partition: Partition, gather: Callable[[Iterator[Any]], Any]) -> Any:
-    bare = replace(partition, read=range)
-
-    def run(read: Callable[[int], Any]) -> Any:
-        return gather(map(bare.finish, read(bare.start)))
-
-    return _delay(run, "pass")(
-        partition.read if is_dask(partition.read) else _Sealed(partition.read)
-    )
-
-
-def _delay(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """Each call is a task of its own, whose key starts with the name."""
-    return lambda *arguments: dask.delayed(_Sealed(function), pure=False)(
-        *arguments, dask_key_name=f"maxmargin-{name}-{uuid4().hex}"
-    )
+from maxmargin.rows.partitions import line_up
 
 
 @dataclass
 class CollectionSource(PartitionedSource):
     """The rows of a Dask collection, whose labels are one too."""
 
+    runner: Workers
     inputs: Any = None  # Persisted rows stay on the workers only while something refers to them.
 
+    def subset(self, positions: IntArray) -> PartitionedSource:
+        return PartitionedSource.subset(self._in_order(), positions)
+
+    def attach(
+        self, weight: FloatArray | None = None, y: NDArray[Any] | None = None
+    ) -> PartitionedSource:
+        is_given = weight is not None or y is not None
+        return PartitionedSource.attach(self._in_order(), weight, y) if is_given else self
+
     def collect_labels(self, label: Callable[[Block], IntArray], sizes: IntArray) -> Any:
-        tasks = [
-            (_task(partition.then(label), next), partition.n_rows) for partition in self.partitions
-        ]
+        tasks = [(self.runner.lazily(p.then(label)), p.n_rows) for p in self.partitions]
         labels = da.concatenate([da.from_delayed(task, (n,), np.int32) for task, n in tasks])
         weakref.finalize(labels.dask, list, [self.inputs])  # This refers to them as long as needed.
         return labels
 
+    def _in_order(self) -> "CollectionSource":
+        return replace(self, runner=replace(self.runner, needs_order=True))
+
 
 def open_collection(estimator: Any, X: Any, extras: dict[str, Any]) -> CollectionSource:
     """Open rows with their weights and targets, in that order. Those not Dask's are left out."""
-    inputs = X, extras
-    X, names = _as_matrix(estimator, X, reset=True)
+    names = check_columns(estimator, X, reset=True)
     vectors = {name: _as_vector(name, v) for name, v in extras.items() if is_dask(v)}
-    X, *known = _with_lengths([X, *vectors.values()])
-    if X.shape[0] == 0:
+    # Computed apart, the columns of one frame could come out of a shuffle in different orders.
+    joined = {name: v for name, v in vectors.items() if _are_of_one_frame(X, v)}
+    apart = {name: as_array(v) for name, v in vectors.items() if name not in joined}
+    if joined:
+        blocks = X.assign(**{f"maxmargin {name}": v for name, v in joined.items()}).to_delayed()
+    else:
+        blocks = list((matrix := as_array(X)).to_delayed().ravel())
+    unknown = [np.nan] * len(blocks) if joined else matrix.chunks[0]
+    sized = [(blocks, unknown), *((v.to_delayed(), v.chunks[0]) for v in apart.values())]
+    lengths, *others = _find_lengths(sized)
+    if sum(lengths) == 0:
         raise ValueError("X has no rows.")
-    columns = dict.fromkeys(extras, [None] * X.numblocks[0])
-    for name, vector in zip(vectors, known, strict=True):
-        if len(vector) != len(X):
-            raise ValueError(f"{name} has {len(vector)} values, but X has {len(X)} rows.")
-        columns[name] = list(vector.rechunk((X.chunks[0],)).to_delayed())
-    reader = _delay(lambda *values: partial(_read, names, *values), "read")
-    readers = map(reader, X.to_delayed().ravel(), *columns.values())
+    columns = dict.fromkeys(extras, [None] * len(blocks))
+    for (name, v), found in zip(apart.items(), others, strict=True):
+        if sum(found) != sum(lengths):
+            raise ValueError(f"{name} has {sum(found)} values, but X has {sum(lengths)} rows.")
+        known = da.Array(v.dask, v.name, (found,), v.dtype)
+        columns[name] = list(known.rechunk((lengths,)).to_delayed())
+    places = [list(extras).index(name) for name in joined]
+    reader = delay(lambda *values: partial(_read, names, places, *values), "read")
+    partitions = line_up(map(reader, lengths, blocks, *columns.values()), lengths)
     is_weighted, has_y = (name in vectors for name in extras)
-    n_jobs = check_jobs(estimator.n_jobs)
-    partitions = line_up(readers, map(int, X.chunks[0]))
+    n_columns, n_jobs = estimator.n_features_in_, check_jobs(estimator.n_jobs)
     return CollectionSource(
-        partitions, Workers(), X.shape[1], n_jobs, is_weighted, has_y, inputs=inputs
+        partitions, Workers(seen={}), n_columns, n_jobs, is_weighted, has_y, inputs=(X, extras)
     )
 
 
-def _read(names: Any, X: Any, weight: Any, y: Any, start: int) -> list[Block]:
-    X = check_block(X, names, start)
-    if y is not None:
-        y = np.asarray(y)
-        if y.dtype == object and (typed := np.array(y.tolist())).dtype.kind in "biuf":
-            y = typed  # Dask turns pandas' nullable types into objects.
-        y = check_target(None, y, X.shape[0])
-    return [Block(start, X, check_weights(weight, X.shape[0], is_block=True), y)]
-
-
-def map_collection(estimator: Any, X: Any, function: Callable[[Matrix], Matrix]) -> Any:
-    """Return a Dask array of a row-by-row function's results, and compute nothing."""
-    X, names = _as_matrix(estimator, X, reset=False)
-    empty = function(np.zeros((1, X.shape[1])))[:0]
-
-    lengths = X.chunks[0]
-
-    def apply(rows: Any, block_id: tuple[int, ...]) -> Matrix:
-        if rows.shape[0] == 0:
-            return empty
-        try:
-            rows = check_block(rows, names, 0)
-        except ValueError as error:
-            place = f"In partition {block_id[0]}, counting from its start: "
-            raise located(error, place, _count_above(lengths, block_id[0])) from None
-        with serial_libraries():
-            return ArraySource(rows, n_jobs=1).map_rows(function)
-
-    shape: dict[str, Any] = (
-        {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}
-    )
-    name = f"maxmargin-predict-{uuid4().hex}"
-    return da.map_blocks(apply, X, name=name, meta=empty, dtype=empty.dtype, **shape)
-
-
-def _count_above(lengths: Sequence[float], partition: int) -> int:
-    """Return the rows of the earlier partitions, or 0 if Dask does not know them."""
-    return int(np.nan_to_num(sum(lengths[:partition])))
-
-
-def _as_matrix(estimator: Any, X: Any, *, reset: bool) -> tuple[Any, Any]:
-    """Check the columns against the estimator. Return whole rows in each block, and the names."""
+def check_columns(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """Check the columns against the estimator, and return their names."""
     if X.ndim != 2:
         raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimension(s).")
     if isinstance(X, da.Array):
@@ -179,39 +89,56 @@ def _as_matrix(estimator: Any, X: Any, *, reset: bool) -> tuple[Any, Any]:
     else:
         import pandas as pd  # Dask's data frames need it.
 
-        header, X = pd.DataFrame(0.0, [0], X.columns), _as_array(X)
+        header = pd.DataFrame(0.0, [0], X.columns)
     validate_data(estimator, header, reset=reset, skip_check_array=True)
-    return X if X.numblocks[1] == 1 else X.rechunk({1: -1}), getattr(
-        estimator, "feature_names_in_", None
-    )
+    return getattr(estimator, "feature_names_in_", None)
 
 
-def _as_array(values: Any) -> Any:
+def as_array(values: Any) -> Any:
+    """Return a Dask array with whole rows in each block."""
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", ".*extension dtypes"
-        )  # Each block is checked as it is read.
-        return values if isinstance(values, da.Array) else values.to_dask_array()
+        warnings.filterwarnings("ignore", ".*extension dtypes")  # Each block is checked as read.
+        array = values if isinstance(values, da.Array) else values.to_dask_array()
+    return array if array.numblocks[1:] in ((), (1,)) else array.rechunk({1: -1})
+
+
+def _read(
+    names: Any, joined: list[int], n_rows: int, X: Any, weight: Any, y: Any, start: int
+) -> list[Block]:
+    """`joined` says which of the weight and y are the last columns of the frame X."""
+    if joined:
+        extras, n_columns = [weight, y], X.shape[1] - len(joined)
+        for column, place in enumerate(joined, n_columns):
+            extras[place] = X.iloc[:, column].to_numpy()
+        X, (weight, y) = X.iloc[:, :n_columns].to_numpy(), extras
+    if any(values is not None and values.shape[0] != n_rows for values in (X, weight, y)):
+        raise ValueError(CHANGED)
+    X = check_block(X, names, start)
+    if y is not None:
+        y = np.asarray(y)
+        if y.dtype == object and (typed := np.array(y.tolist())).dtype.kind in "biuf":
+            y = typed  # Dask turns pandas' nullable types into objects.
+        y = check_target(None, y, n_rows)
+    return [Block(start, X, check_weights(weight, n_rows, is_block=True), y)]
+
+
+def _are_of_one_frame(X: Any, vector: Any) -> bool:
+    if isinstance(X, da.Array) or isinstance(vector, da.Array):
+        return False
+    from dask.dataframe.dask_expr._expr import are_co_aligned
+
+    return bool(are_co_aligned(X.expr, vector.expr))
 
 
 def _as_vector(name: str, values: Any) -> Any:
-    values = _as_array(values)
     if values.shape[1:] not in ((), (1,)):
-        raise ValueError(f"{name} must have one value for each row, but has shape {values.shape}.")
-    return values if values.ndim == 1 else values[:, 0]
+        raise ValueError(f"{name} must have one value for each row, not {values.shape[1:]}.")
+    return values if values.ndim == 1 else getattr(values, "iloc", values)[:, 0]
 
 
-def _with_lengths(arrays: list[Any]) -> list[Any]:
-    """Find the lengths of the blocks that do not know theirs, all in one pass."""
-    count = _delay(lambda block: block.shape[0], "count")
+def _find_lengths(collections: list[tuple[Any, Any]]) -> list[tuple[int, ...]]:
+    """Take each collection's blocks and lengths, and count those that are NaN, all in one pass."""
+    count = delay(lambda block: block.shape[0], "count")
+    wanted = [list(map(count, b)) if np.isnan(sum(known)) else known for b, known in collections]
     with stage("Counting the rows"):
-        lengths = dask.compute(
-            *(
-                list(map(count, a.to_delayed().ravel())) if np.isnan(a.shape[0]) else a.chunks[0]
-                for a in arrays
-            )
-        )
-    return [
-        da.Array(a.dask, a.name, (tuple(found), *a.chunks[1:]), a.dtype)
-        for a, found in zip(arrays, lengths, strict=True)
-    ]
+        return [tuple(map(int, found)) for found in dask.compute(*wanted)]

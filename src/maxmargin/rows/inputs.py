@@ -59,7 +59,7 @@ def open_rows(
 def map_new_rows(estimator: Any, X: Any, function: Callable[[Matrix], Matrix]) -> Matrix:
     """Check rows against a fitted estimator, and apply a row-by-row function. Dask's stay lazy."""
     if is_dask(X):
-        from maxmargin.rows.dask_source import map_collection
+        from maxmargin.rows.dask_results import map_collection
 
         return map_collection(estimator, X, function)
     with serial_libraries():

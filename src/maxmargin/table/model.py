@@ -107,8 +107,11 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "estimator_")
         predictor = Predictor.of(self.encoder_, self.estimator_)
         if is_dask(X) and hasattr(X, "map_partitions") and not self.encoder_.lags:
+            from maxmargin.rows.dask_results import FrameResults
+
             empty = predictor.predict(np.zeros((1, self.encoder_.n_features)))[:0]
-            lazy = X.map_partitions(partial(_predict_partition, predictor, empty), meta=empty)
+            predict = partial(_predict_partition, predictor, empty)
+            lazy = FrameResults.of(X.map_partitions(predict, meta=empty), X, predict)
             return cast(NDArray[Any], lazy)
         return predictor.predict_table(Columns.of(X))
 

@@ -1,5 +1,6 @@
 """Model files: a ZIP archive of one JSON document and raw arrays."""
 
+import io
 import json
 import os
 import warnings
@@ -52,9 +53,11 @@ def write_model(model: Any, stream: BinaryIO) -> None:
     text = json.dumps(document, allow_nan=False).encode()
     if len(text) > _MAX_DOCUMENT or len(text) + sum(map(len, arrays)) > MAX_UNPACKED:
         raise ValueError(f"The model is past the limit of {MAX_UNPACKED >> 30} GiB for a file.")
-    with zipfile.ZipFile(stream, "w") as archive:
+    # A ZIP file notes its own positions, which a device such as /dev/null does not keep.
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, data in [(_DOCUMENT, text), *((f"arrays/{i}", a) for i, a in enumerate(arrays))]:
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+    stream.write(packed.getbuffer())
 
 
 def load(path: str | os.PathLike[str]) -> Any:

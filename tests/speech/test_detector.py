@@ -236,6 +236,10 @@ def test_a_constant_offset_changes_no_segment(talk, rate, offset):
     assert detect_speech(samples + offset, rate) == detect_speech(samples, rate) != []
 
 
+def test_syllables_on_one_pitch_are_still_speech():
+    assert_found(detect_speech(written_out(), 8000), [(1, 2), (3, 4), (5, 6), (7, 8)])
+
+
 def struck_notes(time):
     since, pitch = time % 0.6, 196 * 2 ** ((time // 0.6 * 5) % 17 / 12)
     return sum(np.sin(2 * np.pi * n * pitch * since) / n for n in range(1, 7)) * np.exp(-5 * since)

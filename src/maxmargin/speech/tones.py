@@ -1,4 +1,4 @@
-"""Tones and notes have harmonics, as a voice does. Unlike a voice, they hold their pitch."""
+"""Tones and notes have harmonics, as a voice does. But they hold their pitch, and never swell."""
 
 import numpy as np
 from scipy import ndimage
@@ -10,6 +10,7 @@ from maxmargin.base.arrays import BoolArray, FloatArray
 # which beat, and come round every 50 ms.
 _HOLDS = np.array([[3, 6, 9, 12], [5, 10, 15, 20]])
 _DRIFTS = 0.004, 0.002  # of the frequency; more finds fainter tones, and takes vowels for them
+_SWELL = 0.6  # the log power, 2.6 dB, by which a sound may depart from an even fade
 _AROUND = 7  # frames beside a held pitch, in which its start or its end blurs it
 
 
@@ -20,14 +21,20 @@ def find_tones(power: FloatArray, peaks: FloatArray) -> BoolArray:
     """
     frames, bins = np.arange(len(power)), peaks.astype(np.intp)
 
+    def level(lag: int, step: int = 0) -> FloatArray:
+        return np.asarray(
+            np.log(power[np.clip(frames + lag, 0, len(power) - 1), bins + step] + 1e-30)
+        )
+
     def offsets(lag: int) -> FloatArray:
         """Return where the peak lies within its bin, so many frames later, or NaN if it is gone."""
-        rows = np.clip(frames + lag, 0, len(power) - 1)
-        below, at, above = (np.log(power[rows, bins + step] + 1e-30) for step in (-1, 0, 1))
+        below, at, above = (level(lag, step) for step in (-1, 0, 1))
         bend = 2 * at - below - above
         return np.asarray((above - below) / np.where(bend > 1e-3, 2 * bend, np.nan))
 
     now, is_held = offsets(0), np.zeros(len(power), bool)
     for lags, drift in zip([*_HOLDS, *-_HOLDS], 2 * _DRIFTS, strict=True):
-        is_held |= np.all([np.abs(offsets(lag) - now) < drift * bins for lag in lags], axis=0)
+        swell = level(lags[1]) - (level(0) + level(lags[-1])) / 2
+        holds = [np.abs(offsets(lag) - now) < drift * bins for lag in lags]
+        is_held |= np.all(holds, axis=0) & (np.abs(swell) < _SWELL)
     return np.asarray(ndimage.maximum_filter1d(is_held, 2 * _AROUND + 1))

@@ -79,7 +79,8 @@ def _connected_edges(points: FloatArray, neighbors: Neighbors) -> Matrix:
         squares = found.distances.ravel()
         # The plain distance breaks the many ties. SciPy takes a length of 0 for no edge.
         reach = np.maximum(squares, np.maximum(cores[starts], cores[ends])) + 1e-6 * squares
-        return sparse.csr_array((reach + 1e-300, (starts, ends)), (n_rows, n_rows))
+        pairs = starts.astype(np.int32), ends.astype(np.int32)  # Older SciPy takes no other type.
+        return sparse.csr_array((reach + 1e-300, pairs), (n_rows, n_rows))
 
     edges, step = edges_among(np.arange(n_rows), neighbors), 1
     while (islands := csgraph.connected_components(edges, directed=False))[0] > 1:

@@ -181,7 +181,8 @@ def test_the_planted_count_has_the_best_evidence(k):
     X, y = blobs(list(range(60, 60 + 15 * k, 15)))
     model = MaxMarginClustering("auto", random_state=0).fit(X)
     assert model.n_clusters_ == k
-    assert list(model.evidence_) == list(range(2, 13))
+    assert max(model.evidence_, key=model.evidence_.get) == k
+    assert set(range(2, 13)) <= set(model.evidence_)
     assert ari(y, model.labels_) == 1
 
 

@@ -20,7 +20,6 @@ from maxmargin.rows.sources import ArraySource
 
 _ROWS = 3000
 _EVEN = 3**0.5  # the separation of the pieces of an even spread of rows
-_AS_GOOD = 0.025
 _CLEAN = 0.01  # Below this, one leak is as small as another.
 
 
@@ -43,8 +42,11 @@ def weigh_counts(
             rows = replace(rows, X=find_space(rows, most, seed).for_distances(rows.X))
         return _measure_cuts(rows, kernel, counts, seed, n_jobs)
 
-    n_references = max(1, min(5, 1500 // len(sample)))  # Few rows are noisy, and cheap.
-    references = [measure(_reference(sample, is_shuffled, rng))[0] for _ in range(n_references)]
+    n_references = count_references(sample)
+    references = [
+        measure(without_clusters(sample, is_shuffled, rng, _size(sample)))[0]
+        for _ in range(n_references)
+    ]
     # More clusters never cut more cleanly in a cloud, so a dip is noise.
     theirs, (ours, gaps) = np.maximum.accumulate(np.mean(references, 0)), measure(sample)
     evidence = np.log((theirs + _CLEAN) / (ours + _CLEAN))
@@ -54,16 +56,22 @@ def weigh_counts(
     return np.asarray(np.maximum(evidence, 2 * np.log(np.clip(gaps / _EVEN, 0.1, 5.0))))
 
 
-def _reference(sample: Sample, is_shuffled: bool, rng: np.random.Generator) -> Sample:
+def count_references(sample: Sample) -> int:
+    """Few rows are noisy, and cheap, so they are set against several clouds."""
+    return max(1, min(5, 1500 // len(sample)))
+
+
+def without_clusters(
+    sample: Sample, is_shuffled: bool, rng: np.random.Generator, n_shuffled: int
+) -> Sample:
+    """Return so many rows with shuffled columns, or a Gaussian cloud as large as the sample."""
     if is_shuffled:
-        rows = _shuffle_columns(
-            sample.X[rng.choice(len(sample), _size(sample), p=sample.shares)], rng
-        )
+        rows = _shuffle_columns(sample.X[rng.choice(len(sample), n_shuffled, p=sample.shares)], rng)
     else:
         mean = sample.shares @ sample.X
         root = np.linalg.qr((sample.X - mean) * np.sqrt(sample.shares)[:, None], mode="r")
         rows = mean + rng.standard_normal((len(sample), len(root))) @ root
-    return draw_sample(ArraySource(rows), _ROWS, 0)
+    return draw_sample(ArraySource(rows), rows.shape[0], 0)
 
 
 def _size(sample: Sample) -> int:
@@ -74,16 +82,6 @@ def _size(sample: Sample) -> int:
 def chance_level(sample: Sample) -> float:
     """Return the evidence that rows without clusters seldom pass. Few rows have gaps by luck."""
     return 0.35 + 5.0 / float(np.sqrt(_size(sample)))
-
-
-def best_count(counts: list[int], evidence: FloatArray, chance: float) -> int:
-    """Return the largest count with about the best evidence, or with much that then collapses.
-
-    Unions of clean clusters are clean, and stand further apart than the clusters themselves.
-    """
-    is_last = np.append(evidence[1:] < evidence[:-1] / 2, False)
-    is_last &= evidence > max(chance, evidence.max() / 2)
-    return counts[int(np.flatnonzero(is_last | (evidence >= evidence.max() - _AS_GOOD))[-1])]
 
 
 def _measure_cuts(

@@ -1,24 +1,25 @@
 """`MaxMarginClustering`, and its form for several kernels or views."""
 
+from bisect import bisect
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.arrays import Matrix
 from maxmargin.base.errors import warn
 from maxmargin.base.progress import show_progress, stage
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number, draw_seed
-from maxmargin.cluster.automatic.describe import Space
+from maxmargin.cluster.automatic.describe import Description, Space
 from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.constraints.bounds import Sizes, resolve_bounds
 from maxmargin.cluster.constraints.demands import Demands
 from maxmargin.cluster.constraints.known import Known, check_known, check_room
 from maxmargin.cluster.constraints.limits import Loads, check_pinned_loads, resolve_loads
-from maxmargin.cluster.evidence import best_count, chance_level, weigh_counts
+from maxmargin.cluster.count.choice import CHANCE, MOST_COUNTED, weigh_levels
+from maxmargin.cluster.evidence import chance_level
 from maxmargin.cluster.sample import drop_wild_rows, require_distinct, sample_rows
 from maxmargin.cluster.solve import cluster_rows, find_coordinates
 from maxmargin.cluster.spectral.embedding import CLUSTER_KERNELS, AutomaticKernel
@@ -32,6 +33,8 @@ from maxmargin.rows.sampling import Sample
 from maxmargin.rows.sources import ArraySource, RowSource
 from maxmargin.scoring.nodes import Chain, Node, Normalize
 
+_FEW = 12  # stands for the count of clusters, until that is known
+
 
 class MaxMarginClustering(ScoringClusterer):
     """Clusters of any shape in linear time, with size bounds and `predict`.
@@ -44,8 +47,9 @@ class MaxMarginClustering(ScoringClusterer):
     n_clusters : int or "auto", default=2
         The number of clusters. None of them is left empty. "auto" takes the count with the best
         evidence, or 1, with a warning, if the rows show no clusters.
-    max_clusters : int, default=12
-        The most clusters that "auto" considers.
+    max_clusters : int or "auto", default="auto"
+        The most clusters that `n_clusters="auto"` considers. By default it is as many as the rows
+        can show, up to 500.
     kernel : {"auto", "graph", "rbf", "poly", "linear"} or callable, default="auto"
         "auto" uses no kernel function. It tries the ways that suit the rows, such as k-means, a
         Gaussian mixture or dense regions, and keeps the one whose boundaries pass fewest rows.
@@ -85,8 +89,9 @@ class MaxMarginClustering(ScoringClusterer):
     method_ : str
         The way that was taken, in words for people to read. A later release may reword it.
     evidence_ : dict of int to float
-        With `n_clusters="auto"`, for each count, the log of how many times more cleanly the rows
-        cut than rows without clusters do. Below about 0.5 it may be chance.
+        With `n_clusters="auto"`, a figure for each count considered. The highest says how clear
+        the clusters are, and up to 0.5 may be chance. The others are in proportion to how
+        well their counts suit the rows, so a second peak is a coarser or a finer choice.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -117,7 +122,7 @@ class MaxMarginClustering(ScoringClusterer):
         max_size: Sizes = None,
         min_load: Loads = None,
         max_load: Loads = None,
-        max_clusters: int = 12,
+        max_clusters: int | str = "auto",
         gamma: float | str = "auto",
         degree: int = 3,
         coef0: float = 1.0,
@@ -159,22 +164,27 @@ class MaxMarginClustering(ScoringClusterer):
         `load` is what each row adds to its cluster's load. It needs the rows in memory.
         """
         k = check_number("n_clusters", self.n_clusters, least=1, whole=True, auto=True)
-        most = k or check_number("max_clusters", self.max_clusters, least=2, whole=True)
+        most = k or check_number("max_clusters", self.max_clusters, least=2, whole=True, auto=True)
         if hasattr(self, "evidence_"):
             del self.evidence_
         with serial_libraries(), show_progress(self.verbose):
             source = open_rows(self, X, sample_weight, known_labels, "known_labels")
             self._require_rows(source.n_rows, k or 1)
             kernel, seed = self._resolve_kernel(), draw_seed(self.random_state)
+            most = most or MOST_COUNTED
             source, known = check_known(source, most)
-            demands = self._possible_demands(k, most, source, known, load)
-            counts = list(demands)
+            least = k or (1 if known is None else len(known.counts))
+            counts = self._possible_counts(range(least, most + 1), source, known, load)
             sample = sample_rows(source, counts[-1], seed, kernel.n_landmarks or 0, known)
-            sample, prepare = self._prepare(sample, kernel, counts[-1])
+            sample, prepare = self._prepare(sample, kernel, k or max(counts[0], _FEW))
             require_distinct(sample, counts[0])
-            counts = [count for count in counts if count <= len(sample)]
-            k, space = self._find_space(sample, kernel, counts, seed)
-            result = cluster_rows(source, sample, kernel, space, demands[k], seed, prepare)
+            if k is None:
+                counts = [count for count in counts if count <= len(sample)]
+                k, space, rows = self._count(sample, kernel, counts, seed)
+            else:
+                space, rows = self._find_space(sample, kernel, k, seed), None
+            demands = self._demands(k, source, known, load)
+            result = cluster_rows(source, sample, kernel, space, demands, seed, prepare, rows)
         self.scoring_tree_, self.n_clusters_, self.method_ = result.tree, k, result.method
         self._store_labels(result.assignment)
         return self
@@ -193,58 +203,67 @@ class MaxMarginClustering(ScoringClusterer):
             return sample.transformed(prepare), prepare
         return drop_wild_rows(sample, [View(kernel)], k), prepare
 
-    def _possible_demands(
-        self, k: int | None, most: int, source: RowSource, known: Known | None, load: Any
-    ) -> dict[int, Demands]:
-        """Return the limits for each count of clusters that can meet them, or say why none can."""
+    def _possible_counts(
+        self, wanted: range, source: RowSource, known: Known | None, load: Any
+    ) -> list[int]:
+        """Return the counts of clusters that can meet the limits, or say why none can."""
         limits: list[Any] = [self.min_size, self.max_size, self.min_load, self.max_load]
-        if k is None and any(map(np.ndim, limits)):
+        if self.n_clusters == "auto" and any(map(np.ndim, limits)):
             raise ValueError(
                 'With n_clusters="auto", the limits on sizes and loads must be single values.'
             )
         if load is not None and not isinstance(source, ArraySource):
             raise ValueError("Loads need all the rows in memory. Pass an array or a data frame.")
-        possible, errors, n_rows = {}, [], source.n_rows
-        for count in range(k or (1 if known is None else len(known.counts)), most + 1):
+
+        def refusal(count: int) -> ValueError | None:
             try:
-                bounds = resolve_bounds(self.min_size, self.max_size, n_rows, count)
-                check_room(known, bounds, n_rows)
-                loads = resolve_loads(load, self.min_load, self.max_load, n_rows, count)
-                if loads is not None and known is not None:
-                    check_pinned_loads(loads, np.asarray(source.targets.y))
-                possible[count] = Demands(bounds, n_rows, loads)
+                self._demands(count, source, known, load)
             except ValueError as error:
-                errors.append(error)
-        if not possible:
-            raise errors[-1]
-        return possible
+                return error
+            return None
 
-    def _find_space(
+        # Upper limits need enough clusters, and lower ones few enough, so the counts form one run.
+        first = next((count for count in wanted if refusal(count) is None), None)
+        if first is None:
+            raise cast(ValueError, refusal(wanted[0]))
+        rest = range(first, wanted.stop)
+        return list(rest[: bisect(rest, False, lo=1, key=lambda count: refusal(count) is not None)])
+
+    def _demands(self, k: int, source: RowSource, known: Known | None, load: Any) -> Demands:
+        bounds = resolve_bounds(self.min_size, self.max_size, n_rows := source.n_rows, k)
+        check_room(known, bounds, n_rows)
+        loads = resolve_loads(load, self.min_load, self.max_load, n_rows, k)
+        if loads is not None and known is not None:
+            check_pinned_loads(loads, np.asarray(source.targets.y))
+        return Demands(bounds, n_rows, loads)
+
+    def _find_space(self, sample: Sample, kernel: Kernel, k: int, seed: int) -> Space:
+        """Return the coordinates in which to find k clusters."""
+        return find_coordinates(sample, kernel, k, seed)
+
+    def _count(
         self, sample: Sample, kernel: Kernel, counts: list[int], seed: int
-    ) -> tuple[int, Space]:
-        """Return the count of clusters, and the coordinates in which to find them."""
-        k = counts[0]
-        if self.n_clusters == "auto":
-            with stage("Weighing each count"):
-                judged = [count for count in counts if count > 1]
-                # Only the graph's cut answers to gaps, whatever kernel then draws the boundaries.
-                graph = AutomaticKernel(n_landmarks=kernel.n_landmarks)
-                evidence = weigh_counts(sample, graph, judged, seed, self.n_jobs)
-            k = self._settle_count(counts, evidence, chance_level(sample))
-        return k, find_coordinates(sample, kernel, k, seed)
+    ) -> tuple[int, Space, Description]:
+        """Choose among the counts, in the automatic space whatever kernel draws the boundaries."""
+        is_automatic = isinstance(kernel, AutomaticKernel)
+        space = self._find_space(sample, kernel if is_automatic else AutomaticKernel(), _FEW, seed)
+        with stage("Counting the clusters"):
+            rows = Description.of(sample, space, 2, seed, self.n_jobs)
+            curve = weigh_levels(rows, space, None if self.max_clusters == "auto" else counts[-1])
+        self.evidence_ = {k: float(curve[k]) for k in counts if 1 < k < len(curve)}
+        k = self._settle_count(counts, curve.max() > CHANCE)
+        return k, space if is_automatic else self._find_space(sample, kernel, k, seed), rows
 
-    def _settle_count(self, counts: list[int], evidence: FloatArray, chance: float) -> int:
-        judged = [count for count in counts if count > 1]
-        self.evidence_ = dict(zip(judged, evidence.tolist(), strict=True))
-        if evidence.max(initial=0.0) > chance:
-            return best_count(judged, evidence, chance)
-        if not judged and self.min_size is not None:
+    def _settle_count(self, counts: list[int], has_clusters: bool) -> int:
+        if has_clusters and self.evidence_:
+            return max(reversed(self.evidence_), key=self.evidence_.__getitem__)
+        if counts == [1] and self.min_size is not None:
             warn("One cluster was made, because min_size leaves no room for more.")
-            return 1
-        warn(
-            "The data shows no clusters: it cuts no more cleanly than data without any. The least "
-            f"allowed, {counts[0]}, were made. To divide the rows anyway, name a number."
-        )
+        elif not has_clusters:
+            warn(
+                "The data shows no clusters: it cuts no more cleanly than data without any. The "
+                f"least allowed, {counts[0]}, were made. To divide the rows anyway, name a number."
+            )
         return counts[0]
 
 
@@ -292,7 +311,7 @@ class MultipleKernelClustering(MaxMarginClustering):
         max_size: Sizes = None,
         min_load: Loads = None,
         max_load: Loads = None,
-        max_clusters: int = 12,
+        max_clusters: int | str = "auto",
         gamma: Any = "auto",
         degree: int = 3,
         coef0: float = 1.0,
@@ -334,24 +353,17 @@ class MultipleKernelClustering(MaxMarginClustering):
         views = [] if isinstance(self._resolve_metric(), Normalize) else self._resolve_views()
         return drop_wild_rows(sample, views, k), Chain()
 
-    def _find_space(
-        self, sample: Sample, kernel: Kernel, counts: list[int], seed: int
-    ) -> tuple[int, Space]:
-        views, prepare, k = self._resolve_views(), self._resolve_metric(), counts[0]
+    def _find_space(self, sample: Sample, kernel: Kernel, k: int, seed: int) -> Space:
+        views, prepare = self._resolve_views(), self._resolve_metric()
         # A view may tell only some of the clusters apart, so fewer count as evidence too.
-        judged = list(range(2, counts[-1] + 1))
+        judged = list(range(2, min(k, len(sample)) + 1))
         with stage("Weighing each view"):
             evidence = weigh_views(sample, views, prepare, judged, seed, self.n_jobs).max(
                 axis=1, initial=0.0
             )
             self.kernel_weights_ = share_out(evidence, chance_level(sample))
-            space = join_views(
-                sample, views, prepare, self.kernel_weights_, counts[-1], seed, self.n_jobs
-            )
-        if self.n_clusters == "auto":
-            k, _ = super()._find_space(
-                replace(sample, X=space.tree(sample.X)), kernel, counts, seed
-            )
-        elif k > 1 and len(views) > 1 and evidence.max() <= chance_level(sample):
+            space = join_views(sample, views, prepare, self.kernel_weights_, k, seed, self.n_jobs)
+        is_unclear = len(views) > 1 and evidence.max() <= chance_level(sample)
+        if is_unclear and k > 1 and self.n_clusters != "auto":
             warn("No view shows clusters more clearly than chance, so kernel_weights_ says little.")
-        return k, describe_joined(sample, space, k, seed)
+        return describe_joined(sample, space, k, seed)

@@ -47,15 +47,19 @@ def cluster_rows(
     demands: Demands,
     seed: int,
     prepare: Node | None = None,
+    counted: Description | None = None,
 ) -> Clustering:
     """Learn the clusters from a sample in some coordinates, then assign every row.
 
     `prepare` is what has been done to the sample's rows, and must be done to the source's.
+    `counted` describes the sample in that space, if the clusters have been counted there.
     """
     k, n_jobs, to_points = demands.k, source.n_jobs, chain(prepare or Chain(), space.tree)
     with stage("Finding clusters"):
         if isinstance(kernel, AutomaticKernel):
-            rows = Description.of(sample, space, k, seed, n_jobs)
+            rows = (
+                counted.for_count(k) if counted else Description.of(sample, space, k, seed, n_jobs)
+            )
             places = _places(source, to_points, rows.drawn, demands)
             found = limit_automatic(rows, places, demands)
         else:

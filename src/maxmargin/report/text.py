@@ -72,8 +72,10 @@ def tell_columns(summary: dict[str, Any]) -> Iterator[str]:
 def tell_evidence(summary: dict[str, Any]) -> Iterator[str]:
     """Say why this number of clusters was chosen."""
     if evidence := summary.get("evidence"):
-        each = ", ".join(f"{entry['n_clusters']}: {entry['evidence']:.2f}" for entry in evidence)
-        yield f"Evidence for each number of clusters, where 0 is none: {each}."
+        best = sorted(evidence, key=lambda entry: -entry["evidence"])[:4]
+        best = [entry for entry in best if entry["evidence"] > 0] or best[:1]
+        each = ", ".join(f"{entry['n_clusters']} ({entry['evidence']:.2f})" for entry in best)
+        yield f"Evidence for the best numbers of clusters, where up to 0.5 may be chance: {each}."
 
 
 def tell_clusters(summary: dict[str, Any]) -> Iterator[str]:

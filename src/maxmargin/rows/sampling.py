@@ -41,6 +41,11 @@ class Sample:
         return _merge_identical(function(self.X), self.weight, self.y, self.counts)
 
     @property
+    def size(self) -> float:
+        """How many rows of evidence were drawn."""
+        return float(self.counts.sum())
+
+    @property
     def shares(self) -> FloatArray:
         """The weights, scaled to sum to 1."""
         return np.asarray(self.weight / self.weight.sum())

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
+from maxmargin.cluster.count.choice import MOST_COUNTED
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.partitioned import LazyLabels, PartitionedSource
 from maxmargin.table.columns import Columns
@@ -76,7 +77,8 @@ def fit_table(
         guidance["load"] = loads
     if known and labels is not None:
         k = model.estimator.n_clusters
-        y, names = read_known(columns, labels, model.estimator.max_clusters if k == "auto" else k)
+        most = model.estimator.max_clusters if k == "auto" else k
+        y, names = read_known(columns, labels, MOST_COUNTED if most == "auto" else most)
         guidance["known_labels"] = y
     if table.is_whole:
         fit_encoded(model, encoder, rows, **guidance)

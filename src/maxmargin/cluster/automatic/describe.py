@@ -108,6 +108,26 @@ class Description:
         points = drawn.X if len(kept) == len(drawn) else project(kept.X)
         return cls(space.kind, kept, points, drawn, k, seed, n_jobs)
 
+    @classmethod
+    def whole(cls, sample: Sample, space: Space, seed: int, n_jobs: int | None) -> "Description":
+        """Keep all the rows, with no count of clusters in view."""
+        drawn = replace(sample, X=np.asarray(space.tree(sample.X)))
+        return cls(space.kind, sample, drawn.X, drawn, 1, seed, n_jobs)
+
+    def for_count(self, k: int) -> "Description":
+        """Return the same rows for k clusters, without a second search for their neighbours."""
+        rows = replace(self, k=k)
+        if "neighbors" in vars(self):
+            near, count = self.neighbors, rows._n_neighbors  # noqa: SLF001
+            vars(rows)["neighbors"] = Neighbors(near.indices[:, :count], near.distances[:, :count])
+        return rows
+
+    @property
+    def _n_neighbors(self) -> int:
+        return int(
+            np.clip(len(self.points) // (2 * self.k), TUNING.core_neighbor, TUNING.neighbors)
+        )
+
     @cached_property
     def shares(self) -> FloatArray:
         return self.sample.shares
@@ -119,8 +139,7 @@ class Description:
         if self.kind in (Kind.WORDS, Kind.VECTORS):
             # Rare words tell which documents are alike, and the components have lost those.
             places = Normalize()(self.sample.X if self.kind is Kind.WORDS else places)
-        count = np.clip(len(self.points) // (2 * self.k), TUNING.core_neighbor, TUNING.neighbors)
-        return nearest_others(places, int(count), self.n_jobs)
+        return nearest_others(places, self._n_neighbors, self.n_jobs)
 
     @cached_property
     def graph(self) -> Graph:

@@ -1,10 +1,21 @@
 """Greedy merging of small pieces into clusters, by one of three linkages."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, squared_distances
+
+
+class Join(NamedTuple):
+    """One step of a hierarchy. The piece that is kept then stands for both."""
+
+    kept: int
+    gone: int
+    cost: float
 
 
 class Linkage(ABC):
@@ -23,10 +34,15 @@ class Linkage(ABC):
     def merge(self, count: int) -> IntArray:
         """Join the cheapest pair until `count` groups are left. Return each piece's group."""
         n_pieces = len(self.sizes)
-        groups, stale = np.arange(n_pieces), np.arange(n_pieces)
+        return groups_after(islice(self.joins(), max(n_pieces - count, 0)), n_pieces)
+
+    def joins(self) -> Iterator[Join]:
+        """Join the cheapest pair again and again, and yield each."""
+        n_pieces = len(self.sizes)
+        stale = np.arange(n_pieces)
         partners, least = np.zeros(n_pieces, np.intp), np.zeros(n_pieces)
         barred = np.zeros(n_pieces)  # infinite for the pieces that are gone
-        for _ in range(n_pieces - count):
+        for _ in range(n_pieces - 1):
             # Each pair is seen by whichever of the two changed last, so few rows need a new look.
             for some in (
                 np.array_split(stale, 1 + len(stale) // 256) if len(stale) > 256 else [stale]
@@ -37,9 +53,17 @@ class Linkage(ABC):
             kept = int((least + barred).argmin())
             gone = int(partners[kept])
             self.join(kept, gone)
-            groups[groups == gone], barred[gone] = kept, np.inf
+            yield Join(kept, gone, float(least[kept]))
+            barred[gone] = np.inf
             stale = np.flatnonzero(((partners == kept) | (partners == gone)) & (barred == 0))
-        return np.unique(groups, return_inverse=True)[1]
+
+
+def groups_after(joins: Iterable[Join], n_pieces: int) -> IntArray:
+    """Return each piece's group after some joins, numbered without a gap."""
+    groups = np.arange(n_pieces)
+    for kept, gone, _ in joins:
+        groups[groups == gone] = kept
+    return np.unique(groups, return_inverse=True)[1]
 
 
 class WardLinkage(Linkage):

@@ -35,7 +35,9 @@ class SpanningTree:
     @classmethod
     def of(cls, points: FloatArray, neighbors: Neighbors) -> "SpanningTree":
         """Return the least tree among the edges to neighbours, and some that join their islands."""
-        tree = csgraph.minimum_spanning_tree(_connected_edges(points, neighbors))
+        tree = csgraph.minimum_spanning_tree(
+            connected_edges(points, neighbors, TUNING.core_neighbor)
+        )
         tree = (tree + tree.T).tocoo()
         rows, parents = csgraph.depth_first_order(tree.tocsr(), 0)
         lengths, is_upward = np.zeros(len(rows)), parents[tree.row] == tree.col
@@ -69,10 +71,13 @@ class SpanningTree:
         return Split(labels, float(np.sqrt(shortest / self.lengths[node])))
 
 
-def _connected_edges(points: FloatArray, neighbors: Neighbors) -> Matrix:
-    """Add the neighbours of ever fewer rows, with one of every island, until none is left apart."""
+def connected_edges(points: FloatArray, neighbors: Neighbors, core: int) -> Matrix:
+    """Add the neighbours of ever fewer rows, with one of every island, until none is left apart.
+
+    The distance to neighbour number `core` measures how sparse a place is.
+    """
     n_rows, count = neighbors.indices.shape
-    cores = neighbors.distances[:, min(TUNING.core_neighbor, count) - 1]
+    cores = neighbors.distances[:, min(core, count) - 1]
 
     def edges_among(rows: IntArray, found: Neighbors) -> Matrix:
         starts, ends = np.repeat(rows, found.indices.shape[1]), rows[found.indices.ravel()]

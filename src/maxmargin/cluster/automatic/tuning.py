@@ -73,6 +73,23 @@ class Tuning:
     balance_steps: int = 120  # by walks of this length
     most_shapes: int = 20  # With more clusters, limits get no such walks, nor a search for shapes.
 
+    # The count
+    most_pieces: int = 600  # of a hierarchy, which can then show half as many clusters
+    fewest_pieces: int = 12
+    round_piece_rows: int = 4  # the least mean size, in Ward's
+    examined_levels: int = 3  # of Ward's hierarchy, for valleys
+    lasting_level: float = 3.0  # Shapes that are not round give levels of up to 2.8.
+    ridge_depth: float = -0.2  # A "valley" below this is the middle of one cluster.
+    sure_valleys: float = 2.5  # standard errors, for a level to count,
+    telling_valleys: float = 4.0  # and for valleys alone to show that there are clusters
+    shape_chance: float = 0.42  # the log ratio of leaks that a shape needs
+    cloud_chance: float = 1.3  # times that which a view needs, for other rows
+    explained_ratio: float = 1.3  # by which categories must beat their shuffled columns
+    least_leak: float = 0.005  # Leaks below this are equally good.
+    least_region: int = 20  # rows, and a thousandth more of all the rows
+    region_neighbor: int = 15  # whose distance measures how sparse a place is
+    cut_aversion: float = 4.0  # More gives fewer topics.
+
     # The boundaries
     own_covariance_share: float = 0.7  # The rest is the clusters' common covariance,
     sphere_share: float = 0.15  # and this much of that is a sphere's.

@@ -84,7 +84,8 @@ class Tuning:
     telling_valleys: float = 4.0  # and for valleys alone to show that there are clusters
     shape_chance: float = 0.42  # the log ratio of leaks that a shape needs
     cloud_chance: float = 1.3  # times that which a view needs, for other rows
-    explained_ratio: float = 1.3  # by which categories must beat their shuffled columns
+    explained_ratio: float = 1.15  # by which categories must beat their shuffled columns
+    lattice_rows: int = 100  # distinct ones, below which the cuts of categories are not judged
     least_leak: float = 0.005  # Leaks below this are equally good.
     least_region: int = 20  # rows, and a thousandth more of all the rows
     region_neighbor: int = 15  # whose distance measures how sparse a place is

@@ -15,7 +15,7 @@ from maxmargin.cluster.automatic.k_means import split_into_pieces
 from maxmargin.cluster.automatic.tuning import TUNING
 from maxmargin.cluster.count.excess_mass import find_excess_mass
 from maxmargin.cluster.count.hierarchy import Hierarchy
-from maxmargin.cluster.count.valleys import find_round_clusters, round_hierarchy
+from maxmargin.cluster.count.valleys import find_round_clusters
 from maxmargin.cluster.evidence import chance_level, count_references, without_clusters
 from maxmargin.scoring.nodes import Chain, Normalize
 
@@ -31,7 +31,7 @@ def weigh_levels(rows: Description, space: Space, most: int | None) -> FloatArra
     n_round = _count_pieces(rows, TUNING.round_piece_rows, n_pieces)
     round_, clouds = find_round_clusters(rows, n_round), cache(partial(_draw_clouds, rows, space))
     if rows.kind is Kind.CATEGORIES:  # They have valleys between their values, clusters or not.
-        round_ = round_.beyond(round_hierarchy(clouds()[0], n_round))
+        round_ = round_.beyond(clouds()[0])
     if round_.merit.max() > TUNING.lasting_level:
         return 2 * CHANCE * round_.merit / TUNING.lasting_level
     rate = _RATINGS.get(rows.kind)
@@ -63,7 +63,9 @@ def _draw_clouds(rows: Description, space: Space) -> list[Description]:
 
 def _compare_cuts(ours: Hierarchy, clouds: list[Description]) -> FloatArray:
     """Return the curve of the log of how many times less the groups leak than a cloud's do."""
-    if min(len(cloud.points) for cloud in clouds) < 3:
+    # Among a few values that repeat, neighbours are ties, and their links mean nothing.
+    is_lattice = ours.rows.kind is Kind.CATEGORIES and len(ours.pieces) < TUNING.lattice_rows
+    if is_lattice or min(len(cloud.points) for cloud in clouds) < 3:
         return np.zeros(2)
     curves = [Hierarchy.by_links(cloud, ours.n_pieces).cuts.mean_leak for cloud in clouds]
     end = min(ours.n_pieces, *map(len, curves), max(ours.n_pieces // 2, TUNING.fewest_pieces) + 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, mean_operator, squared_distances
+from maxmargin.base.arrays import FloatArray, column_moments, mean_operator, squared_distances
 from maxmargin.cluster.automatic.describe import Description
 from maxmargin.cluster.automatic.k_means import lloyd, split_into_pieces
 from maxmargin.cluster.automatic.tuning import TUNING
@@ -32,23 +32,24 @@ class RoundClusters(NamedTuple):
     sureness: float  # the most at any level that was examined
     tree: Hierarchy
 
-    def beyond(self, shuffled: Hierarchy) -> "RoundClusters":
-        """Keep the levels that explain clearly more variance than in rows without clusters."""
-        levels = np.arange(len(self.merit))
-        ours, theirs = (np.cumsum(t.costs).take(levels, mode="clip") for t in (self.tree, shuffled))
-        merit = self.merit * (ours > TUNING.explained_ratio * theirs)
+    def beyond(self, shuffled: Description) -> "RoundClusters":
+        """Keep the levels that explain clearly more variance than any could in shuffled rows.
+
+        k centres span k - 1 directions, and so explain no more than the variance along those.
+        """
+        levels, variances = (
+            np.arange(len(self.merit)),
+            column_moments(shuffled.points, shuffled.shares)[1],
+        )
+        most = np.cumsum(np.r_[0.0, 0.0, -np.sort(-variances)]).take(levels, mode="clip")
+        merit = self.merit * (np.cumsum(self.tree.costs)[levels] > TUNING.explained_ratio * most)
         return RoundClusters(merit, self.sureness * merit.any(), self.tree)
-
-
-def round_hierarchy(rows: Description, n_pieces: int) -> Hierarchy:
-    """Return Ward's hierarchy of compact pieces."""
-    pieces = split_into_pieces(rows.points, rows.shares, n_pieces, rows.seed)
-    return Hierarchy.by_distance(rows, rows.points, pieces)
 
 
 def find_round_clusters(rows: Description, n_pieces: int) -> RoundClusters:
     """Examine the few levels that last longest."""
-    tree = round_hierarchy(rows, n_pieces)
+    pieces = split_into_pieces(rows.points, rows.shares, n_pieces, rows.seed)
+    tree = Hierarchy.by_distance(rows, rows.points, pieces)
     costs = tree.costs + 1e-12
     levels = np.arange(2, min(tree.n_pieces, 2 + tree.n_pieces // 2))
     # By chance, the log ratio of two costs in a row falls as the root of the level.

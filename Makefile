@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# Many tests start the command, and each would compile SciPy's modules again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint docs bench
 
 demo: $(VENV)/.extra-plot

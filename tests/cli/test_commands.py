@@ -211,6 +211,7 @@ def test_a_request_to_end_leaves_no_unpacked_input(tmp_path):
         process.stdin.write(b"a,b\n" + b"1,2\n" * 10**6)  # It returns once the command is reading.
         assert list(scratch.glob("*/*"))
         process.terminate()
+        process.stdin.close()  # A signal that comes between two reads waits for the second to end.
         assert process.wait() == 128 + signal.SIGTERM
     assert not list(scratch.iterdir())
 

@@ -51,5 +51,5 @@ def test_one_vs_one_gives_each_class_its_worst_score():
 
 
 def test_weights_are_found_only_on_the_columns_themselves():
-    assert first_affine(chain(chain(nodes.Chain(), AFFINE), nodes.Tanh())) is AFFINE
-    assert first_affine(chain(nodes.Shift(X[0]), AFFINE)) is None
+    assert first_affine(chain(chain(nodes.Chain(), AFFINE), nodes.Tanh()), X.shape[1]) is AFFINE
+    assert first_affine(chain(nodes.Shift(X[0]), AFFINE), X.shape[1]) is None

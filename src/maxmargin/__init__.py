@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from maxmargin.classify.m4.estimator import MaxiMinMarginClassifier
     from maxmargin.classify.minimax.biased_mpm import BiasedMPMClassifier
     from maxmargin.classify.minimax.mpm import MinimumErrorMPMClassifier, MPMClassifier
-    from maxmargin.cluster.max_margin import MaxMarginClustering, MultipleKernelClustering
+    from maxmargin.cluster.max_margin import MaxMarginClustering
+    from maxmargin.cluster.multiple_kernel import MultipleKernelClustering
+    from maxmargin.cluster.stability import cluster_stability
     from maxmargin.cluster.zhang_wu.estimators import SVRM3C, SVRMKC, SVRMMC
     from maxmargin.io.models.archive import load, save
     from maxmargin.regress.lsvr import LocalSVR
@@ -34,6 +36,7 @@ __all__ = [
     "SparseKernelSVR",
     "TableModel",
     "certify",
+    "cluster_stability",
     "load",
     "save",
 ]
@@ -47,7 +50,8 @@ _HOMES = {
     "MPMClassifier": "classify.minimax.mpm",
     "MinimumErrorMPMClassifier": "classify.minimax.mpm",
     "MaxMarginClustering": "cluster.max_margin",
-    "MultipleKernelClustering": "cluster.max_margin",
+    "MultipleKernelClustering": "cluster.multiple_kernel",
+    "cluster_stability": "cluster.stability",
     "MaxMarginWarning": "base.errors",
     "SVRM3C": "cluster.zhang_wu.estimators",
     "SVRMKC": "cluster.zhang_wu.estimators",

@@ -59,3 +59,14 @@ def test_a_single_cloud_gets_the_warning(law, shape):
 @pytest.mark.parametrize("n_rows", [1, 2, 3, 4, 7])
 def test_a_few_rows_get_labels(n_rows):
     assert len(fit(np.random.default_rng(0).normal(size=(n_rows, 2))).labels_) == n_rows
+
+
+@pytest.mark.parametrize("rows", [np.eye(2), np.eye(3), np.eye(5), [[0, 0], [1, 5], [7, 2]]])
+def test_copies_of_a_few_rows_are_as_many_clusters(rows):
+    assert fit(np.repeat(rows, 60, axis=0)).n_clusters_ == len(rows)
+
+
+@pytest.mark.parametrize(("n_values", "n_columns"), [(2, 2), (2, 3), (5, 1), (3, 2)])
+def test_independent_ratings_are_no_clusters(n_values, n_columns):
+    with pytest.warns(MaxMarginWarning, match="no clusters"):
+        fit(np.random.default_rng(0).integers(n_values, size=(600, n_columns)))

@@ -1,7 +1,8 @@
-"""`MaxMarginClustering`, and its form for several kernels or views."""
+"""`MaxMarginClustering`."""
 
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -13,30 +14,37 @@ from maxmargin.base.progress import show_progress, stage
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number, draw_seed
 from maxmargin.cluster.automatic.describe import Description, Space
-from maxmargin.cluster.base import ScoringClusterer
+from maxmargin.cluster.certain import CertainClusterer
 from maxmargin.cluster.constraints.bounds import Sizes, resolve_bounds
 from maxmargin.cluster.constraints.demands import Demands
 from maxmargin.cluster.constraints.known import Known, check_known, check_room
-from maxmargin.cluster.constraints.limits import Loads, check_pinned_loads, resolve_loads
+from maxmargin.cluster.constraints.limits import (
+    Loads,
+    check_load,
+    check_pinned_loads,
+    resolve_loads,
+)
 from maxmargin.cluster.count.choice import CHANCE, MOST_COUNTED, weigh_levels
-from maxmargin.cluster.evidence import chance_level
 from maxmargin.cluster.sample import drop_wild_rows, require_distinct, sample_rows
 from maxmargin.cluster.solve import cluster_rows, find_coordinates
 from maxmargin.cluster.spectral.embedding import CLUSTER_KERNELS, AutomaticKernel
-from maxmargin.cluster.view_weights import describe_joined, join_views, share_out, weigh_views
+from maxmargin.cluster.typical.outliers import Outliers, check_outliers
+from maxmargin.cluster.typical.references import allow_for_sparse_regions, keep_references
+from maxmargin.cluster.typical.rest import Rest
 from maxmargin.kernels.base import Kernel
 from maxmargin.kernels.features import KernelFunction
 from maxmargin.kernels.names import kernel_of
-from maxmargin.kernels.views import View, resolve_views
+from maxmargin.kernels.views import View
 from maxmargin.rows.inputs import open_rows
 from maxmargin.rows.sampling import Sample
 from maxmargin.rows.sources import ArraySource, RowSource
+from maxmargin.scoring.build import chain
 from maxmargin.scoring.nodes import Chain, Node, Normalize
 
 _FEW = 12  # stands for the count of clusters, until that is known
 
 
-class MaxMarginClustering(ScoringClusterer):
+class MaxMarginClustering(CertainClusterer):
     """Clusters of any shape in linear time, with size bounds and `predict`.
 
     It looks for boundaries that pass where rows are few. Distances use the columns as given, so
@@ -50,6 +58,10 @@ class MaxMarginClustering(ScoringClusterer):
     max_clusters : int or "auto", default="auto"
         The most clusters that `n_clusters="auto"` considers. By default it is as many as the rows
         can show, up to 500.
+    outliers : None, "auto" or float, default=None
+        Leave out the rows that `score_samples` finds least typical: those that stand out, or a
+        share of the rows, up to 0.5. They get the label -1, shape no cluster and count towards no
+        limit. With None, every row gets a cluster.
     kernel : {"auto", "graph", "rbf", "poly", "linear"} or callable, default="auto"
         "auto" uses no kernel function. It tries the ways that suit the rows, such as k-means, a
         Gaussian mixture or dense regions, and keeps the one whose boundaries pass fewest rows.
@@ -83,7 +95,12 @@ class MaxMarginClustering(ScoringClusterer):
     Attributes
     ----------
     labels_ : ndarray of shape (n_rows,)
-        The cluster of each training row. For Dask rows it is a Dask array, and is not saved.
+        The cluster of each training row, or -1 for an outlier. For Dask rows it is a Dask array,
+        and is not saved.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features_in_)
+        Each cluster's weighted mean. If the rows are not in memory, it is that of a sample.
+    exemplars_ : list of matrices
+        For each cluster, up to five training rows that typify it, the best first.
     n_clusters_ : int
         The number of clusters.
     method_ : str
@@ -123,6 +140,7 @@ class MaxMarginClustering(ScoringClusterer):
         min_load: Loads = None,
         max_load: Loads = None,
         max_clusters: int | str = "auto",
+        outliers: float | str | None = None,
         gamma: float | str = "auto",
         degree: int = 3,
         coef0: float = 1.0,
@@ -139,6 +157,7 @@ class MaxMarginClustering(ScoringClusterer):
         self.min_load = min_load
         self.max_load = max_load
         self.max_clusters = max_clusters
+        self.outliers = outliers
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
@@ -165,29 +184,66 @@ class MaxMarginClustering(ScoringClusterer):
         """
         k = check_number("n_clusters", self.n_clusters, least=1, whole=True, auto=True)
         most = k or check_number("max_clusters", self.max_clusters, least=2, whole=True, auto=True)
-        if hasattr(self, "evidence_"):
-            del self.evidence_
+        check_outliers(self.outliers)
+        for name in ("evidence_", "remoteness_", "outlier_limit_"):
+            self.__dict__.pop(name, None)
         with serial_libraries(), show_progress(self.verbose):
             source = open_rows(self, X, sample_weight, known_labels, "known_labels")
             self._require_rows(source.n_rows, k or 1)
             kernel, seed = self._resolve_kernel(), draw_seed(self.random_state)
-            most = most or MOST_COUNTED
-            source, known = check_known(source, most)
-            least = k or (1 if known is None else len(known.counts))
-            counts = self._possible_counts(range(least, most + 1), source, known, load)
-            sample = sample_rows(source, counts[-1], seed, kernel.n_landmarks or 0, known)
-            sample, prepare = self._prepare(sample, kernel, k or max(counts[0], _FEW))
-            require_distinct(sample, counts[0])
-            if k is None:
-                counts = [count for count in counts if count <= len(sample)]
-                k, space, rows = self._count(sample, kernel, counts, seed)
-            else:
-                space, rows = self._find_space(sample, kernel, k, seed), None
-            demands = self._demands(k, source, known, load)
-            result = cluster_rows(source, sample, kernel, space, demands, seed, prepare, rows)
-        self.scoring_tree_, self.n_clusters_, self.method_ = result.tree, k, result.method
-        self._store_labels(result.assignment)
+            source, known = check_known(source, most := most or MOST_COUNTED)
+            wanted = range(k or (1 if known is None else len(known.counts)), most + 1)
+            if load is not None and not isinstance(source, ArraySource):
+                raise ValueError(
+                    "Loads need all the rows in memory. Pass an array or a data frame."
+                )
+            drawn = sample_rows(source, most, seed, kernel.n_landmarks or 0, known)
+            rest = Rest(source, drawn, None if load is None else check_load(load, source.n_rows))
+            if self.outliers:
+                rest = self._leave_outliers(rest, kernel, k or _FEW, seed)
+            with rest.explaining():
+                counts = self._possible_counts(wanted, rest.source, known, rest.load)
+            self._fit_rest(rest, kernel, known, counts, seed)
         return self
+
+    def _leave_outliers(self, rows: Rest, kernel: Kernel, k: int, seed: int) -> Rest:
+        assert self.outliers is not None
+        sample, prepare = self._prepare(rows.drawn, kernel, k)
+        compare = self._comparison(lambda: self._find_space(sample, kernel, k, seed))
+        self.remoteness_ = chain(
+            prepare,
+            compare,
+            allow_for_sparse_regions(keep_references(sample, compare, seed), self.n_jobs),
+        )
+        outliers, drawn = Outliers.among(rows.drawn, self.remoteness_, self.outliers, self.n_jobs)
+        self.outlier_limit_ = outliers.limit
+        return rows.without(outliers.find(rows.source), drawn)
+
+    def _fit_rest(
+        self, rest: Rest, kernel: Kernel, known: Known | None, counts: list[int], seed: int
+    ) -> None:
+        """Cluster the rows that are not outliers, in one of the possible counts."""
+        is_counted, k = self.n_clusters == "auto", counts[0]
+        sample, prepare = self._prepare(rest.drawn, kernel, max(k, _FEW) if is_counted else k)
+        with rest.explaining():
+            require_distinct(sample, k)
+        if is_counted:
+            counts = [count for count in counts if count <= len(sample)]
+            k, space, rows = self._count(sample, kernel, counts, seed)
+        else:
+            space, rows = self._find_space(sample, kernel, k, seed), None
+        demands = self._demands(k, rest.source, known, rest.load)
+        result = cluster_rows(rest.source, sample, kernel, space, demands, seed, prepare, rows)
+        self.scoring_tree_, self.n_clusters_, self.method_ = result.tree, k, result.method
+        compare = self._comparison(lambda: space)
+        if not self.outliers:
+            self.remoteness_ = chain(prepare, compare, keep_references(sample, compare, seed))
+        # Wild rows are to describe no cluster. Directions have none, but have lost their units.
+        tame = rest if isinstance(prepare, Normalize) else replace(rest, drawn=sample)
+        self._describe_clusters(tame, result.assignment.labels, chain(prepare, compare))
+        self._store_labels(
+            replace(result.assignment, labels=rest.restore(result.assignment.labels))
+        )
 
     def _resolve_kernel(self) -> Kernel:
         return kernel_of(self, CLUSTER_KERNELS)
@@ -196,6 +252,13 @@ class MaxMarginClustering(ScoringClusterer):
         """Return what is done to the rows so that Euclidean distances serve the metric."""
         check_choice("metric", self.metric, ("euclidean", "cosine"))
         return Normalize() if self.metric == "cosine" else Chain()
+
+    def _comparison(self, space: Callable[[], Space]) -> Node:
+        """Return the coordinates in which a row's remoteness is measured.
+
+        They are not the space's, whose few components drop what sets an outlier apart.
+        """
+        return Chain()
 
     def _prepare(self, sample: Sample, kernel: Kernel, k: int) -> tuple[Sample, Node]:
         """Return the rows to learn from, and what has been done to them."""
@@ -212,8 +275,6 @@ class MaxMarginClustering(ScoringClusterer):
             raise ValueError(
                 'With n_clusters="auto", the limits on sizes and loads must be single values.'
             )
-        if load is not None and not isinstance(source, ArraySource):
-            raise ValueError("Loads need all the rows in memory. Pass an array or a data frame.")
 
         def refusal(count: int) -> ValueError | None:
             try:
@@ -265,105 +326,3 @@ class MaxMarginClustering(ScoringClusterer):
                 f"least allowed, {counts[0]}, were made. To divide the rows anyway, name a number."
             )
         return counts[0]
-
-
-class MultipleKernelClustering(MaxMarginClustering):
-    """`MaxMarginClustering` of several views of the same rows, or several kernels, weighted.
-
-    Each is scaled to one size and weighted by its own evidence of clusters, so that a view of
-    noise gets no weight however large it is. The other parameters, and the attributes, are those
-    of `MaxMarginClustering`.
-
-    Parameters
-    ----------
-    views : list, default=None
-        For each view, its columns: positions, names or a slice. None is all the columns.
-    kernels : list of kernels, default=None
-        One for each view, or several for one view. None is `kernel` for every view.
-        `gamma` may be a list too.
-
-    Attributes
-    ----------
-    kernel_weights_ : ndarray of shape (n_kernels,)
-        Each view's share of the variance in which the clusters are found. They sum to 1.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from sklearn.datasets import make_moons
-    >>> from maxmargin import MultipleKernelClustering
-    >>> moons, _ = make_moons(400, noise=0.05, random_state=0)
-    >>> X = np.c_[moons, 10 * np.random.default_rng(0).normal(size=(400, 3))]
-    >>> model = MultipleKernelClustering(views=[[0, 1], [2, 3, 4]], random_state=0).fit(X)
-    >>> model.kernel_weights_.tolist()
-    [1.0, 0.0]
-    """
-
-    def __init__(
-        self,
-        n_clusters: int | str = 2,
-        *,
-        views: Sequence[Any] | None = None,
-        kernels: Sequence[str | KernelFunction] | None = None,
-        kernel: str | KernelFunction = "auto",
-        metric: str = "euclidean",
-        min_size: Sizes = None,
-        max_size: Sizes = None,
-        min_load: Loads = None,
-        max_load: Loads = None,
-        max_clusters: int | str = "auto",
-        gamma: Any = "auto",
-        degree: int = 3,
-        coef0: float = 1.0,
-        n_landmarks: int | str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            n_clusters,
-            kernel=kernel,
-            metric=metric,
-            min_size=min_size,
-            max_size=max_size,
-            min_load=min_load,
-            max_load=max_load,
-            max_clusters=max_clusters,
-            gamma=gamma,
-            degree=degree,
-            coef0=coef0,
-            n_landmarks=n_landmarks,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            verbose=verbose,
-        )
-        self.views = views
-        self.kernels = kernels
-
-    def _resolve_views(self) -> list[View]:
-        return resolve_views(
-            self, self.kernel if self.kernels is None else self.kernels, self.views, CLUSTER_KERNELS
-        )
-
-    def _resolve_kernel(self) -> Kernel:
-        return AutomaticKernel(n_landmarks=self._resolve_views()[0].kernel.n_landmarks)
-
-    def _prepare(self, sample: Sample, kernel: Kernel, k: int) -> tuple[Sample, Node]:
-        """Each view has its own lengths, so the metric is applied when the views are joined."""
-        views = [] if isinstance(self._resolve_metric(), Normalize) else self._resolve_views()
-        return drop_wild_rows(sample, views, k), Chain()
-
-    def _find_space(self, sample: Sample, kernel: Kernel, k: int, seed: int) -> Space:
-        views, prepare = self._resolve_views(), self._resolve_metric()
-        # A view may tell only some of the clusters apart, so fewer count as evidence too.
-        judged = list(range(2, min(k, len(sample)) + 1))
-        with stage("Weighing each view"):
-            evidence = weigh_views(sample, views, prepare, judged, seed, self.n_jobs).max(
-                axis=1, initial=0.0
-            )
-            self.kernel_weights_ = share_out(evidence, chance_level(sample))
-            space = join_views(sample, views, prepare, self.kernel_weights_, k, seed, self.n_jobs)
-        is_unclear = len(views) > 1 and evidence.max() <= chance_level(sample)
-        if is_unclear and k > 1 and self.n_clusters != "auto":
-            warn("No view shows clusters more clearly than chance, so kernel_weights_ says little.")
-        return describe_joined(sample, space, k, seed)

@@ -25,11 +25,8 @@ def choose_landmarks(sample: Sample, count: int, seed: int, n_jobs: int | None) 
 
 def find_neighbors(search: LandmarkSearch, X: Matrix, count: int, n_jobs: int | None) -> Neighbors:
     """Search for rows in memory, on threads."""
-    parts = list(ArraySource(X, n_jobs=n_jobs).map(lambda block: search.nearest(block.X, count)))
-    return Neighbors(
-        np.concatenate([part.indices for part in parts]),
-        np.concatenate([part.distances for part in parts]),
-    )
+    source = ArraySource(X, n_jobs=n_jobs)
+    return Neighbors.join(source.map(lambda block: search.nearest(block.X, count)))
 
 
 def _cell_means(sample: Sample, nearest: IntArray) -> Matrix:

@@ -5,6 +5,7 @@ settled by float64 distances, summed column by column, and then by index. So a r
 depends neither on the rows beside it nor on whether the compiled or the NumPy form ran.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +33,12 @@ class Neighbors:
 
     indices: IntArray  # (n_rows, count)
     distances: FloatArray  # (n_rows, count); squared
+
+    @classmethod
+    def join(cls, parts: Iterable["Neighbors"]) -> "Neighbors":
+        """Return those of several blocks as one."""
+        indices, distances = zip(*((part.indices, part.distances) for part in parts), strict=True)
+        return cls(np.concatenate(indices), np.concatenate(distances))
 
 
 class LandmarkSearch:

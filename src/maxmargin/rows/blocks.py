@@ -56,6 +56,12 @@ class Block:
         """Return those of a source's rows at the sorted `positions` that lie in this block."""
         return self.select(positions[locate(positions, self.start, len(self))] - self.start)
 
+    def keeps(self, omitted: IntArray) -> BoolArray:
+        """Mark the rows that are not at a source's sorted positions."""
+        is_kept = np.ones(len(self), bool)
+        is_kept[omitted[locate(omitted, self.start, len(self))] - self.start] = False
+        return is_kept
+
     def slices(self) -> list[slice]:
         """Divide the rows into runs that are small enough to work on."""
         n_rows, width = len(self), 1 if sparse.issparse(self.X) else max(self.X.shape[1], 1)

@@ -32,6 +32,9 @@ class CollectionSource(PartitionedSource):
     def subset(self, positions: IntArray) -> PartitionedSource:
         return PartitionedSource.subset(self._in_order(), positions)
 
+    def omit(self, positions: IntArray) -> PartitionedSource:
+        return PartitionedSource.omit(self._in_order(), positions)
+
     def attach(
         self, weight: FloatArray | None = None, y: NDArray[Any] | None = None
     ) -> PartitionedSource:

@@ -49,6 +49,17 @@ class PartitionedSource(RowSource):
         ]
         return replace(self, partitions=partitions)
 
+    def omit(self, positions: IntArray) -> "PartitionedSource":
+        """The result's `collect_labels` gives those of this source, with -1 for an omitted row."""
+        ends = np.searchsorted(positions, self._edges).tolist()
+        partitions = [
+            replace(partition.then(partial(_omit, positions[low:high], low)), n_rows=n_rows)
+            for partition, low, high in zip(self.partitions, ends, ends[1:], strict=False)
+            if (n_rows := partition.n_rows - (high - low))
+        ]
+        shape = self.n_columns, self.n_jobs, self.is_weighted, self.has_y, self.features
+        return _Remainder(partitions, self.runner, *shape, whole=self, omitted=positions)
+
     def attach(
         self, weight: FloatArray | None = None, y: NDArray[Any] | None = None
     ) -> "PartitionedSource":
@@ -73,6 +84,27 @@ class PartitionedSource(RowSource):
         return replace(
             self, features=function, n_columns=function(self.take(np.arange(1)).X).shape[1]
         )
+
+
+@dataclass(kw_only=True)
+class _Remainder(PartitionedSource):
+    whole: PartitionedSource
+    omitted: IntArray
+
+    def collect_labels(self, label: Callable[[Block], IntArray], sizes: IntArray) -> Any:
+        return self.whole.collect_labels(partial(_label_kept, label, self.omitted), sizes)
+
+
+def _omit(positions: IntArray, n_earlier: int, block: Block) -> Block:
+    start = block.start - n_earlier - int(np.searchsorted(positions, block.start))
+    return block.select(np.flatnonzero(block.keeps(positions)), start)
+
+
+def _label_kept(label: Callable[[Block], IntArray], omitted: IntArray, block: Block) -> IntArray:
+    labels = np.full(len(block), -1, np.int32)
+    if (is_kept := block.keeps(omitted)).any():
+        labels[is_kept] = label(_omit(omitted, 0, block))
+    return labels
 
 
 def _pick(positions: IntArray, start: int, block: Block) -> Block:

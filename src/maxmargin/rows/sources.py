@@ -72,6 +72,10 @@ class RowSource(ABC):
         """Return a source of the rows at the sorted `positions`."""
 
     @abstractmethod
+    def omit(self, positions: IntArray) -> "RowSource":
+        """Return a source of all the rows but those at the sorted `positions`."""
+
+    @abstractmethod
     def attach(
         self, weight: FloatArray | None = None, y: NDArray[Any] | None = None
     ) -> "RowSource":
@@ -154,6 +158,9 @@ class ArraySource(RowSource):
 
     def subset(self, positions: IntArray) -> "ArraySource":
         return self if len(positions) == self.n_rows else self._of(self.take(positions))
+
+    def omit(self, positions: IntArray) -> "ArraySource":
+        return self.subset(np.delete(np.arange(self.n_rows), positions))
 
     def attach(
         self, weight: FloatArray | None = None, y: NDArray[Any] | None = None

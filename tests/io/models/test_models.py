@@ -42,6 +42,7 @@ CASES = {
     "diffuse_known": (mm.MaxMarginClustering(**FEW), WIDE, None),
     "rings": (mm.MaxMarginClustering(random_state=0), RINGS, None),
     "cosine": (mm.MaxMarginClustering(metric="cosine", random_state=0), X, None),
+    "outliers": (mm.MaxMarginClustering(outliers=0.1, random_state=0), X, None),
     "known": (mm.MaxMarginClustering(**FEW), X, None),
     "views": (
         mm.MultipleKernelClustering(views=[[0], [1, 2]], kernels=["auto", "rbf"], **FEW),
@@ -80,6 +81,8 @@ def fitted(name):
 
 def outputs(model, rows):
     inner = getattr(model, "estimator_", model)
+    if getattr(inner, "outliers", None):
+        return np.c_[model.predict(rows), model.score_samples(rows), model.predict_proba(rows)]
     if getattr(inner, "probability", False):
         return model.predict_proba(rows)
     if getattr(inner, "coverage", None):
@@ -146,6 +149,11 @@ def test_models_of_every_format_predict_the_same_and_survive_saving(path, load):
     # An older file holds the default of its day.
     older = {"max_clusters": 12} if getattr(again, "max_clusters", None) == 12 else {}
     assert repr(again) == repr(clone(CASES[path.stem][0]).set_params(**older))
+
+
+def test_a_clusterer_that_kept_no_rows_says_why_it_has_no_probabilities():
+    with pytest.raises(NotFittedError, match="Fit it again"):
+        mm.load(SAVED / "1" / "graph.model").predict_proba(X)
 
 
 def test_a_format_1_model_keeps_its_results_and_goes_on_learning():

@@ -7,15 +7,14 @@ from maxmargin.base.arrays import Matrix
 from maxmargin.base.threads import count_threads
 from maxmargin.kernels.landmarks import find_neighbors
 from maxmargin.kernels.neighbors import LandmarkSearch, Neighbors
-
-_TREE_COLUMNS = 4  # With more, a k-d tree is no faster than comparing all pairs.
+from maxmargin.kernels.row_search import TREE_COLUMNS
 
 
 def nearest_others(points: Matrix, count: int, n_jobs: int | None) -> Neighbors:
     """Return each row's `count` nearest rows, itself left out, or all if there are fewer."""
     n_rows = points.shape[0]
     count = min(count, n_rows - 1)
-    if points.shape[1] <= _TREE_COLUMNS and not sparse.issparse(points):
+    if points.shape[1] <= TREE_COLUMNS and not sparse.issparse(points):
         tree = spatial.KDTree(points)
         distances, indices = tree.query(points, count + 1, workers=count_threads(n_jobs))
         found = Neighbors(indices.astype(np.int32), distances**2)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from maxmargin.base.arrays import FloatArray, Matrix, dense, scale_rows, squared_norms
 
@@ -42,11 +41,8 @@ def find_spectrum(features: Matrix, shares: FloatArray, rank: int, seed: int) ->
 
 
 def _top_eigenpairs(matrix: FloatArray, rank: int) -> tuple[FloatArray, FloatArray]:
-    size = len(matrix)
-    # Islands in a graph repeat an eigenvalue, and LAPACK's subset drivers can then come short.
-    values, vectors = linalg.eigh(matrix, subset_by_index=(max(size - rank, 0), size - 1))
-    if len(values) < min(rank, size):
-        values, vectors = linalg.eigh(matrix, driver="evd")
+    # Categories and islands repeat an eigenvalue, and LAPACK's drivers for a subset can then fail.
+    values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:rank], vectors[:, ::-1][:, :rank]
 
 

@@ -91,6 +91,22 @@ class Tuning:
     region_neighbor: int = 15  # whose distance measures how sparse a place is
     cut_aversion: float = 4.0  # More gives fewer topics.
 
+    # Outliers and memberships. A row's remoteness is its mean distance to its nearest references.
+    reference_neighbors: int = 10
+    reference_cells: int = 2**20  # the most that a model keeps, unless that leaves too few rows
+    fewest_references: int = 500
+    least_sparse_region: int = 15  # rows, or a two-hundredth of them
+    peak_ratio: float = 1.3  # by which a region's remoteness must rise before it meets another
+    clean_outlier_share: float = 0.02  # at most, of Gaussian clusters. Less misses more noise.
+    least_outlier_ratio: float = 1.3  # to the median remoteness. A grid's edge has 1.25.
+    outlier_among_copies: float = 2.0  # times the least remoteness of a row with few copies
+    valley_width: float = 0.3  # of the interquartile range, on either side
+    usual_margins: float = 4.0  # times the typical one, beyond which a row says nothing of overlap
+    overlap_rounds: int = 30  # of expectation maximisation
+    reach_rows: int = 200  # on which the clusters' own remoteness is measured
+    reach_spreads: float = 3.5  # of its logarithm, from which a row's membership is doubted
+    exemplars: int = 5
+
     # The boundaries
     own_covariance_share: float = 0.7  # The rest is the clusters' common covariance,
     sphere_share: float = 0.15  # and this much of that is a sphere's.

@@ -83,7 +83,7 @@ def resolve_loads(
         if min_load is not None or max_load is not None:
             raise ValueError("min_load and max_load need each row's load: call fit(X, load=...).")
         return None
-    amounts = _check_load(load, n_rows)
+    amounts = check_load(load, n_rows)
     lower = _each_cluster("min_load", 0.0 if min_load is None else min_load, k)
     upper = _each_cluster("max_load", np.inf if max_load is None else max_load, k)
     total = float(amounts.sum())
@@ -128,7 +128,8 @@ def unmet(reason: str) -> ValueError:
     return ValueError(f"The load limits cannot be met: {reason}")
 
 
-def _check_load(load: ArrayLike, n_rows: int) -> FloatArray:
+def check_load(load: ArrayLike, n_rows: int) -> FloatArray:
+    """Return one finite load of at least 0 for each row, or say what is wrong."""
     try:
         amounts = np.asarray(load, np.float64)
     except (TypeError, ValueError) as error:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from maxmargin.base.arrays import FloatArray
 from maxmargin.cluster.automatic.describe import Description, Kind, Space
@@ -25,6 +26,8 @@ MOST_COUNTED = 500  # for max_clusters="auto"
 
 def weigh_levels(rows: Description, space: Space, most: int | None) -> FloatArray:
     """Return the curve of the evidence. Its highest entry says how clear the clusters are."""
+    if _are_copies(rows):
+        return 4 * CHANCE * np.eye(len(rows.points) + 1)[-1]
     if len(rows.points) < 3:
         return np.zeros(2)
     n_pieces = max(TUNING.most_pieces, 2 * (most or 0))
@@ -45,6 +48,15 @@ def weigh_levels(rows: Description, space: Space, most: int | None) -> FloatArra
     merit = merit if merit.any() else _rate_cuts(linked, cleaner)
     strength = max(cleaner.max() / chance, min(round_.sureness / TUNING.telling_valleys, 2.0))
     return np.asarray(CHANCE * strength * merit / (merit.max() or 1.0))
+
+
+def _are_copies(rows: Description) -> bool:
+    """Say whether the rows are many copies of a few, which do not lie on a grid as ratings do."""
+    n_rows = len(rows.points)
+    if not 2 <= n_rows <= TUNING.fewest_pieces <= rows.sample.counts.min():
+        return False
+    first, second = np.nonzero(~np.eye(n_rows, dtype=bool))
+    return bool(pdist(rows.points[first] - rows.points[second]).min() > 1e-4)
 
 
 def _count_pieces(rows: Description, rows_each: int, most: int) -> int:

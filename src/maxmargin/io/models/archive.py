@@ -128,7 +128,15 @@ def _try_out(model: Any) -> None:
         n_classes = len(model.classes_) if is_classifier(model) else max(n_scores, 2)
         if (n_names, n_classes) != (model.n_features_in_, max(n_scores, 2)):
             raise ValueError("its tree and its names of columns or classes do not agree")
-        if hasattr(model, "link_") and model.link_(np.zeros((1, n_scores))).shape[1] != n_classes:
+        if hasattr(model, "remoteness_"):
+            _try_certainty(model, rows, n_scores)
+        elif hasattr(model, "link_") and model.link_(np.zeros((1, n_scores))).shape[1] != n_classes:
             raise ValueError("its probabilities and its classes do not agree")
         if hasattr(model, "band_") and model.band_(rows).shape != (2, 2):
             raise ValueError("its intervals do not have two ends")
+
+
+def _try_certainty(model: Any, rows: Any, n_clusters: int) -> None:
+    scores = np.hstack([np.zeros((2, n_clusters)), model.remoteness_(rows)])
+    if model.link_(scores).shape != (2, n_clusters):
+        raise ValueError("its probabilities and its clusters do not agree")

@@ -15,7 +15,8 @@ from maxmargin.classify.minimax.frontier import Frontier
 from maxmargin.classify.minimax.mpm import MinimumErrorMPMClassifier, MPMClassifier
 from maxmargin.classify.pairwise import PairwiseClassifier
 from maxmargin.cluster.base import ScoringClusterer
-from maxmargin.cluster.max_margin import MaxMarginClustering, MultipleKernelClustering
+from maxmargin.cluster.max_margin import MaxMarginClustering
+from maxmargin.cluster.multiple_kernel import MultipleKernelClustering
 from maxmargin.cluster.zhang_wu.estimators import SVRM3C, SVRMKC, SVRMMC
 from maxmargin.io.models.fields import (
     Check,
@@ -39,7 +40,7 @@ from maxmargin.regress.base import ScoringRegressor
 from maxmargin.regress.lsvr import LocalSVR
 from maxmargin.regress.sksvr import SparseKernelSVR
 from maxmargin.rows.moments import Moments
-from maxmargin.scoring import bands, nodes
+from maxmargin.scoring import bands, certainty, nodes
 from maxmargin.scoring.nodes import Node
 from maxmargin.speech.detector import SpeechDetector
 from maxmargin.speech.features import EXTRACTORS
@@ -145,6 +146,22 @@ RECORDS: dict[str, Record[Any]] = {
         {"centre": _NODE, "columns": _INTEGERS, "log_scale": _NODE, "reach": _VECTOR},
         lambda n: [n.centre, n.columns, n.log_scale, n.reach],
     ),
+    "remoteness": Record(
+        certainty.Remoteness,
+        {
+            "rows": is_landmarks,
+            "masses": _VECTOR,
+            "scales": _VECTOR,
+            "n_neighbors": whole(1),
+            "blank": is_scale,
+        },
+        lambda n: [n.rows, n.masses, n.scales, n.n_neighbors, n.blank],
+    ),
+    "memberships": Record(
+        certainty.Memberships,
+        {"widths": _VECTOR, "reaches": _VECTOR},
+        lambda n: [n.widths, n.reaches],
+    ),
     # Kernels
     "rbf_kernel": Record(
         RBFKernel, {"gamma": is_scale, "origin": _VECTOR}, lambda k: [k.gamma, k.origin]
@@ -212,7 +229,8 @@ RECORDS: dict[str, Record[Any]] = {
 }
 
 _FORMULA = "gamma degree coef0 n_landmarks n_jobs random_state verbose"
-_CLUSTERER = f"n_clusters kernel metric min_size max_size min_load max_load max_clusters {_FORMULA}"
+_CLUSTERER = "n_clusters kernel metric min_size max_size min_load max_load max_clusters"
+_CLUSTERER += f" outliers {_FORMULA}"
 _RELAXED = f"C balance init select label_tol step_tol level tol inherit max_iter {_FORMULA}"
 _REGRESSOR = f"kernel coverage shuffle tol max_iter {_FORMULA}"
 _MINIMAX = f"kernel ridge n_folds probability {_FORMULA}"
@@ -220,6 +238,10 @@ _MINIMAX = f"kernel ridge n_folds probability {_FORMULA}"
 _TREE: State = {"tree": ("scoring_tree_", _NODE)}
 _LINKED: State = _TREE | {"link": ("link_", Omissible(_NODE))}
 _BANDED: State = _TREE | {"band": ("band_", Omissible(_NODE))}
+_CERTAIN: State = _LINKED | {
+    "remoteness": ("remoteness_", Omissible(_NODE)),
+    "outlier_limit": ("outlier_limit_", Omissible(is_scale)),
+}
 _PATHS: State = _LINKED | {
     "frontiers": ("_frontiers", list_of(instance(Frontier))),
     "moments": ("_moments", Omissible(dict_of(_COUNT, instance(Moments)))),
@@ -234,6 +256,8 @@ _CLUSTERS: Checks = _LABELS | {
     "n_clusters_": whole(1),
     "method_": Omissible(_TEXT),
     "evidence_": Omissible(dict_of(_COUNT, is_number)),
+    "cluster_centers_": Omissible(_MATRIX),
+    "exemplars_": Omissible(list_of(is_landmarks)),
 }
 _SOLVED: Checks = {"objective_": is_number, "n_iter_": _COUNT}
 _HISTORY: Checks = _LABELS | _SOLVED | {"C_": is_number, "history_": dict_of(_TEXT, array("fi", 1))}
@@ -254,9 +278,9 @@ _MARGINS: Checks = _CLASSES | {
 _REGRESSION: Checks = _INPUT | _SOLVED | {"intercept_": is_number}
 
 ESTIMATORS: dict[str, Estimator] = {
-    "MaxMarginClustering": Estimator(MaxMarginClustering, _CLUSTERER, _CLUSTERS, _TREE),
+    "MaxMarginClustering": Estimator(MaxMarginClustering, _CLUSTERER, _CLUSTERS, _CERTAIN),
     "MultipleKernelClustering": Estimator(
-        MultipleKernelClustering, f"views kernels {_CLUSTERER}", _CLUSTERS | _WEIGHTS, _TREE
+        MultipleKernelClustering, f"views kernels {_CLUSTERER}", _CLUSTERS | _WEIGHTS, _CERTAIN
     ),
     "SVRMMC": Estimator(SVRMMC, f"kernel {_RELAXED}", _HISTORY, _TREE),
     "SVRMKC": Estimator(SVRMKC, f"kernels views normalize {_RELAXED}", _HISTORY | _WEIGHTS, _TREE),

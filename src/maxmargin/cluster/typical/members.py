@@ -1,0 +1,168 @@
+"""What typifies each fitted cluster, and how sharply it ends."""
+
+import operator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from maxmargin.base.arrays import (
+    FloatArray,
+    IntArray,
+    Matrix,
+    dense,
+    find_origin,
+    indicators,
+    mean_operator,
+    ranks_in_groups,
+    shift,
+    squared_norms,
+)
+from maxmargin.cluster.automatic.nearest import nearest_others
+from maxmargin.cluster.automatic.tuning import TUNING
+from maxmargin.rows.blocks import Block
+from maxmargin.rows.sampling import Sample, uniform_at
+from maxmargin.rows.sources import ArraySource
+from maxmargin.scoring.build import steps_of
+from maxmargin.scoring.certainty import Memberships
+from maxmargin.scoring.nodes import Chain, NearestRows, Node
+from maxmargin.scoring.winners import Winners
+
+
+@dataclass(frozen=True)
+class Members:
+    """Some rows of each cluster, in the input's columns."""
+
+    rows: Sample
+    positions: IntArray  # among the rows from which they were drawn
+    labels: IntArray
+    scores: FloatArray  # (n_rows, k)
+    ranks: IntArray  # a random order within each cluster
+
+    @classmethod
+    def draw(cls, sample: Sample, labels: IntArray, tree: Node, k: int) -> "Members":
+        """Take all of a small cluster, and a fair sample of a large one."""
+        ranks = ranks_in_groups(labels, uniform_at(np.arange(len(labels)), 0))
+        kept = np.flatnonzero(ranks < max(TUNING.least_rows // k, TUNING.rows_per_cluster))
+        rows = sample.select(kept)
+        return cls(rows, kept, labels[kept], tree(rows.X), ranks[kept])
+
+    @property
+    def k(self) -> int:
+        return int(self.scores.shape[1])
+
+    def _rivals(self) -> tuple[IntArray, FloatArray]:
+        """Return each row's best other cluster, and its own cluster's lead over that."""
+        every, others = np.arange(len(self.labels)), self.scores.copy()
+        others[every, self.labels] = -np.inf
+        return others.argmax(axis=1), self.scores[every, self.labels] - others.max(axis=1)
+
+    def exemplars(self, compare: Node) -> list[IntArray]:
+        """Return each cluster's rows nearest to its mean, among the half that it holds most firmly.
+
+        Without that condition, a ring's would all lie on its inner edge.
+        """
+        labels, points = self.labels, compare(self.rows.X)
+        points = shift(points, find_origin(points[:: 1 + len(labels) // 200]))
+        means = dense(mean_operator(labels, self.rows.weight, self.k) @ points)
+        products = np.asarray(points @ means.T)[np.arange(len(labels)), labels]
+        distances = squared_norms(points) - 2 * products
+        firmness = ranks_in_groups(labels, -self._rivals()[1] if self.k > 1 else distances)
+        is_loose = firmness >= np.maximum(np.bincount(labels) * 0.75, TUNING.exemplars)[labels]
+        order = np.lexsort((distances, is_loose, labels))
+        edges = np.searchsorted(labels[order], np.arange(1, self.k))
+        return [self.positions[rows[: TUNING.exemplars]] for rows in np.split(order, edges)]
+
+    def memberships(self, tree: Node, remoteness: Node, n_jobs: int | None) -> Memberships:
+        """Return the node that turns a row's scores and remoteness into probabilities."""
+        steps = steps_of(tree)
+        widths: FloatArray = np.ones(self.k)
+        nearest = [i for i, step in enumerate(steps) if isinstance(step, NearestRows)]
+        if self.k > 1 and len(self.labels) > 1:
+            head = Chain(steps[: nearest[0]]) if nearest else None
+            widths = self._spacings(head, n_jobs) if head else self._overlaps()
+        return Memberships(_fill_gaps(widths), self._reaches(remoteness, n_jobs))
+
+    def _spacings(self, head: Node, n_jobs: int | None) -> FloatArray:
+        """Scores that are squared distances give the odds of a kernel density estimate."""
+        near = nearest_others(head(self.rows.X), TUNING.near_neighbors, n_jobs)
+        means = mean_operator(self.labels, self.rows.weight, self.k)
+        return np.asarray(2 * (means @ np.sqrt(near.distances).mean(axis=1)) ** 2)
+
+    def _overlaps(self) -> FloatArray:
+        """Fit two Gaussians to the margins between each cluster and its chief rival.
+
+        The boundary has cut off the tails that overlap, so the rows on each side look further
+        apart than they are. Expectation maximisation gives those tails back.
+        """
+        k, labels = self.k, self.labels
+        rivals, leads = self._rivals()
+        is_close = ranks_in_groups(labels, leads) <= np.bincount(labels)[labels] // 4
+        votes = np.bincount(labels[is_close] * k + rivals[is_close], minlength=k * k)
+        chief = votes.reshape(k, k).argmax(axis=1)
+        theirs = np.nonzero(labels[:, None] == chief)
+        rows, pairs = np.append(np.arange(len(labels)), theirs[0]), np.append(labels, theirs[1])
+        margins = self.scores[rows, pairs] - self.scores[rows, chief[pairs]]
+        # Stray rows far out would pass for a wide overlap.
+        usual = np.bincount(pairs, np.sqrt(np.abs(margins)), k) / np.bincount(pairs, None, k).clip(
+            1
+        )
+        is_usual = np.abs(margins) <= TUNING.usual_margins * usual[pairs] ** 2
+        weight, parts = self.rows.shares[rows] * is_usual, 1.0 * (labels[rows] == pairs)
+
+        def total(values: FloatArray) -> FloatArray:
+            return np.asarray(np.bincount(pairs, weight * values, k)) + 1e-100
+
+        whole, first = total(np.ones(1)), total(margins)
+        spread = total((margins - (first / whole)[pairs]) ** 2) / whole
+        for _ in range(TUNING.overlap_rounds):
+            size, own_first = total(parts), total(parts * margins)
+            rest = np.maximum(whole - size, 1e-100)
+            own, other = own_first / size, (first - own_first) / rest
+            within = np.maximum(spread - size * rest * ((own - other) / whole) ** 2, 1e-9 * spread)
+            slopes = np.where(rest > 1e-9 * whole, (own - other) / within, 0.0)
+            offsets = np.log(size / rest) - slopes * (own + other) / 2
+            parts = special.expit(slopes[pairs] * margins + offsets[pairs])
+        return np.divide(1.0, slopes, out=np.zeros(k), where=slopes > 0)
+
+    def _reaches(self, remoteness: Node, n_jobs: int | None) -> FloatArray:
+        """Return a remoteness that few of each cluster's own rows pass."""
+        some = np.flatnonzero(self.ranks < max(TUNING.reach_rows // self.k, 8))
+        values = ArraySource(self.rows.X[some], n_jobs=n_jobs).map_rows(remoteness)[:, 0]
+        some, logs = some[values > 0], np.log(values[values > 0])
+        if len(some) == 0:  # Every row has many copies.
+            return np.full(self.k, np.inf)
+        labels = self.labels[some]
+        means = mean_operator(labels, np.ones(len(some)), self.k) @ logs
+        means[np.bincount(labels, minlength=self.k) == 0] = logs.mean()
+        spread = np.sqrt(np.mean((logs - means[labels]) ** 2))
+        beyond = max(TUNING.reach_spreads * spread, np.log(TUNING.least_outlier_ratio))
+        return np.asarray(np.exp(means + beyond))
+
+
+def _fill_gaps(widths: FloatArray) -> FloatArray:
+    """Give a cluster that had too few rows the others' median."""
+    is_known = np.isfinite(widths) & (widths > 0)
+    return np.where(is_known, widths, np.median(widths[is_known]) if is_known.any() else 1.0)
+
+
+def predict_members(sample: Sample, tree: Node, n_jobs: int | None) -> IntArray:
+    """Return the cluster of each sampled row. A known row has its own."""
+    labels = ArraySource(sample.X, n_jobs=n_jobs).map_rows(Winners(tree))
+    return np.asarray(labels if sample.y is None else np.where(sample.y >= 0, sample.y, labels))
+
+
+def find_centres(source: ArraySource, k: int) -> FloatArray:
+    """Return the weighted mean of each cluster in `y`, or the plain one if it has no weight."""
+    labels, weight = np.asarray(source.rows.y), source.rows.weight
+    if weight is not None:
+        weight = np.where(np.bincount(labels, weight, k)[labels] > 0, weight, 1.0)
+
+    def add_up(block: Block) -> Matrix:
+        members = indicators(np.asarray(block.y), k)
+        members.data = block.weights()
+        return members.T @ block.X
+
+    totals = np.bincount(labels, weight, k)
+    sums = dense(source.attach(weight).map_reduce(add_up, operator.add))
+    return np.asarray(sums / (totals + (totals == 0))[:, None])

@@ -1,4 +1,4 @@
-"""Do known labels, views and the automatic count help as they should?"""
+"""Do known labels and views help as they should?"""
 
 import warnings
 
@@ -8,7 +8,6 @@ from common import accuracy, header, row
 from joblib import Parallel, delayed
 from quality_sets import CHECKING, DESIGN, TOYS
 from scipy import sparse
-from sklearn import datasets
 from sklearn.cluster import KMeans
 from sklearn.decomposition import TruncatedSVD
 from sklearn.semi_supervised import LabelSpreading
@@ -87,38 +86,7 @@ def views() -> None:
         row(name, *np.mean(runs, axis=0).round(2))
 
 
-def count_found(k: int, d: int, n: int, seed: int) -> bool:
-    """Plant k clusters of unequal sizes, at least eight standard deviations apart."""
-    warnings.simplefilter("ignore")
-    rng = np.random.default_rng([k, d, n, seed])
-    centres = np.zeros((1, d))
-    while len(centres) < k:
-        centre = rng.normal(size=d) * 7 * k ** (1 / d) / np.sqrt(d)
-        if np.linalg.norm(centres - centre, axis=1).min() >= 8:
-            centres = np.vstack([centres, centre])
-    sizes = rng.multinomial(n, rng.dirichlet(np.full(k, 12)))
-    X, _ = datasets.make_blobs(sizes.tolist(), centers=centres, random_state=seed)
-    return MaxMarginClustering("auto", random_state=seed).fit(X).n_clusters_ == k
-
-
-def automatic_count() -> None:
-    header("Share of cases in which the planted count is found", ["Planted", "Cases", "Found"])
-    for name, counts in {
-        "2 to 10 clusters": (2, 3, 4, 6, 8, 10),
-        "one Gaussian cloud": (1,),
-    }.items():
-        cases = [
-            (k, d, n, s) for k in counts for d in (2, 5, 20) for n in (400, 2500) for s in SEEDS
-        ]
-        row(
-            name,
-            len(cases),
-            f"{np.mean(Parallel(-1)(delayed(count_found)(*c) for c in cases)):.0%}",
-        )
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     views()
-    automatic_count()
     known_labels()

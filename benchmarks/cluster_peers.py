@@ -69,10 +69,15 @@ def umap_k_means(X: np.ndarray, k: int, seed: int) -> np.ndarray:
 
 
 def evoc(X: np.ndarray, k: int, seed: int) -> np.ndarray:
-    """Its noise goes to the cluster of the nearest row that has one."""
     from evoc import EVoC
 
-    labels = EVoC(approx_n_clusters=k, random_state=seed).fit_predict(X)
+    return without_noise(X, EVoC(approx_n_clusters=k, random_state=seed).fit_predict(X))
+
+
+def without_noise(X: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Give noise to the cluster of the nearest row that has one."""
+    if labels.max() < 0:
+        return labels
     return KNeighborsClassifier(1).fit(X[labels >= 0], labels[labels >= 0]).predict(X)
 
 

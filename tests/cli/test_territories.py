@@ -111,7 +111,7 @@ def test_only_a_table_of_places_gets_the_hint(islands):
         ("--balance 5", "such as 5% or 0.05"),
         ("--balance 5% --max-size 50", "Give one or the other"),
         ("--balance 5% -k auto", "not -k auto"),
-        ("--balance 5% --method svrm3c", "do not apply"),
+        ("--balance 5% --method svrm3c", "does not apply"),
     ],
 )
 def test_bad_limits_and_places_name_their_cause(islands, options, message):

@@ -3,13 +3,17 @@
 import math
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from maxmargin.cli import options
-from maxmargin.cli.limits import LOAD, SIZE, balanced_limits, parse_limits
+from maxmargin.cli.limits import LOAD, SIZE, balanced_limits, parse_limits, parse_outliers
 from maxmargin.cli.models import build_model
 from maxmargin.cli.options import option
-from maxmargin.cli.run import running
+from maxmargin.cli.run import Run, running
+
+if TYPE_CHECKING:
+    from maxmargin.table.clustering import Clustering
+    from maxmargin.table.territories import Territories
 
 _METHODS = {
     "maxmargin": "MaxMarginClustering",
@@ -28,6 +32,11 @@ def cluster(
     output: options.Output = None,
     model: Annotated[Path | None, option(about="Save the model here.", metavar="FILE")] = None,
     report: options.Report = None,
+    outliers: Annotated[
+        str | None,
+        option(about="Give -1 to rows that belong nowhere: auto, or a share.", metavar="auto|5%"),
+    ] = None,
+    scores: options.Scores = False,
     min_size: Annotated[
         str | None, option(about=f"The fewest rows: {SIZE}", metavar="SIZE")
     ] = None,
@@ -87,31 +96,21 @@ def cluster(
     """
     with running(locals()) as run:
         from maxmargin.cli.reading import read_table
-        from maxmargin.cli.rows import add_column
+        from maxmargin.cli.rows import add_predictions
         from maxmargin.report.page import cluster_page
-        from maxmargin.report.summaries import describe_clusters, describe_groups, describe_model
-        from maxmargin.table.fitting import TableLabels, fit_table
-        from maxmargin.table.geo import guess_coordinates
+        from maxmargin.table.clustering import Clustering
+        from maxmargin.table.fitting import fit_table
         from maxmargin.table.territories import find_territories
 
         run.check_paths([table], [output, model, report])
-        if k != "auto" and not k.isdecimal():
-            raise ValueError(f"-k must be a whole number or auto, not {k!r}.")
-        if method != "maxmargin" and (known or k == "auto"):
-            raise ValueError(f"--known and -k auto do not apply to --method {method}.")
-        if method != "maxmargin" and (load or balance):
-            raise ValueError(f"--load and --balance do not apply to --method {method}.")
-        if geo is not None and geo.count(",") != 1:
-            raise ValueError(f"--geo takes two columns, such as latitude,longitude, not {geo!r}.")
-        if method in _BINARY and k != "2":
-            raise ValueError(f"--method {method} finds two clusters. For more, use svrm3c.")
+        _check_options(run.arguments)
         count = None if method in _BINARY else k if k == "auto" else int(k)
         limits = parse_limits(run.arguments)
         has_views = method == "maxmargin" and (view or len(kernel or []) > 1)
         fitted = build_model(
             "MultipleKernelClustering" if has_views else _METHODS[method],
             run.arguments,
-            {"n_clusters": count} | limits,
+            {"n_clusters": count, "outliers": parse_outliers(outliers)} | limits,
             geo=geo and geo.split(","),
         )
         needs_whole = f"--method {method}" if method != "maxmargin" else "--load" if load else None
@@ -122,24 +121,56 @@ def cluster(
         if balance is not None:
             total = None if loads is None else float(loads.sum())
             fitted.estimator.set_params(**balanced_limits(balance, int(k), total))
-        found = fit_table(fitted, source, known, loads=loads)
-        rows, labels = found.rows, TableLabels.of(fitted, found)
-        shown, sizes = labels.of_sample, labels.sizes
-        run.summary |= describe_model(fitted) | {"n_rows": len(source)}
-        run.summary["clusters"] = describe_clusters(fitted, rows, shown, sizes, found.known_as)
+        found = Clustering.of(fitted, fit_table(fitted, source, known, loads=loads), source)
+        has_limits = balance is not None or any(limit is not None for limit in limits.values())
         places = None
-        if geo or balance or any(limit is not None for limit in limits.values()):
-            places = find_territories(fitted.encoder_, rows.X, shown, len(sizes))
-        describe_groups(run.summary["clusters"], shown, loads, places)
-        if pair := guess_coordinates(fitted.encoder_.columns):
-            run.summary["notes"].append(
-                f"These columns look like places. To measure real distances, add "
-                f"--geo {shlex.quote(','.join(pair))}."
-            )
+        if geo or has_limits:
+            places = find_territories(fitted.encoder_, found.X, found.labels, found.k)
+        # Rows that are shared out among territories or teams do not claim to be natural groups.
+        is_shared_out = load or balance or (has_limits and places)
+        is_read = report or model or as_json or not quiet
+        is_judged = is_read and method == "maxmargin" and found.k > 1 and not is_shared_out
+        _summarise(run, found, places, bool(is_judged))
         run.add_model(model, fitted)
         title = f"Clusters of {table.name}"
-        run.add_report(
-            lambda summary: cluster_page(title, summary, fitted, rows, shown, source.sample, places)
+        run.add_report(lambda summary: cluster_page(title, summary, found, places))
+        add_predictions(run, source, fitted, found.of_block)
+
+
+def _check_options(given: dict[str, Any]) -> None:
+    k, method, geo = given["k"], given["method"], given["geo"]
+    if k != "auto" and not k.isdecimal():
+        raise ValueError(f"-k must be a whole number or auto, not {k!r}.")
+    if method != "maxmargin":
+        if given["known"] or k == "auto":
+            raise ValueError(f"--known and -k auto do not apply to --method {method}.")
+        for name in ("load", "balance", "outliers", "scores"):
+            if given[name]:
+                raise ValueError(f"--{name} does not apply to --method {method}.")
+    if given["outliers"] and given["load"] and given["balance"]:
+        raise ValueError("With --outliers the load to share out is unknown. Use --max-load.")
+    if geo is not None and geo.count(",") != 1:
+        raise ValueError(f"--geo takes two columns, such as latitude,longitude, not {geo!r}.")
+    if method in _BINARY and k != "2":
+        raise ValueError(f"--method {method} finds two clusters. For more, use svrm3c.")
+
+
+def _summarise(
+    run: Run, found: "Clustering", places: "Territories | None", is_judged: bool
+) -> None:
+    from maxmargin.report import summaries
+    from maxmargin.table.geo import guess_coordinates
+
+    clusters = summaries.describe_clusters(found)
+    summaries.describe_groups(clusters, found, places)
+    if is_judged:
+        summaries.describe_trust(clusters, found, run.arguments["seed"])
+    run.summary |= summaries.describe_model(found.model)
+    run.summary |= {"n_rows": found.n_rows, "clusters": clusters}
+    if getattr(found.model.estimator, "outliers", None) is not None:
+        run.summary["n_outliers"] = found.n_rows - int(found.sizes.sum())
+    if pair := guess_coordinates(found.model.encoder_.columns):
+        run.summary["notes"].append(
+            f"These columns look like places. To measure real distances, add "
+            f"--geo {shlex.quote(','.join(pair))}."
         )
-        of_block = labels.of_block  # Workers get this alone, without the sample.
-        add_column(run, source, lambda block, _: of_block(block))

@@ -1,4 +1,4 @@
-"""From the options on sizes and loads to a clusterer's parameters."""
+"""From the options on sizes, loads and shares to a clusterer's parameters."""
 
 from collections.abc import Callable
 from typing import Any
@@ -37,13 +37,25 @@ def balanced_limits(text: str, k: int, total_load: float | None) -> dict[str, fl
     return {"min_load": low * total_load, "max_load": high * total_load}
 
 
+def parse_outliers(text: str | None) -> float | str | None:
+    """Return "auto" or a share."""
+    if text is None or text == "auto":
+        return text
+    return parse_share(text, 0.5, "--outliers must be auto or a share of up to 50%, such as 5%")
+
+
 def _parse_balance(text: str) -> float:
+    return parse_share(text, 1.0, "--balance must be a share such as 5% or 0.05")
+
+
+def parse_share(text: str, most: float, rule: str) -> float:
+    """Read 5% or 0.05, or refuse with the rule. A bare 1 could mean either 1% or all."""
     try:
         share = _size(text.strip())
     except ValueError:
         share = -1.0
-    if not 0 <= share <= 1 or (share == 1 and "%" not in text):
-        raise ValueError(f"--balance must be a share such as 5% or 0.05, not {text!r}.")
+    if not 0 <= share <= most or (share == 1 and "%" not in text):
+        raise ValueError(f"{rule}, not {text!r}.")
     return share
 
 

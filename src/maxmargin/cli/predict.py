@@ -8,6 +8,7 @@ def predict(
     model: options.SavedModel,
     table: options.Table,
     output: options.Output = None,
+    scores: options.Scores = False,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,

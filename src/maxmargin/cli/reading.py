@@ -13,6 +13,7 @@ from maxmargin.io.models.archive import load
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.opening import open_table
 from maxmargin.rows.partitions import Runner, Threads
+from maxmargin.table.columns import Columns
 from maxmargin.table.model import TableModel
 from maxmargin.table.source import TableSource
 
@@ -35,13 +36,18 @@ def read_table(run: Run, path: Path, needs_whole: str | None = None) -> TableSou
         if needs_whole and not table.is_whole:
             warn(f"{needs_whole} reads all {len(table):,} rows into memory.")
             table = table.gather()
-    if "output_column" in given and table.head.has(given["output_column"]):
-        raise ValueError(
-            f"The table has a column {given['output_column']!r} already. "
-            "Name the new one with --output-column."
-        )
+    if "output_column" in given:
+        require_new(table.head, given["output_column"])
     run.summary["notes"] = list(map(word_note, table.head.notes))
     return table
+
+
+def require_new(columns: Columns, name: str) -> None:
+    """Refuse to add a column under a name that is taken."""
+    if columns.has(name):
+        raise ValueError(
+            f"The table has a column {name!r} already. Name the new one with --output-column."
+        )
 
 
 def _find_runner(run: Run) -> Runner:

@@ -1,10 +1,12 @@
-"""Write a table's rows back, with one more column."""
+"""Write a table's rows back, with their predictions."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from maxmargin.base.arrays import IntArray
+from maxmargin.cli.reading import require_new
 from maxmargin.cli.run import Run
 from maxmargin.io.tables.write import Packed, pack, write_packed
 from maxmargin.table.columns import to_array
@@ -13,27 +15,29 @@ from maxmargin.table.plans import ColumnWarnings
 from maxmargin.table.predictor import Predictor
 from maxmargin.table.source import TableBlock, TableSource
 
-Values = Callable[[TableBlock, ColumnWarnings], Any]
 
-
-def add_predictions(run: Run, table: TableSource, model: TableModel) -> None:
-    """Write each row's prediction."""
+def add_predictions(
+    run: Run,
+    table: TableSource,
+    model: TableModel,
+    labels: Callable[[TableBlock], IntArray] | None = None,
+) -> None:
+    """Write each row's prediction, or its fitted label, and its scores if they are asked for."""
     predictor = Predictor.of(model.encoder_, model.estimator_)
-    add_column(
-        run,
-        table,
-        lambda block, warned: predictor.predict(predictor.encoder.transform(block.columns, warned)),
-    )
-
-
-def add_column(run: Run, table: TableSource, values: Values) -> None:
-    """Write the rows, with the values that a function gives for each block."""
     title, escape = run.arguments["output_column"], not run.arguments["raw"]
+    has_scores = run.arguments["scores"]  # Workers get these, and not the run.
 
     def extend(name: str, block: TableBlock) -> tuple[Packed, ColumnWarnings]:
-        cells = block.columns.cells.append_column(
-            title, to_array(values(block, warned := ColumnWarnings()))
+        warned = ColumnWarnings()  # A fit has said all that there is to say of its own rows.
+        features = cache(
+            partial(predictor.encoder.transform, block.columns, None if labels else warned)
         )
+        predictions = labels(block) if labels else predictor.predict(features())
+        more = predictor.scores(features(), predictions) if has_scores else {}
+        cells = block.columns.cells.append_column(title, to_array(predictions))
+        for end, values in more.items():
+            require_new(block.columns, f"{title}_{end}")
+            cells = cells.append_column(f"{title}_{end}", to_array(values))
         return pack(cells, name, escape=escape, is_first=block.start == 0), warned
 
     def write_alone(folder: Path, block: TableBlock) -> tuple[None, ColumnWarnings]:

@@ -1,5 +1,6 @@
 """A clusterer that says how sure it is, and may leave outliers out."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
@@ -63,7 +64,9 @@ class CertainClusterer(ScoringClusterer):
         tree, k, drawn = self.scoring_tree_, self.n_clusters_, rest.drawn
         predicted = predict_members(drawn, tree, self.n_jobs)
         members = Members.draw(drawn, predicted, tree, k)
-        self.link_ = members.memberships(tree, self.remoteness_, self.n_jobs)
+        link = members.memberships(tree, self.remoteness_, self.n_jobs)
+        limit = getattr(self, "outlier_limit_", None) or np.inf
+        self.link_ = replace(link, reaches=link.reaches.clip(max=limit))
         self.exemplars_ = [drawn.X[rows] for rows in members.exemplars(compare)]
         if isinstance(source := rest.source, ArraySource):
             self.cluster_centers_ = find_centres(source.attach(y=labels), k)

@@ -13,7 +13,7 @@ from maxmargin.base.errors import warn
 from maxmargin.base.progress import show_progress, stage
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number, draw_seed
-from maxmargin.cluster.automatic.describe import Description, Space
+from maxmargin.cluster.automatic.describe import Description, Kind, Space
 from maxmargin.cluster.certain import CertainClusterer
 from maxmargin.cluster.constraints.bounds import Sizes, resolve_bounds
 from maxmargin.cluster.constraints.demands import Demands
@@ -217,7 +217,7 @@ class MaxMarginClustering(CertainClusterer):
         )
         outliers, drawn = Outliers.among(rows.drawn, self.remoteness_, self.outliers, self.n_jobs)
         self.outlier_limit_ = outliers.limit
-        return rows.without(outliers.find(rows.source), drawn)
+        return rows.without(outliers.find(rows.source), drawn, sample)
 
     def _fit_rest(
         self, rest: Rest, kernel: Kernel, known: Known | None, counts: list[int], seed: int
@@ -229,7 +229,7 @@ class MaxMarginClustering(CertainClusterer):
             require_distinct(sample, k)
         if is_counted:
             counts = [count for count in counts if count <= len(sample)]
-            k, space, rows = self._count(sample, kernel, counts, seed)
+            k, space, rows = self._count(sample, rest.before, kernel, counts, seed)
         else:
             space, rows = self._find_space(sample, kernel, k, seed), None
         demands = self._demands(k, rest.source, known, rest.load)
@@ -303,14 +303,19 @@ class MaxMarginClustering(CertainClusterer):
         return find_coordinates(sample, kernel, k, seed)
 
     def _count(
-        self, sample: Sample, kernel: Kernel, counts: list[int], seed: int
+        self, sample: Sample, before: Sample | None, kernel: Kernel, counts: list[int], seed: int
     ) -> tuple[int, Space, Description]:
         """Choose among the counts, in the automatic space whatever kernel draws the boundaries."""
         is_automatic = isinstance(kernel, AutomaticKernel)
         space = self._find_space(sample, kernel if is_automatic else AutomaticKernel(), _FEW, seed)
         with stage("Counting the clusters"):
-            rows = Description.of(sample, space, 2, seed, self.n_jobs)
-            curve = weigh_levels(rows, space, None if self.max_clusters == "auto" else counts[-1])
+            counted = rows = Description.of(sample, space, 2, seed, self.n_jobs)
+            # Without the noise between them, a few wide gaps would outlast all the narrow ones.
+            if before is not None and space.kind is Kind.SHAPE:
+                counted = Description.of(before, space, 2, seed, self.n_jobs)
+            curve = weigh_levels(
+                counted, space, None if self.max_clusters == "auto" else counts[-1]
+            )
         self.evidence_ = {k: float(curve[k]) for k in counts if 1 < k < len(curve)}
         k = self._settle_count(counts, curve.max() > CHANCE)
         return k, space if is_automatic else self._find_space(sample, kernel, k, seed), rows

@@ -8,6 +8,7 @@ from maxmargin.base.arrays import IntArray
 from maxmargin.base.errors import require
 
 Axes: TypeAlias = Any  # matplotlib.axes.Axes, which may not be installed
+OUTLIER_COLOUR = "black"
 
 
 def get_axes(ax: Axes | None) -> Axes:

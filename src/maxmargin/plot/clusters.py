@@ -3,42 +3,48 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 from sklearn.decomposition import TruncatedSVD
 from sklearn.utils import check_array
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
-from maxmargin.plot.axes import Axes, get_axes, literal, thin
+from maxmargin.plot.axes import OUTLIER_COLOUR, Axes, get_axes, literal, thin
 from maxmargin.table.profiles import compare_clusters
 
 
 def cluster_map(X: Matrix, labels: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """Draw the rows in two dimensions, coloured by cluster.
+    """Draw the rows in two dimensions, coloured by cluster. The label -1 is black.
 
     Wider rows are projected onto the plane in which the clusters' centres spread most, so the
     clusters look as distinct as a flat map can make them.
     """
     names, codes = np.unique(np.asarray(labels), return_inverse=True)
-    shown = thin(len(codes))
+    colours, shown = _colours(names), thin(len(codes))
     rows, codes = check_array(X, accept_sparse="csr")[shown], codes[shown]
     points = dense(rows) if rows.shape[1] == 2 else _project(rows, codes, len(names))
     ax = get_axes(ax)
     ax.scatter(
         *points.T,
-        c=[f"C{code % 10}" for code in codes],
+        c=colours[codes],
         s=9,
         alpha=0.6,
         linewidths=0,
         rasterized=True,
     )
-    for code in np.unique(codes):
-        box = {"boxstyle": "round", "facecolor": "white", "edgecolor": f"C{code % 10}"}
+    for code in np.unique(codes[colours[codes] != OUTLIER_COLOUR]):
+        box = {"boxstyle": "round", "facecolor": "white", "edgecolor": colours[code]}
         ax.text(
             *np.median(points[codes == code], axis=0), literal(names[code]), ha="center", bbox=box
         )
     ax.set(xticks=[], yticks=[])
     return ax
+
+
+def _colours(names: NDArray[Any]) -> NDArray[np.str_]:
+    is_cluster = np.array([name != -1 for name in names.tolist()])
+    colours = [f"C{place % 10}" for place in np.cumsum(is_cluster) - 1]
+    return np.where(is_cluster, colours, OUTLIER_COLOUR)
 
 
 def _project(rows: Matrix, codes: IntArray, k: int) -> FloatArray:
@@ -61,7 +67,7 @@ def cluster_sizes(labels: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Draw the number of rows in each cluster."""
     names, sizes = np.unique(np.asarray(labels), return_counts=True)
     ax = get_axes(ax)
-    ax.bar(list(map(literal, names)), sizes, color=[f"C{code % 10}" for code in range(len(names))])
+    ax.bar(list(map(literal, names)), sizes, color=_colours(names))
     ax.set(xlabel="Cluster", ylabel="Rows")
     return ax
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import spatial
 
 from maxmargin.base.arrays import FloatArray, IntArray
-from maxmargin.plot.axes import Axes, get_axes, literal, thin
+from maxmargin.plot.axes import OUTLIER_COLOUR, Axes, get_axes, literal, thin
 from maxmargin.table.territories import Territories
 
 _N_COLOURS = 10
@@ -24,8 +24,9 @@ def territory_map(found: Territories, labels: IntArray, *, ax: Axes | None = Non
         names = names[::-1]
         ax.xaxis.set_major_formatter(lambda x, _: f"{(x + 180) % 360 - 180:g}")
     shown, colours = thin(len(labels)), _colours(centres)
+    colours = np.append(colours, OUTLIER_COLOUR)  # for the label -1
     ax.scatter(*rows[shown].T, c=colours[labels[shown]], s=9, linewidths=0, rasterized=True)
-    for number in np.unique(labels) if len(centres) <= _MOST_NUMBERED else []:
+    for number in np.setdiff1d(labels, -1) if len(centres) <= _MOST_NUMBERED else []:
         box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": colours[number]}
         ax.text(*centres[number], str(number), ha="center", va="center", size=8, bbox=box)
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]), aspect=aspect)

@@ -7,26 +7,23 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from maxmargin import plot
-from maxmargin.base.arrays import IntArray
 from maxmargin.plot.territories import territory_map
 from maxmargin.report import html, text
-from maxmargin.table.columns import Columns, as_text
+from maxmargin.table.clustering import Clustering
+from maxmargin.table.columns import as_text
 from maxmargin.table.evaluation import Outcomes
 from maxmargin.table.model import TableModel
-from maxmargin.table.targets import Encoded
 from maxmargin.table.territories import Territories
 
 
 def cluster_page(
     title: str,
     summary: dict[str, Any],
-    model: TableModel,
-    rows: Encoded,
-    labels: IntArray,
-    columns: Columns,
-    places: Territories | None = None,
+    found: Clustering,
+    places: Territories | None,
 ) -> str:
     """Report on the clusters of the training rows, or of a sample of them."""
+    model, labels = found.model, found.labels
     is_sample = len(labels) < summary["n_rows"]
     clusters = summary["clusters"]
     headings, *cells = text.tell_groups(clusters)
@@ -39,7 +36,7 @@ def cluster_page(
         picture = html.figure(partial(territory_map, places, labels), "The groups, where they lie.")
     else:
         picture = html.figure(
-            partial(plot.cluster_map, rows.X, labels),
+            partial(plot.cluster_map, found.X, labels),
             "The rows, on the flat map that best separates the clusters. Clusters that overlap "
             "here may still be apart in other directions.",
         )
@@ -54,12 +51,13 @@ def cluster_page(
                 [*headings, "Its mean vs the other rows'"], table
             )
             + html.figure(
-                partial(plot.cluster_traits, rows.X, labels, model.feature_names_),
+                partial(plot.cluster_traits, found.X, labels, model.feature_names_),
                 "Red is above the other rows, and blue below.",
             ),
         }
+    sections["Clusters"] += html.lines(text.tell_trust(summary))
     if len(clusters) > 1:
-        sections["The least certain rows"] = _least_certain(model, rows, labels, columns)
+        sections["The least certain rows"] = _least_certain(found)
     if is_sample:
         note = (
             f"The figures, the means and the row numbers are of a sample of {len(labels):,} rows."
@@ -68,11 +66,14 @@ def cluster_page(
     return _page(title, summary, sections)
 
 
-def _least_certain(model: TableModel, rows: Encoded, labels: IntArray, columns: Columns) -> str:
-    scores, every = model.estimator_.decision_function(rows.X), np.arange(len(columns))
+def _least_certain(found: Clustering) -> str:
+    labels, columns = found.labels, found.columns
+    scores, every = found.model.estimator_.decision_function(found.X), np.arange(len(columns))
     own = scores[every, labels]
     scores[every, labels] = -np.inf
-    chosen = np.argsort(own - scores.max(axis=1), kind="stable")[:10]
+    chosen = found.members[
+        np.argsort((own - scores.max(axis=1))[found.members], kind="stable")[:10]
+    ]
     shown = columns.cells.select(range(min(len(columns.names), 12))).take(chosen)
     cells = [[cell[:60] for cell in as_text(column).fill_null("").to_pylist()] for column in shown]
     body = zip(chosen + 1, labels[chosen], scores[chosen].argmax(axis=1), *cells, strict=True)

@@ -4,13 +4,13 @@ from collections import Counter
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.table.clustering import Clustering
 from maxmargin.table.evaluation import Evaluation
 from maxmargin.table.model import TableModel
 from maxmargin.table.profiles import compare_clusters
-from maxmargin.table.targets import Encoded
 from maxmargin.table.territories import Territories
 
 Summary: TypeAlias = dict[str, Any]
@@ -72,23 +72,19 @@ def plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def describe_clusters(
-    model: TableModel, rows: Encoded, labels: IntArray, sizes: IntArray, known_as: dict[int, str]
-) -> list[Summary]:
-    """Give each cluster's size, and the features in which it differs most, in the table's units.
-
-    The rows and their labels may be a sample.
-    """
-    inside, outside, effects = compare_clusters(rows.X, labels, len(sizes))
+def describe_clusters(found: Clustering) -> list[Summary]:
+    """Give each cluster's size, and the features in which it differs most, in the table's units."""
+    model, rows = found.model, found.members
+    inside, outside, effects = compare_clusters(found.X[rows], found.labels[rows], found.k)
     inside, outside = map(model.encoder_.unscale, (inside, outside))
     names = model.feature_names_
     effects[:, model.encoder_.place_features] = 0.0  # Its x, y and z mean nothing to a reader.
     return [
         {
             "cluster": cluster,
-            "known_as": known_as.get(cluster),
+            "known_as": found.fitted.known_as.get(cluster),
             "size": int(size),
-            "share": float(size / sizes.sum()),
+            "share": float(size / found.n_rows),
             "traits": [
                 {
                     "feature": names[j] if names else f"feature {j}",
@@ -99,22 +95,36 @@ def describe_clusters(
                 if abs(effects[cluster, j]) >= _LEAST_EFFECT
             ],
         }
-        for cluster, size in enumerate(sizes)
+        for cluster, size in enumerate(found.sizes)
     ]
 
 
-def describe_groups(
-    clusters: list[Summary], labels: IntArray, loads: FloatArray | None, places: Territories | None
-) -> None:
+def describe_groups(clusters: list[Summary], found: Clustering, places: Territories | None) -> None:
     """Add each cluster's load, centre and radius, where it has those."""
-    if loads is not None:
-        for cluster, total in zip(clusters, np.bincount(labels, loads).tolist(), strict=True):
-            cluster["load"] = total
+    labels = found.labels[found.members]
+    if (loads := found.fitted.guidance.get("load")) is not None:
+        _add(clusters, "load", np.bincount(labels, loads[found.members]))
     if places is not None:
         for number in np.unique(labels).tolist():  # A sample may miss a small cluster.
             centre = dict(zip(places.names, places.centres[number].tolist(), strict=True))
             radius = "radius_km" if places.is_on_globe else "radius"
             clusters[number] |= {"centre": centre, radius: float(places.radii[number])}
+
+
+def describe_trust(clusters: list[Summary], found: Clustering, seed: int) -> None:
+    """Add each cluster's stability and mean probability, where a sample shows them."""
+    certainty = found.certainty()
+    _add(clusters, "certainty", np.where(certainty > 0, certainty, np.nan))
+    try:
+        _add(clusters, "stability", found.stability(seed))
+    except ValueError:  # Half of the rows cannot make these clusters, and the text says so.
+        return
+
+
+def _add(clusters: list[Summary], key: str, values: NDArray[Any]) -> None:
+    for cluster, value in zip(clusters, values.tolist(), strict=True):
+        if not np.isnan(value):
+            cluster[key] = value
 
 
 def describe_scores(evaluation: Evaluation) -> Summary:

@@ -14,6 +14,7 @@ _LEFT_OUT = {
     "constant": "as constant",
     "empty": "as empty",
 }
+_STABILITIES = {"firm": 0.85, "loose": 0.6, "arbitrary": 0.0}  # Hennig's limits
 
 
 def tell(summary: dict[str, Any]) -> Iterator[str]:
@@ -95,15 +96,45 @@ def tell_clusters(summary: dict[str, Any]) -> Iterator[str]:
     for cluster, own in zip(clusters, cells, strict=True):
         sizes = f"{cluster['cluster']:7} {cluster['size']:10,} {cluster['share']:7.1%}"
         yield f"{sizes}{aligned(own)}" + f"  {tell_traits(cluster)}" * has_traits
+    yield from tell_trust(summary)
+
+
+def tell_trust(summary: dict[str, Any]) -> Iterator[str]:
+    """Say how many rows are outliers, and which clusters can be relied on."""
+    if "n_outliers" in summary:
+        count = summary["n_outliers"]
+        yield f"Outliers, marked -1: {count:,} row(s) ({count / summary['n_rows']:.1%})."
+    clusters = summary["clusters"]
+    if not any("certainty" in c for c in clusters):
+        return
+    by_word: dict[str, list[str]] = {word: [] for word in [*_STABILITIES, "too small to judge"]}
+    for c in clusters:
+        word = _word_stability(c["stability"]) if "stability" in c else "too small to judge"
+        by_word[word].append(str(c["cluster"]))
+    used = {word: names for word, names in by_word.items() if names}
+    each = [
+        f"{_some(names) if len(used) > 1 else 'all'} {'are' if names[1:] else 'is'} {word}"
+        for word, names in used.items()
+    ]
+    yield f"Stability is how well a cluster comes back from half of the rows: {'; '.join(each)}."
+    if by_word["arbitrary"]:
+        yield "An arbitrary cluster is one of several ways to slice these rows."
+    yield "Certainty is the mean probability of a cluster's rows. Under 95%, it overlaps others."
+
+
+def _word_stability(value: float) -> str:
+    return next(word for word, least in _STABILITIES.items() if round(value, 2) >= least)
 
 
 def tell_groups(clusters: list[dict[str, Any]]) -> list[list[str]]:
-    """Return headings and then each cluster's cells, for any loads, centres and radii."""
+    """Return headings and then each cluster's cells, for the figures that only some runs have."""
     forms: dict[str, tuple[str, Callable[[Any], str]]] = {
         "load": ("load", "{:,.10g}".format),
         "centre": ("centre", lambda centre: ", ".join(f"{x:.6g}" for x in centre.values())),
         "radius": ("radius", "{:,.5g}".format),
         "radius_km": ("radius", "{:,.1f} km".format),
+        "stability": ("stability", lambda value: f"{_word_stability(value)} {value:.2f}"),
+        "certainty": ("certainty", "{:.0%}".format),
     }
     shown = {key: form for key, form in forms.items() if any(key in c for c in clusters)}
     cells = [

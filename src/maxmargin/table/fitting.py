@@ -31,24 +31,8 @@ class Fitted:
     rows: Encoded  # the table's sample
     n_used: int
     known_as: dict[int, str]
+    guidance: dict[str, Any]  # the further arguments of `fit`, for those rows
     encode: Callable[[TableBlock], Block] | None = None  # if the table is not in memory
-
-
-@dataclass(frozen=True)
-class TableLabels:
-    """The clusters of the table that a clusterer was fitted on."""
-
-    sizes: IntArray
-    of_sample: IntArray
-    of_block: Callable[[TableBlock], IntArray]
-
-    @classmethod
-    def of(cls, model: TableModel, fitted: Fitted) -> "TableLabels":
-        labels, encode = model.estimator_.labels_, fitted.encode
-        if encode is None:
-            return cls(np.bincount(labels), labels, lambda whole: labels)
-        label, of_sample = labels.of, model.estimator_.predict(fitted.rows.X)
-        return cls(labels.sizes, of_sample, lambda block: label(encode(block)))
 
 
 def fit_table(
@@ -82,7 +66,7 @@ def fit_table(
         guidance["known_labels"] = y
     if table.is_whole:
         fit_encoded(model, encoder, rows, **guidance)
-        return Fitted(rows, rows.X.shape[0], names)
+        return Fitted(rows, rows.X.shape[0], names, guidance)
 
     lookup = None if labels is None or y is None else _Lookup.of(columns, labels, y, has_y)
     is_weighted = is_classifier(model.estimator) and n_unlabelled > 0
@@ -96,7 +80,8 @@ def fit_table(
     used = rows.used[: len(table.sample)]
     kept = slice(int(used.sum()))
     sample = Encoded(rows.X[kept], None if rows.y is None else rows.y[kept], used)
-    return Fitted(sample, len(table) - is_weighted * n_unlabelled, names, encode)
+    guidance = {name: values[kept] for name, values in guidance.items()}
+    return Fitted(sample, len(table) - is_weighted * n_unlabelled, names, guidance, encode)
 
 
 class _EncodedSource(PartitionedSource):

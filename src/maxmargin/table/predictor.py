@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maxmargin.base.arrays import Matrix
+from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoder import TableEncoder
 from maxmargin.table.plans import ColumnWarnings
@@ -38,6 +38,14 @@ class Predictor:
         if known.any():
             predictions[known] = self.estimator.predict(features[known])
         return predictions
+
+    def scores(self, features: Matrix, predictions: NDArray[Any]) -> dict[str, FloatArray]:
+        """Return the columns that say how sure the predictions are, by the ends of their names."""
+        chances = self.estimator.predict_proba(features)[np.arange(len(predictions)), predictions]
+        return {
+            "probability": np.where(predictions < 0, np.nan, chances.round(6)),
+            "typicality": self.estimator.score_samples(features),
+        }
 
     def predict_table(self, columns: Columns) -> NDArray[Any]:
         """Encode a table, warn of its gaps and surprises, and predict."""

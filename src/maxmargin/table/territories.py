@@ -30,11 +30,12 @@ def find_territories(
     if not encoder.coordinates and not len(numbers) == encoder.n_features <= _MOST_COLUMNS:
         return None
     rows = encoder.unscale(X, encoder.place_features if encoder.coordinates else slice(None))
-    centres, radii = mean_operator(labels, np.ones(len(labels)), k) @ rows, np.zeros(k)
+    members, labels = rows[labels >= 0], labels[labels >= 0]
+    centres, radii = mean_operator(labels, np.ones(len(labels)), k) @ members, np.zeros(k)
     if not encoder.coordinates:
-        np.maximum.at(radii, labels, np.linalg.norm(rows - centres[labels], axis=1))
+        np.maximum.at(radii, labels, np.linalg.norm(members - centres[labels], axis=1))
         return Territories(numbers, rows, centres, radii, False)
-    np.maximum.at(radii, labels, geo.kilometres_between(rows, centres[labels]))
+    np.maximum.at(radii, labels, geo.kilometres_between(members, centres[labels]))
     return Territories(
         encoder.coordinates, geo.to_degrees(rows), geo.to_degrees(centres), radii, True
     )

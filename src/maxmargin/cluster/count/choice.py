@@ -27,7 +27,7 @@ MOST_COUNTED = 500  # for max_clusters="auto"
 def weigh_levels(rows: Description, space: Space, most: int | None) -> FloatArray:
     """Return the curve of the evidence. Its highest entry says how clear the clusters are."""
     if _are_copies(rows):
-        return 4 * CHANCE * np.eye(len(rows.points) + 1)[-1]
+        return np.append(np.zeros(len(rows.points)), 4 * CHANCE)
     if len(rows.points) < 3:
         return np.zeros(2)
     n_pieces = max(TUNING.most_pieces, 2 * (most or 0))

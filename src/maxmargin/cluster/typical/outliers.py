@@ -39,7 +39,12 @@ class Outliers:
         values = ArraySource(sample.X, n_jobs=n_jobs).map_rows(remoteness)[:, 0]
         order = np.argsort(values, kind="stable")
         spread = _Spread(values[order], sample.shares[order].cumsum())
-        wanted = _natural_limit(spread) if isinstance(share, str) else spread.quantile(1 - share)
+        n_columns = sample.X.shape[1]
+        wanted = (
+            _natural_limit(spread, n_columns)
+            if isinstance(share, str)
+            else spread.quantile(1 - share)
+        )
         found = cls(remoteness, spread.between_rows(float(wanted)))
         return found, sample.select(np.flatnonzero(~found._are_out(values, sample.y)))
 
@@ -74,7 +79,7 @@ class _Spread:
         return float(min(limit * 1.001, (limit + after.min(initial=np.inf)) / 2))
 
 
-def _natural_limit(spread: _Spread) -> float:
+def _natural_limit(spread: _Spread, n_columns: int) -> float:
     """Return where the tail of the log remoteness would have ended, or a valley before that.
 
     In a cluster with light tails, the share of the rows beyond a value halves at least as quickly
@@ -90,7 +95,9 @@ def _natural_limit(spread: _Spread) -> float:
     ends = starts + (halves - starts) * np.log2(_TAILS / TUNING.clean_outlier_share)
     low, middle, high = logs.quantile(np.array([0.25, 0.5, 0.75]))
     least = max(middle + np.log(TUNING.least_outlier_ratio), high)
-    end = max(ends[halves > starts + 1e-6].min(initial=ends.max()), least)
+    # Much noise slows the halving. But a Gaussian's tail is longest in the fewest dimensions.
+    most = middle + np.log(0.5 / TUNING.clean_outlier_share) / min(n_columns, 2)
+    end = max(min(ends[halves > starts + 1e-6].min(initial=ends.max()), most), least)
     return float(np.exp(_find_valley(logs, least, end, (high - low) * TUNING.valley_width)))
 
 

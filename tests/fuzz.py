@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["maxmargin.io", "maxmargin.table"]):
     from maxmargin.io.tables.layout import ReadOptions
     from maxmargin.io.tables.opening import open_table
     from maxmargin.rows.partitions import Threads
-    from maxmargin.table.encoder import TableEncoder
+    from maxmargin.table.encoding.encoder import TableEncoder
 
 SAVED = Path(__file__).parent / "io" / "models" / "saved" / "2"
 

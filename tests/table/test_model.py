@@ -9,9 +9,9 @@ from scipy import sparse
 from maxmargin import LocalSVR, MaxMarginClustering, MaxMarginWarning, MPMClassifier, TableModel
 from maxmargin.base.errors import CellError
 from maxmargin.table.columns import Columns
-from maxmargin.table.encoder import TableEncoder
+from maxmargin.table.encoding.encoder import TableEncoder
+from maxmargin.table.encoding.kinds import infer_kind
 from maxmargin.table.fingerprint import Fingerprint
-from maxmargin.table.kinds import infer_kind
 
 N = np.arange(30)
 TABLE = {

@@ -12,8 +12,8 @@ from maxmargin.cli.options import option
 from maxmargin.cli.run import Run, running
 
 if TYPE_CHECKING:
-    from maxmargin.table.clustering import Clustering
-    from maxmargin.table.territories import Territories
+    from maxmargin.table.results.clustering import Clustering
+    from maxmargin.table.results.territories import Territories
 
 _METHODS = {
     "maxmargin": "MaxMarginClustering",
@@ -98,9 +98,9 @@ def cluster(
         from maxmargin.cli.reading import read_table
         from maxmargin.cli.rows import add_predictions
         from maxmargin.report.page import cluster_page
-        from maxmargin.table.clustering import Clustering
         from maxmargin.table.fitting import fit_table
-        from maxmargin.table.territories import find_territories
+        from maxmargin.table.results.clustering import Clustering
+        from maxmargin.table.results.territories import find_territories
 
         run.check_paths([table], [output, model, report])
         _check_options(run.arguments)
@@ -159,7 +159,7 @@ def _summarise(
     run: Run, found: "Clustering", places: "Territories | None", is_judged: bool
 ) -> None:
     from maxmargin.report import summaries
-    from maxmargin.table.geo import guess_coordinates
+    from maxmargin.table.encoding.geo import guess_coordinates
 
     clusters = summaries.describe_clusters(found)
     summaries.describe_groups(clusters, found, places)

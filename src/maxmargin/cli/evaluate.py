@@ -34,7 +34,7 @@ def evaluate(
         from maxmargin.cli.reading import load_model, read_table
         from maxmargin.report.page import prediction_page
         from maxmargin.report.summaries import describe_certificate, describe_scores
-        from maxmargin.table.evaluation import evaluate_table
+        from maxmargin.table.results.evaluation import evaluate_table
 
         run.check_paths([model, table], [report])
         fitted = load_model(model)

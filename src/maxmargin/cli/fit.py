@@ -93,8 +93,8 @@ def fit(
         from maxmargin.cli.reading import read_table
         from maxmargin.report.page import prediction_page
         from maxmargin.report.summaries import describe_model, describe_scores
-        from maxmargin.table.evaluation import cross_validate
         from maxmargin.table.fitting import fit_table
+        from maxmargin.table.results.evaluation import cross_validate
         from maxmargin.table.targets import find_class
 
         run.check_paths([table], [model, report])

@@ -10,8 +10,8 @@ from maxmargin.cli.reading import require_new
 from maxmargin.cli.run import Run
 from maxmargin.io.tables.write import Packed, pack, write_packed
 from maxmargin.table.columns import to_array
+from maxmargin.table.encoding.plans import ColumnWarnings
 from maxmargin.table.model import TableModel
-from maxmargin.table.plans import ColumnWarnings
 from maxmargin.table.predictor import Predictor
 from maxmargin.table.source import TableBlock, TableSource
 

@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
 from maxmargin.plot.axes import OUTLIER_COLOUR, Axes, get_axes, literal, thin
-from maxmargin.table.profiles import compare_clusters
+from maxmargin.table.results.profiles import compare_clusters
 
 
 def cluster_map(X: Matrix, labels: ArrayLike, *, ax: Axes | None = None) -> Axes:

@@ -5,7 +5,7 @@ from scipy import spatial
 
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.plot.axes import OUTLIER_COLOUR, Axes, get_axes, literal, thin
-from maxmargin.table.territories import Territories
+from maxmargin.table.results.territories import Territories
 
 _N_COLOURS = 10
 _MOST_NUMBERED = 50  # More numbers would hide the rows.

@@ -9,11 +9,11 @@ from sklearn.base import is_classifier
 from maxmargin import plot
 from maxmargin.plot.territories import territory_map
 from maxmargin.report import html, text
-from maxmargin.table.clustering import Clustering
 from maxmargin.table.columns import as_text
-from maxmargin.table.evaluation import Outcomes
 from maxmargin.table.model import TableModel
-from maxmargin.table.territories import Territories
+from maxmargin.table.results.clustering import Clustering
+from maxmargin.table.results.evaluation import Outcomes
+from maxmargin.table.results.territories import Territories
 
 
 def cluster_page(

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from maxmargin.table.clustering import Clustering
-from maxmargin.table.evaluation import Evaluation
 from maxmargin.table.model import TableModel
-from maxmargin.table.profiles import compare_clusters
-from maxmargin.table.territories import Territories
+from maxmargin.table.results.clustering import Clustering
+from maxmargin.table.results.evaluation import Evaluation
+from maxmargin.table.results.profiles import compare_clusters
+from maxmargin.table.results.territories import Territories
 
 Summary: TypeAlias = dict[str, Any]
 

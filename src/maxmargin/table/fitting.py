@@ -15,10 +15,10 @@ from maxmargin.cluster.count.choice import MOST_COUNTED
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.partitioned import LazyLabels, PartitionedSource
 from maxmargin.table.columns import Columns
-from maxmargin.table.encoder import TableEncoder
+from maxmargin.table.encoding.encoder import TableEncoder
+from maxmargin.table.encoding.plans import find_levels, match_levels
 from maxmargin.table.model import TableModel, fit_encoded, plan_table
 from maxmargin.table.numbers import SURELY_MISSING
-from maxmargin.table.plans import find_levels, match_levels
 from maxmargin.table.source import TableBlock, TableSource
 from maxmargin.table.survey import Survey, survey_block
 from maxmargin.table.targets import Encoded, read_known

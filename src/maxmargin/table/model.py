@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.base.validation import check_choice, check_number, is_dask
-from maxmargin.table import geo
 from maxmargin.table.columns import Columns, check_width
-from maxmargin.table.encoder import TableEncoder
+from maxmargin.table.encoding import geo
+from maxmargin.table.encoding.encoder import TableEncoder
+from maxmargin.table.encoding.plans import ColumnWarnings
 from maxmargin.table.fingerprint import Fingerprint
-from maxmargin.table.plans import ColumnWarnings
 from maxmargin.table.predictor import Predictor
 from maxmargin.table.targets import Encoded, runs_backwards, with_targets
 

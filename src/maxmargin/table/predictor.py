@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.table.columns import Columns
-from maxmargin.table.encoder import TableEncoder
-from maxmargin.table.plans import ColumnWarnings
+from maxmargin.table.encoding.encoder import TableEncoder
+from maxmargin.table.encoding.plans import ColumnWarnings
 from maxmargin.table.targets import is_complete
 
 

@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from maxmargin.base.arrays import IntArray
 from maxmargin.table.columns import Columns, fold
-from maxmargin.table.kinds import MAX_CATEGORIES
+from maxmargin.table.encoding.kinds import MAX_CATEGORIES
+from maxmargin.table.encoding.plans import ColumnPlan
 from maxmargin.table.numbers import MISSING, SURELY_MISSING
-from maxmargin.table.plans import ColumnPlan
 from maxmargin.table.source import TableBlock
 
 Finds: TypeAlias = dict[tuple[int, Any], tuple[float, int]]  # (column, what) → (how much, row)

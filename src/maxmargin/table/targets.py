@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
 from maxmargin.base.errors import InputError
 from maxmargin.table.columns import Columns, fold
+from maxmargin.table.encoding.plans import find_levels, match_levels
 from maxmargin.table.numbers import SURELY_MISSING, matches
-from maxmargin.table.plans import find_levels, match_levels
 from maxmargin.table.remedies import Remedy
 
 MAX_CLASSES = 200

@@ -16,8 +16,8 @@ from maxmargin.cli.remedies import reword
 from maxmargin.io.tables.write import write_table
 from maxmargin.table import decimals
 from maxmargin.table.columns import Columns
-from maxmargin.table.encoder import TableEncoder
-from maxmargin.table.kinds import infer_kind
+from maxmargin.table.encoding.encoder import TableEncoder
+from maxmargin.table.encoding.kinds import infer_kind
 
 CLEAN = "name,price,share\nZoë,1234.5,0.25\nAnn,-3,\nBob,0.125,0.5\n"
 NUMBERS = [[1234.5, -3, 0.125], [0.25, np.nan, 0.5]]

@@ -46,11 +46,11 @@ from maxmargin.speech.detector import SpeechDetector
 from maxmargin.speech.features import EXTRACTORS
 from maxmargin.speech.learning import FrameClassifier
 from maxmargin.table.columns import MAX_COLUMNS
-from maxmargin.table.encoder import TableEncoder
+from maxmargin.table.encoding.encoder import TableEncoder
+from maxmargin.table.encoding.plans import ColumnPlan
+from maxmargin.table.encoding.scaling import Scaling
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.model import TableModel
-from maxmargin.table.plans import ColumnPlan
-from maxmargin.table.scaling import Scaling
 
 T = TypeVar("T")
 Checks: TypeAlias = dict[str, Check]

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray
 from maxmargin.table.columns import Columns
-from maxmargin.table.plans import ColumnPlan
+from maxmargin.table.encoding.plans import ColumnPlan
 
 EARTH_RADIUS = 6371.0088  # km, the mean
 KINDS = "latitude", "longitude"  # of the two columns' plans

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from maxmargin.base.arrays import FloatArray, Matrix, dense
 from maxmargin.base.errors import InputError, warn
-from maxmargin.table import geo
 from maxmargin.table.columns import Columns
-from maxmargin.table.plans import ColumnPlan, ColumnWarnings, plan_columns
+from maxmargin.table.encoding import geo
+from maxmargin.table.encoding.plans import ColumnPlan, ColumnWarnings, plan_columns
+from maxmargin.table.encoding.scaling import Scaling
 from maxmargin.table.remedies import Remedy
-from maxmargin.table.scaling import Scaling
 from maxmargin.table.targets import lag
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, mean_operator
-from maxmargin.table import geo
-from maxmargin.table.encoder import TableEncoder
+from maxmargin.table.encoding import geo
+from maxmargin.table.encoding.encoder import TableEncoder
 
 _MOST_COLUMNS = 3
 

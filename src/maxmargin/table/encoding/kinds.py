@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from maxmargin.base.arrays import FloatArray
 from maxmargin.base.errors import warn
 from maxmargin.table.columns import Columns, name_columns
+from maxmargin.table.encoding.vectors import vector_width
 from maxmargin.table.numbers import matches
 from maxmargin.table.remedies import Remedy
-from maxmargin.table.vectors import vector_width
 
 Kind: TypeAlias = Literal[
     "number", "vector", "category", "identifier", "date", "free text", "constant", "empty"

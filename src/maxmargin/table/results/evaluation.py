@@ -16,9 +16,9 @@ from maxmargin.classify.certificate import Certificate, certify_counts
 from maxmargin.classify.repeats import Repeats
 from maxmargin.rows.moments import Moments
 from maxmargin.table.columns import Columns
+from maxmargin.table.encoding.plans import ColumnWarnings
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.model import TableModel, new_estimator
-from maxmargin.table.plans import ColumnWarnings
 from maxmargin.table.predictor import Predictor
 from maxmargin.table.source import TableBlock, TableSource
 from maxmargin.table.targets import Encoded, with_targets

@@ -13,9 +13,9 @@ from scipy import sparse
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense
 from maxmargin.base.errors import InputError, warn
 from maxmargin.table.columns import Columns, check_width, fold
-from maxmargin.table.kinds import MAX_CATEGORIES, infer_kind
+from maxmargin.table.encoding.kinds import MAX_CATEGORIES, infer_kind
+from maxmargin.table.encoding.vectors import read_vectors, vector_width
 from maxmargin.table.remedies import Remedy
-from maxmargin.table.vectors import read_vectors, vector_width
 
 _DENSE_UP_TO = 200  # categories; dense features are faster, and sparse ones take less memory
 _FAR = 20  # training ranges, from which a median suggests other units; fewer warn of mere drift

@@ -1,0 +1,1 @@
+"""What a fitted model says of a table: its clusters, or how well it predicts."""

@@ -74,6 +74,15 @@ def limit_automatic(rows: Description, places: Places, demands: Demands) -> Limi
     return Limited(scorer, own.draft.method) if is_better else compact
 
 
+def limit_scores(
+    method: str, scores: Sample, places: Places, demands: Demands, seed: int
+) -> Limited | None:
+    """Take points that are each cluster's score already, unless the limits must move many."""
+    draft = Draft(method, scores, scores.X.argmax(axis=1), lambda _: Chain())
+    own = _number(draft, places, demands)
+    return _shift(own, places, demands, seed) if own.forced <= TUNING.forced_share else None
+
+
 def limit_kernel(
     drawn: Sample, kernel: Kernel, places: Places, demands: Demands, seed: int, n_jobs: int | None
 ) -> Limited:

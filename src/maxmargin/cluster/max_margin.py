@@ -12,7 +12,7 @@ from maxmargin.base.arrays import Matrix
 from maxmargin.base.errors import warn
 from maxmargin.base.progress import show_progress, stage
 from maxmargin.base.threads import serial_libraries
-from maxmargin.base.validation import check_choice, check_number, draw_seed
+from maxmargin.base.validation import check_choice, check_flag, check_number, draw_seed
 from maxmargin.cluster.automatic.describe import Description, Kind, Space
 from maxmargin.cluster.certain import CertainClusterer
 from maxmargin.cluster.constraints.bounds import Sizes, resolve_bounds
@@ -68,6 +68,9 @@ class MaxMarginClustering(CertainClusterer):
         A callable takes two matrices of rows and returns the matrix of their similarities.
     metric : {"euclidean", "cosine"}, default="euclidean"
         "cosine" compares the rows' directions, and ignores their lengths.
+    equalize : bool, default=True
+        Where two-valued columns prevail, `kernel="auto"` brings all the columns to one spread.
+        False keeps the spreads that you gave them.
     min_size, max_size : int, float or sequence of them, default=None
         Hard bounds on the sizes in `labels_`: a count of rows (int) or a share of them (float),
         whatever their weights. With a value for each cluster, cluster i meets the i-th, and the
@@ -135,6 +138,7 @@ class MaxMarginClustering(CertainClusterer):
         *,
         kernel: str | KernelFunction = "auto",
         metric: str = "euclidean",
+        equalize: bool = True,
         min_size: Sizes = None,
         max_size: Sizes = None,
         min_load: Loads = None,
@@ -152,6 +156,7 @@ class MaxMarginClustering(CertainClusterer):
         self.n_clusters = n_clusters
         self.kernel = kernel
         self.metric = metric
+        self.equalize = equalize
         self.min_size = min_size
         self.max_size = max_size
         self.min_load = min_load
@@ -185,6 +190,7 @@ class MaxMarginClustering(CertainClusterer):
         k = check_number("n_clusters", self.n_clusters, least=1, whole=True, auto=True)
         most = k or check_number("max_clusters", self.max_clusters, least=2, whole=True, auto=True)
         check_outliers(self.outliers)
+        check_flag("equalize", self.equalize)
         for name in ("evidence_", "remoteness_", "outlier_limit_"):
             self.__dict__.pop(name, None)
         with serial_libraries(), show_progress(self.verbose):
@@ -300,7 +306,7 @@ class MaxMarginClustering(CertainClusterer):
 
     def _find_space(self, sample: Sample, kernel: Kernel, k: int, seed: int) -> Space:
         """Return the coordinates in which to find k clusters."""
-        return find_coordinates(sample, kernel, k, seed)
+        return find_coordinates(sample, kernel, k, seed, self.equalize)
 
     def _count(
         self, sample: Sample, before: Sample | None, kernel: Kernel, counts: list[int], seed: int

@@ -60,6 +60,7 @@ class MultipleKernelClustering(MaxMarginClustering):
         kernels: Sequence[str | KernelFunction] | None = None,
         kernel: str | KernelFunction = "auto",
         metric: str = "euclidean",
+        equalize: bool = True,
         min_size: Sizes = None,
         max_size: Sizes = None,
         min_load: Loads = None,
@@ -78,6 +79,7 @@ class MultipleKernelClustering(MaxMarginClustering):
             n_clusters,
             kernel=kernel,
             metric=metric,
+            equalize=equalize,
             min_size=min_size,
             max_size=max_size,
             min_load=min_load,
@@ -121,7 +123,9 @@ class MultipleKernelClustering(MaxMarginClustering):
                 axis=1, initial=0.0
             )
             self.kernel_weights_ = share_out(evidence, chance_level(sample))
-            space = join_views(sample, views, prepare, self.kernel_weights_, k, seed, self.n_jobs)
+            space = join_views(
+                sample, views, prepare, self.kernel_weights_, k, seed, self.n_jobs, self.equalize
+            )
         is_unclear = len(views) > 1 and evidence.max() <= chance_level(sample)
         if is_unclear and k > 1 and self.n_clusters != "auto":
             warn("No view shows clusters more clearly than chance, so kernel_weights_ says little.")

@@ -6,6 +6,7 @@ import numpy as np
 
 from maxmargin.base.arrays import find_origin, squared_norms
 from maxmargin.base.progress import stage
+from maxmargin.cluster.automatic import topics
 from maxmargin.cluster.automatic.describe import Description, Kind, Space, find_space
 from maxmargin.cluster.automatic.tuning import TUNING
 from maxmargin.cluster.compact.places import Places
@@ -13,7 +14,7 @@ from maxmargin.cluster.constraints.assignment import assign_rows
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.demands import Demands
 from maxmargin.cluster.constraints.prices import Assignment
-from maxmargin.cluster.limited import Limited, limit_automatic, limit_kernel
+from maxmargin.cluster.limited import Limited, limit_automatic, limit_kernel, limit_scores
 from maxmargin.cluster.spectral.embedding import AutomaticKernel
 from maxmargin.kernels.base import Kernel, LinearKernel
 from maxmargin.rows.sampling import Sample
@@ -31,10 +32,12 @@ class Clustering:
     method: str
 
 
-def find_coordinates(sample: Sample, kernel: Kernel, k: int, seed: int) -> Space:
+def find_coordinates(
+    sample: Sample, kernel: Kernel, k: int, seed: int, equalize: bool = True
+) -> Space:
     """Return the coordinates in which a kernel works. A named one takes the columns as they are."""
     if isinstance(kernel, AutomaticKernel):
-        return find_space(sample, k, seed)
+        return find_space(sample, k, seed, equalize)
     is_flat = isinstance(kernel, LinearKernel)
     return Space(Shift(find_origin(sample.X)) if is_flat else Chain(), Kind.TABLE)
 
@@ -54,14 +57,22 @@ def cluster_rows(
     `prepare` is what has been done to the sample's rows, and must be done to the source's.
     `counted` describes the sample in that space, if the clusters have been counted there.
     """
-    k, n_jobs, to_points = demands.k, source.n_jobs, chain(prepare or Chain(), space.tree)
+    prepare = prepare or Chain()
+    k, n_jobs, to_points = demands.k, source.n_jobs, chain(prepare, space.tree)
     with stage("Finding clusters"):
         if isinstance(kernel, AutomaticKernel):
             rows = (
                 counted.for_count(k) if counted else Description.of(sample, space, k, seed, n_jobs)
             )
-            places = _places(source, to_points, rows.drawn, demands)
-            found = limit_automatic(rows, places, demands)
+            found = None
+            if not space.is_of_views and (cosines := topics.fit_topics(rows)):
+                to_scores, drawn = chain(prepare, cosines), replace(sample, X=cosines(sample.X))
+                places = _places(source, to_scores, drawn, demands)
+                if found := limit_scores(topics.METHOD, drawn, places, demands, seed):
+                    to_points = to_scores
+            found = found or limit_automatic(
+                rows, _places(source, to_points, rows.drawn, demands), demands
+            )
         else:
             drawn = replace(sample, X=space.tree(sample.X))
             places = _places(source, to_points, drawn, demands)

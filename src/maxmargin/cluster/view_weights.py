@@ -61,6 +61,7 @@ def join_views(
     k: int,
     seed: int,
     n_jobs: int | None,
+    equalize: bool = True,
 ) -> Space:
     """Return coordinates in which a view's variance is its weight, of the weightiest kind."""
     parts: list[Node] = []
@@ -70,7 +71,7 @@ def join_views(
             continue
         own = own_sample(sample, view, prepare)
         if isinstance(view.kernel, AutomaticKernel):
-            space = find_space(own, k, seed)
+            space = find_space(own, k, seed, equalize)
             kinds[space.kind] += weight
             rank = space.tree(own.X[:1]).shape[1]
             part = chain(
@@ -91,7 +92,7 @@ def join_views(
                 embedding.feature_map, spectrum.basis * roots, -spectrum.offset * roots
             )
         parts.append(on_columns(view.columns, chain(prepare, part)))
-    return Space(Concatenate(parts), max(kinds, key=kinds.__getitem__))
+    return Space(Concatenate(parts), max(kinds, key=kinds.__getitem__), is_of_views=True)
 
 
 def describe_joined(sample: Sample, joined: Space, k: int, seed: int) -> Space:
@@ -99,7 +100,7 @@ def describe_joined(sample: Sample, joined: Space, k: int, seed: int) -> Space:
     if joined.kind not in (*NARROW, Kind.TABLE):
         return joined
     space = find_space(sample.transformed(joined.tree), k, seed)
-    return Space(chain(joined.tree, space.tree), space.kind)
+    return Space(chain(joined.tree, space.tree), space.kind, is_of_views=True)
 
 
 def cluster_views_from(X: Matrix, views: list[View], start: IntArray, seed: int) -> Node:

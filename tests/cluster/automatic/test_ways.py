@@ -60,7 +60,7 @@ METHODS = {
     stretched: "k-means, Gaussian mixture, quadratic boundary",
     categories: "k-means, nearest centre boundary",
     vectors: "k-means of smoothed rows, linear boundary",
-    words: "k-means of smoothed rows, linear boundary",
+    words: "k-means of smoothed rows, nearest mean of words",
     broad_among_tight: "linked pieces, quadratic boundary",
     rings_in_a_table: "linked pieces, quadratic boundary",
 }
@@ -190,3 +190,13 @@ def test_a_shape_drawn_in_pixels_is_found():
     bands = np.hypot(*X.T) // 10
     is_drawn = np.isin(bands, [1, 3])
     assert ari(bands[is_drawn], MaxMarginClustering(random_state=0).fit_predict(X[is_drawn])) == 1
+
+
+def test_small_topics_are_known_by_their_rare_words_and_empty_rows_do_no_harm():
+    rng, y = np.random.default_rng(0), np.arange(1500) % 150
+    X = np.zeros((1520, 1200))
+    for _ in range(3):  # three of the topic's six words, and three common ones
+        X[np.arange(1500), 6 * y + rng.integers(6, size=1500)] = 2
+        X[np.arange(1500), rng.integers(900, 1200, size=1500)] = 1
+    labels = MaxMarginClustering(150, random_state=0).fit_predict(sparse.csr_array(X))
+    assert ari(y, labels[:1500]) > 0.9

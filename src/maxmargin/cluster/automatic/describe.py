@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_norms
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, join_columns, squared_norms
 from maxmargin.cluster.automatic.graph import Graph
 from maxmargin.cluster.automatic.hollows import has_hollows, is_striped
 from maxmargin.cluster.automatic.nearest import nearest_others
@@ -42,6 +42,7 @@ class Space:
 
     tree: Node
     kind: Kind
+    is_of_views: bool = False  # Then it weighs the columns, and they cannot be compared as given.
 
     @property
     def for_distances(self) -> Node:
@@ -49,9 +50,9 @@ class Space:
         return chain(self.tree, Normalize()) if self.kind is Kind.WORDS else self.tree
 
 
-def find_space(sample: Sample, k: int, seed: int) -> Space:
+def find_space(sample: Sample, k: int, seed: int, equalize: bool = True) -> Space:
     """Return the principal components that suit the rows and k clusters, and the rows' kind."""
-    projection = fit_projection(sample, TUNING.vector_components, seed)
+    projection = fit_projection(sample, TUNING.vector_components, seed, equalize)
     kind = _kind_of(sample, projection, seed)
     rank = max(TUNING.table_components, 2 * k + 1)
     if kind in (Kind.WORDS, Kind.VECTORS):
@@ -139,6 +140,8 @@ class Description:
         if self.kind in (Kind.WORDS, Kind.VECTORS):
             # Rare words tell which documents are alike, and the components have lost those.
             places = Normalize()(self.sample.X if self.kind is Kind.WORDS else places)
+            if (is_empty := squared_norms(places) == 0).any():  # It would be near to every row.
+                places = join_columns([places, 1.0 * is_empty[:, None]])
         return nearest_others(places, self._n_neighbors, self.n_jobs)
 
     @cached_property

@@ -37,31 +37,35 @@ class Projection:
         return chain(Shift(self.origin), Affine(basis, -self.offset[:rank]))
 
 
-def fit_projection(sample: Sample, rank: int, seed: int) -> Projection:
-    """Return up to `rank` components.
-
-    A two-valued column has the most variance that its range allows, and would drown the others.
-    So where such columns prevail, all columns are brought to one spread first. A rare flag is
-    not raised, since its few rows would then be an island.
-    """
+def fit_projection(sample: Sample, rank: int, seed: int, equalize: bool = True) -> Projection:
+    """Return up to `rank` components."""
     origin = find_origin(sample.X[:: 1 + len(sample) // 1000])
     rows = shift(sample.X, origin)
     variances = column_moments(rows, sample.weight)[1]
-    is_flag = _is_two_valued(rows)
-    is_categorical = variances[is_flag].sum() > TUNING.flag_share * variances.sum()
-    scale = np.full(len(origin), 1.0 / (np.sqrt(variances.sum()) or 1.0))
-    if is_categorical:
-        spreads = np.sqrt(variances)
-        floors = np.where(is_flag, 1.0, TUNING.least_spread) * spreads[spreads > 0].mean()
-        scale = 1.0 / np.maximum(spreads, floors)
-        scale /= np.sqrt(variances @ scale**2)
+    factors = equalizing_factors(rows, variances)
+    is_categorical = factors is not None
+    scale = factors if equalize and factors is not None else np.ones(len(origin))
+    scale = scale / (np.sqrt(variances @ scale**2) or 1.0)
     scaled = rows @ sparse.diags_array(scale) if sparse.issparse(rows) else rows * scale
     spectrum = find_spectrum(scaled, sample.shares, rank, seed)
     if len(spectrum.values) == 0:  # The rows are all alike.
         return Projection(origin, np.zeros((len(origin), 1)), np.zeros(1), np.ones(1), False)
     roots = np.sqrt(spectrum.values)
     basis = scale[:, None] * spectrum.basis * roots
-    return Projection(origin, basis, spectrum.offset * roots, spectrum.values, bool(is_categorical))
+    return Projection(origin, basis, spectrum.offset * roots, spectrum.values, is_categorical)
+
+
+def equalizing_factors(X: Matrix, variances: FloatArray) -> FloatArray | None:
+    """Return what brings the columns to one spread, or None unless two-valued ones prevail.
+
+    A two-valued column has the most variance that its range allows, and would drown the others.
+    A rare flag is not raised, since its few rows would then be an island.
+    """
+    is_flag, spreads = _is_two_valued(X), np.sqrt(variances)
+    if variances[is_flag].sum() <= TUNING.flag_share * variances.sum():
+        return None
+    floors = np.where(is_flag, 1.0, TUNING.least_spread) * spreads[spreads > 0].mean()
+    return np.asarray(1.0 / np.maximum(spreads, floors))
 
 
 def _is_two_valued(X: Matrix) -> BoolArray:

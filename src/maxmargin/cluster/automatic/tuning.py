@@ -112,6 +112,7 @@ class Tuning:
     sphere_share: float = 0.15  # and this much of that is a sphere's.
     linear_sphere_share: float = 0.3
     most_covariance_cells: int = 200_000  # in all the clusters' own; with more they share one
+    most_topic_cells: int = 2**24  # in the means of words, where they outnumber the components
     mixture_rounds: int = 10
     mixture_reach: int = 6  # clusters in which a row has a part
     kept_ratio: float = 0.5  # A row is dropped if its cluster is this much nearer than any other.

@@ -131,9 +131,9 @@ def test_quiet_says_nothing_and_json_stays_apart_from_the_rows():
 @pytest.mark.parametrize(
     ("line", "n_figures"),
     [
-        ("cluster odd.csv -k 2 -o out.csv", 3),
-        ("fit odd.csv --target sick --method mpm --model m", 3),
-        ("fit odd.csv --target y --method lsvr --model m", 3),
+        ("cluster odd.csv -k 2 -o out.csv", 2),
+        ("fit odd.csv --target sick --method mpm --model m", 5),
+        ("fit odd.csv --target y --method lsvr --model m", 2),
     ],
 )
 def test_users_text_stays_text_in_reports_and_the_terminal(tables, line, n_figures, tmp_path):
@@ -162,7 +162,7 @@ def test_formulas_are_escaped_and_counted_unless_raw(tables):
     ("line", "message"),
     [
         ("fit train.csv --target sik --model new", "Is it 'sick'?"),
-        ("fit train.csv --target y --model new", "use a regressor"),
+        ("fit train.csv --target y --model new --method m4", "use a regressor"),
         ("fit train.csv --target sick --model new --method lsvr", "must hold numbers"),
         ("fit train.csv --target sick --model new --ridge 1", "--ridge does not apply"),
         ("fit train.csv --target sick --model new --set colour=1", "--set takes"),
@@ -170,7 +170,7 @@ def test_formulas_are_escaped_and_counted_unless_raw(tables):
         ("fit train.csv --target sick --model train.csv", "is an input"),
         ("fit train.csv --target sick --model new --report new", "another output"),
         ("fit train.csv --target sick --model nowhere/new", "folder that exists"),
-        ("cluster train.csv -k 2 -o new.xlsx", "Cannot write .xlsx"),
+        ("cluster train.csv -k 2 -o new.xls", "Cannot write .xls"),
         ("cluster train.csv -k 3 --method svrmmc", "two clusters"),
         ("cluster train.csv -k some", "whole number or auto"),
         ("cluster train.csv -k 2 --known id", "names 100 clusters"),

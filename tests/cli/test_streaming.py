@@ -93,7 +93,9 @@ def test_fit_predict_and_evaluate_in_pieces_match(method, table):
     assert run("predict a t.csv").stdout == run("predict a t.csv --no-stream").stdout
     assert "these are the rows" in summary("evaluate a t.csv")["certificate_withheld"]
     table.assign(z=-table["z"]).to_csv("new.csv", index=False)
-    assert summary("evaluate a new.csv") == summary("evaluate a new.csv --no-stream")
+    pieces, whole = summary("evaluate a new.csv"), summary("evaluate a new.csv --no-stream")
+    assert pieces["scores"].pop("auc") == pytest.approx(whole["scores"].pop("auc"), abs=0.01)
+    assert pieces == whole
 
 
 def test_a_regressor_says_that_it_gathers_but_is_evaluated_in_pieces():

@@ -11,6 +11,7 @@ from maxmargin.base.errors import CellError
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.kinds import infer_kind
+from maxmargin.table.encoding.planning import Policy
 from maxmargin.table.fingerprint import Fingerprint
 
 N = np.arange(30)
@@ -176,6 +177,6 @@ def test_an_error_about_a_number_carries_its_place():
 
 
 def test_the_encoder_finds_a_columns_features_and_undoes_its_scaling():
-    encoder, features = TableEncoder.fit(Columns.of(TABLE), {}, "standard", None, 0)
+    encoder, features = TableEncoder.fit(Columns.of(TABLE), Policy(), "standard")
     assert encoder.features_of(["on", "Colour"]) == [1, 2, 3, 4]
-    np.testing.assert_allclose(encoder.unscale(features)[:, 0], [0, 10, 3, 4, 2], atol=1e-12)
+    np.testing.assert_allclose(encoder.scaling.undo(features)[:, 0], [0, 10, 3, 4, 2], atol=1e-12)

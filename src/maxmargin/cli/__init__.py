@@ -16,6 +16,7 @@ from maxmargin.cli.evaluate import evaluate
 from maxmargin.cli.fit import fit
 from maxmargin.cli.inspect import inspect
 from maxmargin.cli.predict import predict
+from maxmargin.cli.rename import rename
 from maxmargin.cli.speech import speech
 
 app = typer.Typer(
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (cluster, fit, predict, evaluate, inspect, speech):
+for command in (cluster, fit, predict, evaluate, inspect, rename, speech):
     app.command(no_args_is_help=True)(command)
 
 

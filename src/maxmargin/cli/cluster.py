@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from maxmargin.cli import options
 from maxmargin.cli.limits import LOAD, SIZE, balanced_limits, parse_limits, parse_outliers
-from maxmargin.cli.models import build_model
+from maxmargin.cli.models import build_model, parse_weights
 from maxmargin.cli.options import option
 from maxmargin.cli.run import Run, running
 
@@ -65,6 +65,12 @@ def cluster(
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
     numeric: options.Numeric = None,
+    text: options.Text = None,
+    vectors: options.Vectors = None,
+    weight: Annotated[
+        list[str] | None,
+        option(about="Give a column more or less say than 1. Repeatable.", metavar="COLUMN=W"),
+    ] = None,
     scale: options.Scale = "auto",
     kernel: options.Kernel = None,
     view: options.View = None,
@@ -97,7 +103,7 @@ def cluster(
     with running(locals()) as run:
         from maxmargin.cli.reading import read_table
         from maxmargin.cli.rows import add_predictions
-        from maxmargin.report.page import cluster_page
+        from maxmargin.report.cluster_page import cluster_page
         from maxmargin.table.fitting import fit_table
         from maxmargin.table.results.clustering import Clustering
         from maxmargin.table.results.territories import find_territories
@@ -111,6 +117,7 @@ def cluster(
             "MultipleKernelClustering" if has_views else _METHODS[method],
             run.arguments,
             {"n_clusters": count, "outliers": parse_outliers(outliers)} | limits,
+            weights=parse_weights(weight),
             geo=geo and geo.split(","),
         )
         needs_whole = f"--method {method}" if method != "maxmargin" else "--load" if load else None
@@ -158,15 +165,25 @@ def _check_options(given: dict[str, Any]) -> None:
 def _summarise(
     run: Run, found: "Clustering", places: "Territories | None", is_judged: bool
 ) -> None:
-    from maxmargin.report import summaries
+    from maxmargin.report.clusters import (
+        describe_clusters,
+        describe_groups,
+        describe_profile,
+        describe_trust,
+    )
+    from maxmargin.report.models import describe_model
     from maxmargin.table.encoding.geo import guess_coordinates
 
-    clusters = summaries.describe_clusters(found)
-    summaries.describe_groups(clusters, found, places)
+    clusters = describe_clusters(found)
+    describe_groups(clusters, found, places)
     if is_judged:
-        summaries.describe_trust(clusters, found, run.arguments["seed"])
-    run.summary |= summaries.describe_model(found.model)
-    run.summary |= {"n_rows": found.n_rows, "clusters": clusters}
+        describe_trust(clusters, found, run.arguments["seed"])
+    run.summary |= describe_model(found.model)
+    run.summary |= {
+        "n_rows": found.n_rows,
+        "clusters": clusters,
+        "profile": describe_profile(found),
+    }
     if getattr(found.model.estimator, "outliers", None) is not None:
         run.summary["n_outliers"] = found.n_rows - int(found.sizes.sum())
     if pair := guess_coordinates(found.model.encoder_.columns):

@@ -12,6 +12,7 @@ def evaluate(
     table: options.Table,
     confidence: Annotated[float, option(about="The certificate's confidence.", metavar="X")] = 0.95,
     report: options.Report = None,
+    vectors: options.Vectors = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -31,9 +32,9 @@ def evaluate(
     Example: maxmargin evaluate outcome.model held-out.csv
     """
     with running(locals(), summary_is_the_result=True) as run:
-        from maxmargin.cli.reading import load_model, read_table
-        from maxmargin.report.page import prediction_page
-        from maxmargin.report.summaries import describe_certificate, describe_scores
+        from maxmargin.cli.reading import load_model, read_for
+        from maxmargin.report.prediction_page import prediction_page
+        from maxmargin.report.scores import describe_certificate, describe_scores, warn_of_weakness
         from maxmargin.table.results.evaluation import evaluate_table
 
         run.check_paths([model, table], [report])
@@ -43,10 +44,13 @@ def evaluate(
                 f"{model} has no target column to be judged against. "
                 "To put rows in its clusters, use predict."
             )
-        source = read_table(run, table, "A model with lags" if fitted.lags else None)
+        source = read_for(run, table, fitted)
         found = evaluate_table(fitted, source, confidence)
-        scores = describe_scores(found)
+        scores = describe_scores(found, fitted)
         run.summary |= describe_certificate(found)
         run.summary |= {"scores": scores, "n_unused": len(source) - scores["n_rows"]}
+        warn_of_weakness(scores)
         title = f"{model.name} on {table.name}"
-        run.add_report(lambda summary: prediction_page(title, summary, fitted, found.outcomes))
+        run.add_report(
+            lambda summary: prediction_page(title, summary, fitted, found, source.sample)
+        )

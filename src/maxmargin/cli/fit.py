@@ -1,12 +1,20 @@
 """`maxmargin fit`."""
 
+from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from maxmargin.cli import options
+from maxmargin.cli.limits import parse_share
 from maxmargin.cli.models import build_model
 from maxmargin.cli.options import option
-from maxmargin.cli.run import running
+from maxmargin.cli.run import Run, running
+
+if TYPE_CHECKING:
+    from maxmargin.table.columns import Columns
+    from maxmargin.table.model import TableModel
+    from maxmargin.table.results.evaluation import Evaluation
+    from maxmargin.table.source import TableSource
 
 _METHODS = {
     "mpm": "MPMClassifier",
@@ -16,6 +24,12 @@ _METHODS = {
     "lsvr": "LocalSVR",
     "sksvr": "SparseKernelSVR",
 }
+_REGRESSORS = ("lsvr", "sksvr")
+_OWN_OPTIONS = {
+    "m4": ("class_weight", "cost"),
+    "bmpm": ("positive", "min_specificity", "confidence", "bound"),
+    "lsvr": ("coverage", "tube_scale", "neighborhood"),
+}
 
 
 def fit(
@@ -23,9 +37,14 @@ def fit(
     target: Annotated[str, option(about="The column to predict.", metavar="COLUMN")],
     model: Annotated[Path, option(about="Save the model here.", metavar="FILE")],
     method: Annotated[
-        Literal["mpm", "bmpm", "mempm", "m4", "lsvr", "sksvr"],
-        option(about="The last two predict a quantity, and the others a class."),
-    ] = "m4",
+        Literal["auto", "mpm", "bmpm", "mempm", "m4", "lsvr", "sksvr"],
+        option(
+            about="The last two predict a quantity. auto goes by the target, and picks a kernel."
+        ),
+    ] = "auto",
+    coverage: Annotated[
+        str | None, option(about="Add intervals that hold this share of quantities.", metavar="90%")
+    ] = None,
     report: options.Report = None,
     folds: Annotated[
         int, option(about="Folds of cross-validation, or 0 for none.", metavar="N", min=0)
@@ -61,6 +80,8 @@ def fit(
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
     numeric: options.Numeric = None,
+    text: options.Text = None,
+    vectors: options.Vectors = None,
     scale: options.Scale = "auto",
     kernel: options.Kernel = None,
     view: options.View = None,
@@ -86,41 +107,113 @@ def fit(
 ) -> None:
     """Learn to predict a column, cross-validate, and save the model.
 
-    Example: maxmargin fit patients.csv --target outcome --method m4 --model outcome.model
+    Example: maxmargin fit patients.csv --target outcome --model outcome.model
     """
     with running(locals()) as run:
-        from maxmargin.base.errors import warn
-        from maxmargin.cli.reading import read_table
-        from maxmargin.report.page import prediction_page
-        from maxmargin.report.summaries import describe_model, describe_scores
-        from maxmargin.table.fitting import fit_table
-        from maxmargin.table.results.evaluation import cross_validate
-        from maxmargin.table.targets import find_class
+        from maxmargin.cli.reading import hold_whole, read_table
+        from maxmargin.report.models import describe_model
+        from maxmargin.report.prediction_page import prediction_page
 
         run.check_paths([table], [model, report])
-        names = ("min_specificity", "confidence", "bound", "ridge", "class_weight", "tube_scale")
-        own = {name: run.arguments[name] for name in names} | {"pos_label": positive}
-        own["neighborhood"] = neighborhood or ("causal" if lags and method == "lsvr" else None)
-        fitted = build_model(_METHODS[method], run.arguments, own, target=target, lags=lags)
-        source = read_table(
-            run, table, f"--method {method}" if method in ("lsvr", "sksvr") else None
-        )
-
-        def name_positive(rows: Any) -> None:
-            label = find_class(rows.y, positive or fitted.estimator.pos_label)
-            fitted.estimator.set_params(pos_label=label)
-
-        found = fit_table(fitted, source, prepare=name_positive if method == "bmpm" else None)
-        run.summary |= describe_model(fitted)
-        run.summary |= {"n_rows": found.n_used, "n_unused": len(source) - found.n_used}
-        outcomes, is_sample = None, len(source.sample) < len(source)
-        if folds:
-            try:
-                validated = cross_validate(fitted, found.rows, folds, seed, is_sample)
-                run.summary["scores"], outcomes = describe_scores(validated), validated.outcomes
-            except ValueError as error:
-                where = " on a sample of the rows" * is_sample
-                warn(f"The model is fitted, but cannot be cross-validated{where}. {error}")
+        is_automatic = method == "auto"
+        source = read_table(run, table, f"--method {method}" if method in _REGRESSORS else None)
+        if is_automatic:
+            run.arguments["method"] = _choose_method(run.arguments, source.sample)
+            if run.arguments["method"] in _REGRESSORS:
+                source = hold_whole(run, source, "A regressor")
+        fitted = _build(run.arguments)
+        chooses_kernel = is_automatic and not (kernel or settings) and cost is None
+        evaluation = _fit(run, fitted, source, chooses_kernel)
+        run.summary |= describe_model(fitted) | {"is_method_automatic": is_automatic}
         run.add_model(model, fitted)
         title = f"Predicting {target} from {table.name}"
-        run.add_report(lambda summary: prediction_page(title, summary, fitted, outcomes))
+        run.add_report(
+            lambda summary: prediction_page(title, summary, fitted, evaluation, source.sample)
+        )
+
+
+def _choose_method(given: dict[str, Any], columns: "Columns") -> str:
+    """Take the method whose own options were given, or else the one that suits the target."""
+    from maxmargin.table.targets import holds_quantity
+
+    for method, names in _OWN_OPTIONS.items():
+        if any(given[name] is not None for name in names):
+            return method
+    index = columns.find(given["target"])
+    if index in map(columns.find, given["categorical"] or []):
+        return "m4"
+    is_numeric = index in map(columns.find, given["numeric"] or [])
+    is_series = given["lags"] and not columns.try_numbers(index)[1].any()
+    return "lsvr" if is_numeric or is_series or holds_quantity(columns, given["target"]) else "m4"
+
+
+def _build(given: dict[str, Any]) -> "TableModel":
+    method, lags = given["method"], given["lags"]
+    names = ("min_specificity", "confidence", "bound", "ridge", "class_weight", "tube_scale")
+    own = {name: given[name] for name in names} | {"pos_label": given["positive"]}
+    own["neighborhood"] = given["neighborhood"] or ("causal" if lags and method == "lsvr" else None)
+    if given["coverage"] is not None:
+        own["coverage"] = parse_share(
+            given["coverage"], 1.0, "--coverage must be a share such as 90% or 0.9"
+        )
+    return build_model(_METHODS[method], given, own, target=given["target"], lags=lags)
+
+
+def _curved_rival(given: dict[str, Any], has_two_values: bool) -> Any:
+    """Return the estimator with an RBF kernel that the linear one is set against.
+
+    A hinge flattens a curved score, so the MPM ranks two classes better than M4 does. And the
+    sparse-kernel SVR is ten times as fast as Local SVR.
+    """
+    method, more = given["method"], {}
+    if method == "m4" and has_two_values and not given["class_weight"]:
+        method, more = "mpm", {"threshold": "likeliest"}
+    if method == "lsvr" and given["tube_scale"] is None and given["neighborhood"] is None:
+        method = "sksvr"
+    return _build(given | {"method": method}).estimator.set_params(kernel="rbf", **more)
+
+
+def _fit(
+    run: Run, model: "TableModel", table: "TableSource", chooses_kernel: bool
+) -> "Evaluation | None":
+    """Fit, cross-validate and summarise."""
+    from sklearn.base import is_classifier
+
+    from maxmargin.base.errors import warn
+    from maxmargin.report.scores import describe_choice, describe_scores, warn_of_weakness
+    from maxmargin.table.fitting import fit_table
+    from maxmargin.table.results.evaluation import evaluate_folds
+    from maxmargin.table.results.kernel_choice import choose_kernel
+    from maxmargin.table.results.validation import Folds
+    from maxmargin.table.targets import find_class
+
+    n_folds, seed, tried = run.arguments["folds"], run.arguments["seed"], None
+
+    def prepare(encoder: Any, rows: Any) -> None:
+        nonlocal tried
+        if run.arguments["method"] == "bmpm":
+            run.arguments["positive"] = find_class(rows.y, model.estimator.pos_label)
+            model.estimator.set_params(pos_label=run.arguments["positive"])
+        if chooses_kernel:
+            rival = _curved_rival(run.arguments, has_two_values=len(set(rows.y.tolist())) == 2)
+            choice = choose_kernel(model, rival, encoder, rows, len(table), n_folds, seed)
+            if choice.kernel == "rbf":
+                model.set_params(estimator=rival)
+            run.summary["kernel_choice"] = describe_choice(choice)
+            tried = choice.predictions if len(table.sample) == len(table) else None
+        if is_classifier(model) and min(n_folds, *Counter(rows.y.tolist()).values()) < 2:
+            model.estimator.set_params(probability=True)  # There will be no folds to give them.
+
+    found = fit_table(model, table, prepare=prepare)
+    run.summary |= {"n_rows": found.n_used, "n_unused": len(table) - found.n_used}
+    if not n_folds:
+        return None
+    try:
+        evaluation = evaluate_folds(model, table, Folds.of(model, found.rows, n_folds, seed), tried)
+    except ValueError as error:
+        where = " on a sample of the rows" * (len(table.sample) < len(table))
+        warn(f"The model is fitted, but cannot be cross-validated{where}. {error}")
+        return None
+    run.summary["scores"] = describe_scores(evaluation, model)
+    warn_of_weakness(run.summary["scores"])
+    return evaluation

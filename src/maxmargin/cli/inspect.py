@@ -15,7 +15,7 @@ def inspect(
     """
     with running(locals(), summary_is_the_result=True) as run:
         from maxmargin.io.models.archive import load
-        from maxmargin.report.summaries import describe_model
+        from maxmargin.report.models import describe_model
 
         loaded = load(model)
         run.summary = getattr(loaded, "summary_", {}) | describe_model(loaded)

@@ -43,11 +43,26 @@ def build_model(
             )
         parameters[name] = _parse_value(text)
     columns: dict[str, Any] = {
-        name: given[name] or () for name in ("ignore", "categorical", "numeric")
+        name: given[name] or () for name in ("ignore", "categorical", "numeric", "text")
     }
     from maxmargin.table.model import TableModel
 
     return TableModel(estimator.set_params(**parameters), scale=given["scale"], **columns, **table)
+
+
+def parse_pairs(texts: list[str], rule: str, *, at_last: bool = False) -> dict[str, str]:
+    """Read some NAME=VALUE, or refuse with the rule. With `at_last`, the name may hold a =."""
+    pairs = [text.rpartition("=") if at_last else text.partition("=") for text in texts]
+    for text, (name, equals, _) in zip(texts, pairs, strict=True):
+        if not (equals and name.strip()):
+            raise ValueError(f"{rule}, not {text!r}.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def parse_weights(texts: list[str] | None) -> dict[str, Any] | None:
+    """Read --weight. The model checks the numbers."""
+    pairs = parse_pairs(texts or [], "--weight takes COLUMN=W, such as income=2", at_last=True)
+    return {name: _parse_value(text) for name, text in pairs.items()} or None
 
 
 def _parse_value(text: str) -> Any:

@@ -34,7 +34,7 @@ Output = Annotated[
     option(
         "-o",
         "--output",
-        about="Write the rows here: .csv, .tsv, .gz, .parquet or an empty folder.",
+        about="Write the rows here: .csv, .tsv, .gz, .xlsx, .parquet or an empty folder.",
         metavar="PATH",
         parser=output_path,
     ),
@@ -54,10 +54,19 @@ Categorical = Annotated[
     list[str] | None, option(about="Read a column as categories. Repeatable.", metavar="COLUMN")
 ]
 Numeric = Annotated[
-    list[str] | None, option(about="Read a column as numbers. Repeatable.", metavar="COLUMN")
+    list[str] | None,
+    option(about="Read a column as numbers, or a date as its age. Repeatable.", metavar="COLUMN"),
+]
+Text = Annotated[
+    list[str] | None, option(about="Read a column as words. Repeatable.", metavar="COLUMN")
+]
+Vectors = Annotated[
+    Path | None,
+    option(about="A vector for each row, such as embeddings, as npy or a table.", metavar="FILE"),
 ]
 Scale = Annotated[
-    Literal["auto", "range", "standard", "none"], option(about="How to scale numbers.")
+    Literal["auto", "range", "standard", "none"],
+    option(about="auto also tames long tails, pools rare categories and flags gaps."),
 ]
 
 Kernel = Annotated[

@@ -3,12 +3,19 @@
 from maxmargin.cli import options
 from maxmargin.cli.run import running
 
+_NO_SCORES = {
+    "classifier": "The model has no probabilities, so its margins are given. A new fit adds them.",
+    "regressor": "The model has no intervals, so --scores adds nothing. Fit it with --coverage.",
+    "clusterer": "The model has no probabilities, so --scores adds nothing.",
+}
+
 
 def predict(
     model: options.SavedModel,
     table: options.Table,
     output: options.Output = None,
     scores: options.Scores = False,
+    vectors: options.Vectors = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -30,11 +37,15 @@ def predict(
     Example: maxmargin predict outcome.model new-patients.csv -o predicted.csv
     """
     with running(locals()) as run:
-        from maxmargin.cli.reading import load_model, read_table
+        from sklearn.utils import get_tags
+
+        from maxmargin.base.errors import warn
+        from maxmargin.cli.reading import load_model, read_for
         from maxmargin.cli.rows import add_predictions
 
         run.check_paths([model, table], [output])
         fitted = load_model(model)
-        source = read_table(run, table, "A model with lags" if fitted.lags else None)
+        source, estimator = read_for(run, table, fitted), fitted.estimator_
+        if scores and not (hasattr(estimator, "link_") or hasattr(estimator, "band_")):
+            warn(_NO_SCORES[get_tags(estimator).estimator_type])
         add_predictions(run, source, fitted)
-        run.summary["n_predicted"] = len(source)

@@ -12,6 +12,9 @@ from maxmargin.cli.run import Run
 from maxmargin.io.models.archive import load
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.opening import open_table
+from maxmargin.io.tables.vector_files import VECTORS, attach_vectors
+from maxmargin.io.tables.workbooks import check_size
+from maxmargin.io.tables.write import is_workbook
 from maxmargin.rows.partitions import Runner, Threads
 from maxmargin.table.columns import Columns
 from maxmargin.table.model import TableModel
@@ -28,17 +31,42 @@ def read_table(run: Run, path: Path, needs_whole: str | None = None) -> TableSou
     stream = True if given["scheduler"] else given["stream"]
     if given["scheduler"] and given["stream"] is False:
         raise ValueError("--scheduler needs the table in pieces. Leave out --no-stream.")
-    if stream and needs_whole:
-        raise ValueError(f"{needs_whole} needs the whole table in memory, so it cannot stream.")
+    if needs_whole:
+        _refuse_stream(run, needs_whole)
     scratch = Path(run.held.enter_context(TemporaryDirectory(prefix="maxmargin-")))
     with stage("Reading the table"):
         table = open_table(path, _read_options(given), _find_runner(run), scratch, stream)
-        if needs_whole and not table.is_whole:
-            warn(f"{needs_whole} reads all {len(table):,} rows into memory.")
-            table = table.gather()
+        if given.get("vectors"):
+            table = attach_vectors(table, given["vectors"], scratch)
+        table = hold_whole(run, table, needs_whole) if needs_whole else table
+    if is_workbook(given.get("output")):
+        check_size(len(table), len(table.head.names) + 1)
     if "output_column" in given:
         require_new(table.head, given["output_column"])
     run.summary["notes"] = list(map(word_note, table.head.notes))
+    return table
+
+
+def hold_whole(run: Run, table: TableSource, what: str) -> TableSource:
+    """Read all the rows into memory, for `what` cannot be streamed."""
+    _refuse_stream(run, what)
+    if table.is_whole:
+        return table
+    warn(f"{what} reads all {len(table):,} rows into memory.")
+    return table.gather()
+
+
+def _refuse_stream(run: Run, what: str) -> None:
+    if run.arguments["stream"] or run.arguments["scheduler"]:
+        raise ValueError(f"{what} needs the whole table in memory, so it cannot stream.")
+
+
+def read_for(run: Run, path: Path, model: TableModel) -> TableSource:
+    """Open a table to which a saved model is to be applied."""
+    table = read_table(run, path, "A model with lags" if model.lags else None)
+    has_vectors = any(p.name == VECTORS and p.width for p in model.encoder_.columns)
+    if has_vectors and not table.head.has(VECTORS):
+        raise ValueError("The model was fitted on vectors. Give these rows' with --vectors FILE.")
     return table
 
 

@@ -14,8 +14,8 @@ _WITH_OPTIONS = {
     Remedy.MANY_CATEGORIES: "Leave it out with --ignore.",
     Remedy.MAYBE_DATES: "Settle it with --ignore or --numeric.",
     Remedy.NO_FEATURES: (
-        "Use --numeric or --categorical for one that was misjudged, --delimiter if the columns "
-        "were not told apart, or --lags for a series."
+        "Use --numeric or --categorical for one that was misjudged, --text for words, --delimiter "
+        "if the columns were not told apart, or --lags for a series."
     ),
     Remedy.MANY_CLASSES: "To predict a quantity, use a regressor (--method lsvr or sksvr).",
     Remedy.ENCODING: "Name its encoding with --encoding.",

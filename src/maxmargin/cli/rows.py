@@ -1,19 +1,68 @@
 """Write a table's rows back, with their predictions."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
+
+import numpy as np
 
 from maxmargin.base.arrays import IntArray
 from maxmargin.cli.reading import require_new
 from maxmargin.cli.run import Run
-from maxmargin.io.tables.write import Packed, pack, write_packed
-from maxmargin.table.columns import to_array
-from maxmargin.table.encoding.plans import ColumnWarnings
+from maxmargin.io.tables.workbooks import find_numbers, write_workbook
+from maxmargin.io.tables.write import Packed, is_workbook, pack, write_packed
+from maxmargin.report.sheet import profile_sheet
+from maxmargin.table.columns import Columns, to_array
+from maxmargin.table.encoding.surprises import ColumnWarnings
 from maxmargin.table.model import TableModel
 from maxmargin.table.predictor import Predictor
 from maxmargin.table.source import TableBlock, TableSource
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class _Extender:
+    """Adds the new columns to a block. Workers get this, and nothing else of the run."""
+
+    predictor: Predictor
+    title: str
+    has_scores: bool
+    has_vectors: bool  # as a last column, which is not the table's own
+    names: Mapping[int, str]
+    labels: Callable[[TableBlock], IntArray] | None
+
+    def then(
+        self, finish: Callable[[TableBlock], R], block: TableBlock
+    ) -> tuple[R, ColumnWarnings, int]:
+        """Return what `finish` makes of the longer block, the warnings, and the count predicted."""
+        warned, columns = ColumnWarnings(), block.columns
+        # A fit has said all that there is to say of its own rows.
+        rows = cache(partial(self.predictor.encode, columns, None if self.labels else warned))
+        predictions = self.labels(block) if self.labels else self.predictor.predict(rows().X)
+        more: dict[str, Any] = {}
+        if self.names:
+            more["name"] = self._name(predictions)
+        if self.has_scores:
+            more |= self.predictor.scores(rows(), predictions)
+        cells = (
+            columns.cells.remove_column(len(columns.names) - 1)
+            if self.has_vectors
+            else columns.cells
+        )
+        cells = cells.append_column(self.title, added := to_array(predictions))
+        for end, values in more.items():
+            require_new(columns, name := f"{self.title}_{end}")
+            cells = cells.append_column(name, to_array(values))
+        longer = replace(block, columns=replace(columns, cells=cells))
+        return finish(longer), warned, len(added) - added.null_count
+
+    def _name(self, labels: IntArray) -> np.ndarray:
+        """A cluster without a name keeps its number, so that the column can be grouped by."""
+        names = [self.names.get(number, str(number)) for number in range(labels.max(initial=0) + 1)]
+        return np.array([*names, "(outlier)"])[labels]
 
 
 def add_predictions(
@@ -23,46 +72,47 @@ def add_predictions(
     labels: Callable[[TableBlock], IntArray] | None = None,
 ) -> None:
     """Write each row's prediction, or its fitted label, and its scores if they are asked for."""
-    predictor = Predictor.of(model.encoder_, model.estimator_)
-    title, escape = run.arguments["output_column"], not run.arguments["raw"]
-    has_scores = run.arguments["scores"]  # Workers get these, and not the run.
+    given, escape = run.arguments, not run.arguments["raw"]
+    predictor, names = (
+        Predictor.of(model.encoder_, model.estimator_),
+        getattr(model, "cluster_names_", {}),
+    )
+    extender = _Extender(
+        predictor, given["output_column"], given["scores"], bool(given["vectors"]), names, labels
+    )
 
-    def extend(name: str, block: TableBlock) -> tuple[Packed, ColumnWarnings]:
-        warned = ColumnWarnings()  # A fit has said all that there is to say of its own rows.
-        features = cache(
-            partial(predictor.encoder.transform, block.columns, None if labels else warned)
-        )
-        predictions = labels(block) if labels else predictor.predict(features())
-        more = predictor.scores(features(), predictions) if has_scores else {}
-        cells = block.columns.cells.append_column(title, to_array(predictions))
-        for end, values in more.items():
-            require_new(block.columns, f"{title}_{end}")
-            cells = cells.append_column(f"{title}_{end}", to_array(values))
-        return pack(cells, name, escape=escape, is_first=block.start == 0), warned
-
-    def write_alone(folder: Path, block: TableBlock) -> tuple[None, ColumnWarnings]:
-        packed, warned = extend(".parquet", block)
-        with (folder / f"part-{block.start:012}.parquet").open("wb") as stream:
-            write_packed([packed], stream)
-        return None, warned
+    def blocks(finish: Callable[[TableBlock], R]) -> Iterator[R]:
+        """Yield the results, and then give the warnings and the counts of all the blocks."""
+        every, total = ColumnWarnings(), 0
+        for result, warned, count in table.map(partial(extender.then, finish), "Writing the rows"):
+            every, total = every.merge(warned), total + count
+            yield result
+        every.issue()
+        if labels is None:
+            run.summary |= {"n_predicted": total, "n_unpredicted": len(table) - total}
 
     def write_file(stream: BinaryIO) -> None:
-        found = table.map(partial(extend, str(run.arguments["output"])), "Writing the rows")
-        run.summary["n_escaped"] = write_packed(_telling(found), stream)
+        packed = blocks(partial(_pack, str(given["output"]), escape))
+        run.summary["n_escaped"] = write_packed(packed, stream)
 
-    def write_folder(folder: Path) -> None:
-        list(_telling(table.map(partial(write_alone, folder), "Writing the rows")))
+    def write_sheets(stream: BinaryIO) -> None:
+        profile = profile_sheet(model.summary_)
+        write_workbook(stream, blocks(_columns_of), find_numbers(table.sample), profile)
 
     if run.writes_folder:
-        run.add_folder(write_folder)
+        run.add_folder(lambda folder: list(blocks(partial(_write_alone, folder))))
     else:
-        run.add_output(write_file)
+        run.add_output(write_sheets if is_workbook(given["output"]) else write_file)
 
 
-def _telling(found: Iterable[tuple[Any, ColumnWarnings]]) -> Iterator[Any]:
-    """Yield the blocks, and then give the warnings about all of them."""
-    every = ColumnWarnings()
-    for packed, warned in found:
-        every = every.merge(warned)
-        yield packed
-    every.issue()
+def _columns_of(block: TableBlock) -> Columns:
+    return block.columns
+
+
+def _pack(name: str, escape: bool, block: TableBlock) -> Packed:
+    return pack(block.columns.cells, name, escape=escape, is_first=block.start == 0)
+
+
+def _write_alone(folder: Path, block: TableBlock) -> None:
+    with (folder / f"part-{block.start:012}.parquet").open("wb") as stream:
+        write_packed([_pack(".parquet", False, block)], stream)

@@ -50,7 +50,7 @@ class Run:
         from maxmargin.base.errors import require
         from maxmargin.io.tables.write import check_format
 
-        taken = list(inputs)
+        taken = [*inputs, *filter(None, [self.arguments.get("vectors")])]
         for path in filter(None, outputs):
             is_rows = self.writes_folder and path == self.arguments["output"]
             if (path.is_dir() and not is_rows) or not path.resolve().parent.is_dir():
@@ -81,11 +81,11 @@ class Run:
         else:
             self._files.append((path, write))
 
-    def add_model(self, path: Path | None, model: Any) -> None:
-        """Save the model, with the summary so far."""
+    def add_model(self, path: Path | None, model: Any, *, keep_summary: bool = False) -> None:
+        """Save the model, with the summary so far unless it keeps its own."""
         from maxmargin.io.models.archive import write_model
 
-        if hasattr(model, "summary_"):
+        if hasattr(model, "summary_") and not keep_summary:
             model.summary_ = {**self.summary, "warnings": list(self.warnings)}
         if path is not None:
             self._files.append((path, lambda stream: write_model(model, stream)))

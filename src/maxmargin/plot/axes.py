@@ -9,6 +9,7 @@ from maxmargin.base.errors import require
 
 Axes: TypeAlias = Any  # matplotlib.axes.Axes, which may not be installed
 OUTLIER_COLOUR = "black"
+MOST_NUMBERED = 50  # clusters; more numbers would hide the rows
 
 
 def get_axes(ax: Axes | None) -> Axes:

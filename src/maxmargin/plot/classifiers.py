@@ -1,5 +1,7 @@
 """Figures of classifiers, and of linear models."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn import metrics
 from sklearn.utils.multiclass import unique_labels
 
+from maxmargin.base.arrays import BoolArray, FloatArray
 from maxmargin.plot.axes import Axes, get_axes, literal
 
 
@@ -56,6 +59,89 @@ def confusion_matrix(
     ax.set_xticks(range(len(names)), names, rotation=90 if len("".join(names)) > 30 else 0)
     ax.set_yticks(range(len(names)), names)
     ax.set(xlabel="Predicted", ylabel="True")
+    return ax
+
+
+def roc_curve(
+    truth: ArrayLike, scores: ArrayLike, classes: ArrayLike, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the share of a class that is caught against the share of other rows that are flagged.
+
+    `scores` has a column for each of `classes`, or only one for the second of two.
+    """
+    ax = get_axes(ax)
+    for name, is_own, score in _each_class(truth, scores, classes):
+        false, true, _ = metrics.roc_curve(is_own, score)
+        ax.plot(false, true, label=f"{name}: area {metrics.auc(false, true):.3f}")
+    ax.plot([0, 1], [0, 1], color="grey", linewidth=1)
+    return _finish(ax, "Other rows flagged (false positive rate)", "Caught (recall)", "lower right")
+
+
+def precision_recall(
+    truth: ArrayLike, scores: ArrayLike, classes: ArrayLike, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the precision against the recall. A dotted line is a class's share of the rows."""
+    ax = get_axes(ax)
+    for name, is_own, score in _each_class(truth, scores, classes):
+        precision, recall, _ = metrics.precision_recall_curve(is_own, score, drop_intermediate=True)
+        label = f"{name}: mean precision {metrics.average_precision_score(is_own, score):.3f}"
+        (line,) = ax.plot(recall, precision, drawstyle="steps-post", label=label)
+        ax.axhline(is_own.mean(), color=line.get_color(), linestyle=":", linewidth=1)
+    return _finish(ax, "Caught (recall)", "Right when flagged (precision)", "lower left")
+
+
+def calibration(
+    truth: ArrayLike, chances: ArrayLike, classes: ArrayLike, *, ax: Axes | None = None
+) -> Axes:
+    """Draw how often a class occurs against its probability. With over two, the likeliest one's."""
+    truth, chances, classes = np.asarray(truth), np.asarray(chances), np.asarray(classes)
+    if len(classes) == 2:
+        name, is_own, chance = next(
+            _each_class(truth, chances, classes), ("", truth[:0], chances[:0, 0])
+        )
+    else:
+        name, is_own, chance = (
+            "the likeliest class",
+            classes[chances.argmax(axis=1)] == truth,
+            chances.max(axis=1),
+        )
+    groups = [
+        rows
+        for rows in np.array_split(np.argsort(chance), np.clip(len(chance) // 30, 2, 10))
+        if len(rows)
+    ]
+    ax = get_axes(ax)
+    ax.plot(
+        [chance[rows].mean() for rows in groups],
+        [is_own[rows].mean() for rows in groups],
+        "o-",
+        label=name,
+    )
+    ax.plot([0, 1], [0, 1], color="grey", linewidth=1)
+    return _finish(ax, "Probability given", "Share that were so", "upper left")
+
+
+def _each_class(
+    truth: ArrayLike, scores: ArrayLike, classes: ArrayLike
+) -> Iterator[tuple[str, BoolArray, FloatArray]]:
+    """Yield the rarer of two classes, or up to ten of more, those that rank worst first."""
+    truth, classes = np.asarray(truth), np.asarray(classes)
+    columns = np.asarray(scores).reshape(len(truth), -1).T
+    columns = np.vstack([-columns, columns]) if len(columns) == 1 else columns
+    each = [
+        (literal(label), truth == label, own) for label, own in zip(classes, columns, strict=True)
+    ]
+    each = [entry for entry in each if 0 < entry[1].sum() < len(truth)]
+    if len(classes) == 2:
+        yield from sorted(each, key=lambda entry: -entry[1].sum())[-1:]
+    else:
+        yield from sorted(each, key=lambda entry: metrics.roc_auc_score(*entry[1:]))[:10]
+
+
+def _finish(ax: Axes, across: str, up: str, corner: str) -> Axes:
+    ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), xlabel=across, ylabel=up)
+    lines = [line for line in ax.lines if not re.fullmatch(r"_child\d+", line.get_label())]
+    ax.legend(lines, [f" {line.get_label()}" for line in lines], loc=corner, fontsize=8)
     return ax
 
 

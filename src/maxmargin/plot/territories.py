@@ -4,14 +4,15 @@ import numpy as np
 from scipy import spatial
 
 from maxmargin.base.arrays import FloatArray, IntArray
-from maxmargin.plot.axes import OUTLIER_COLOUR, Axes, get_axes, literal, thin
+from maxmargin.plot.axes import MOST_NUMBERED, OUTLIER_COLOUR, Axes, get_axes, literal, thin
 from maxmargin.table.results.territories import Territories
 
 _N_COLOURS = 10
-_MOST_NUMBERED = 50  # More numbers would hide the rows.
 
 
-def territory_map(found: Territories, labels: IntArray, *, ax: Axes | None = None) -> Axes:
+def territory_map(
+    found: Territories, labels: IntArray, titles: list[str], *, ax: Axes | None = None
+) -> Axes:
     """Draw rows of two coordinates to scale, with neighbouring groups in different colours."""
     rows, centres, names, aspect = found.rows, found.centres, found.names, 1.0
     ax = get_axes(ax)
@@ -25,10 +26,12 @@ def territory_map(found: Territories, labels: IntArray, *, ax: Axes | None = Non
         ax.xaxis.set_major_formatter(lambda x, _: f"{(x + 180) % 360 - 180:g}")
     shown, colours = thin(len(labels)), _colours(centres)
     colours = np.append(colours, OUTLIER_COLOUR)  # for the label -1
-    ax.scatter(*rows[shown].T, c=colours[labels[shown]], s=9, linewidths=0, rasterized=True)
-    for number in np.setdiff1d(labels, -1) if len(centres) <= _MOST_NUMBERED else []:
+    ax.scatter(*rows[shown].T, c=colours[labels[shown]], s=9, linewidths=0)
+    for number in np.setdiff1d(labels, -1) if len(centres) <= MOST_NUMBERED else []:
         box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": colours[number]}
-        ax.text(*centres[number], str(number), ha="center", va="center", size=8, bbox=box)
+        ax.text(
+            *centres[number], literal(titles[number]), ha="center", va="center", size=8, bbox=box
+        )
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]), aspect=aspect)
     return ax
 

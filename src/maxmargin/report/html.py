@@ -5,7 +5,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 from maxmargin.base.errors import require
 
@@ -21,8 +21,25 @@ figcaption { font-size: .85rem; color: #555; padding-right: 1.5rem }
 .table { overflow-x: auto }
 table { border-collapse: collapse; overflow-wrap: normal }
 td:not(:last-child) { white-space: nowrap }
-th, td { text-align: left; padding: .2rem .7rem; border-bottom: 1px solid #e5e8ed }
+th, td { text-align: left; padding: .2rem .7rem; border-bottom: 1px solid #e5e8ed;
+         vertical-align: top }
+table { margin: .6rem 0 1rem; font-variant-numeric: tabular-nums; print-color-adjust: exact }
+td.long:nth-child(n) { white-space: normal; min-width: 16rem }
+.figures :is(th, td):not(:first-child) { text-align: right }
+@media (max-width: 40rem) { h1 { font-size: 1.5rem } table { font-size: .85rem } }
+@media print {
+  body { font-size: 10pt; margin: 0; max-width: none }
+  h2 { break-after: avoid }
+  figure, tr { break-inside: avoid }
+  figure { width: 49% }
+  .table { overflow: visible }
+  table { font-size: 8pt; overflow-wrap: break-word }
+  th, td { padding: .1rem .3rem }
+  td:nth-child(n) { white-space: normal }
+  td.long:nth-child(n) { min-width: 8rem }
+}
 """
+_LONG_CELL = 40  # characters, from which a cell wraps
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -44,14 +61,29 @@ def lines(texts: Iterable[str]) -> str:
     return "".join(f"<p>{escape(line)}</p>\n" for line in texts)
 
 
-def table(names: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
-    """Return a table of any values."""
+class Shaded(NamedTuple):
+    """A cell that is red above 0 and blue below, and fully so from 1."""
 
-    def line(cells: Iterable[object], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(str(c))}</{tag}>" for c in cells) + "</tr>\n"
+    text: str
+    level: float
 
-    body = "".join(line(row, "td") for row in rows)
-    return f'<div class="table"><table>\n{line(names, "th")}{body}</table></div>\n'
+
+def table(
+    names: Sequence[str], rows: Iterable[Iterable[object]], *, of_figures: bool = False
+) -> str:
+    """Return a table of any values. Figures stand to the right, after a column of names."""
+    head = "".join(f"<th>{escape(name).replace('_', '_<wbr>')}</th>" for name in names)
+    body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>\n" for row in rows)
+    kind = "table figures" if of_figures else "table"
+    return f'<div class="{kind}"><table>\n<thead><tr>{head}</tr></thead>\n{body}</table></div>\n'
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, Shaded):
+        colour, depth = "214 96 77" if value.level > 0 else "67 147 195", min(abs(value.level), 1)
+        return f'<td style="background: rgb({colour} / {depth / 2:.2f})">{escape(value.text)}</td>'
+    kind = ' class="long"' * (len(str(value)) > _LONG_CELL)
+    return f"<td{kind}>{escape(str(value))}</td>"
 
 
 def figure(draw: Callable[..., Any], caption: str, *, is_wide: bool = False) -> str:

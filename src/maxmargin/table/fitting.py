@@ -16,21 +16,22 @@ from maxmargin.rows.blocks import Block
 from maxmargin.rows.partitioned import LazyLabels, PartitionedSource
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
-from maxmargin.table.encoding.plans import find_levels, match_levels
-from maxmargin.table.model import TableModel, fit_encoded, plan_table
+from maxmargin.table.encoding.levels import find_levels, match_levels
+from maxmargin.table.encoding.planning import Census
+from maxmargin.table.model import TableModel
 from maxmargin.table.numbers import SURELY_MISSING
 from maxmargin.table.source import TableBlock, TableSource
 from maxmargin.table.survey import Survey, survey_block
 from maxmargin.table.targets import Encoded, read_known
+from maxmargin.table.training import fit_encoded, plan_table, weigh_by_relevance
 
 
 @dataclass(frozen=True)
 class Fitted:
     """What the summary and the output need besides the model."""
 
-    rows: Encoded  # the table's sample
+    rows: Encoded  # the table's sample, before any weights of relevance
     n_used: int
-    known_as: dict[int, str]
     guidance: dict[str, Any]  # the further arguments of `fit`, for those rows
     encode: Callable[[TableBlock], Block] | None = None  # if the table is not in memory
 
@@ -39,7 +40,7 @@ def fit_table(
     model: TableModel,
     table: TableSource,
     known: str | None = None,
-    prepare: Callable[[Encoded], object] | None = None,
+    prepare: Callable[[TableEncoder, Encoded], object] | None = None,
     loads: FloatArray | None = None,
 ) -> Fitted:
     """Fit, with `known` naming the cluster of a few rows. `prepare` sees the rows before that.
@@ -55,7 +56,8 @@ def fit_table(
     if len(columns) < len(table):
         encoder, columns, rows, n_unlabelled = _complete_plan(model, encoder, table, labels)
     if prepare:
-        prepare(rows)
+        prepare(encoder, rows)
+    encoder, weighted = weigh_by_relevance(model, encoder, rows)
     y, has_y, names, guidance = rows.y, rows.used, dict[int, str](), dict[str, Any]()
     if loads is not None:
         guidance["load"] = loads
@@ -65,8 +67,9 @@ def fit_table(
         y, names = read_known(columns, labels, MOST_COUNTED if most == "auto" else most)
         guidance["known_labels"] = y
     if table.is_whole:
-        fit_encoded(model, encoder, rows, **guidance)
-        return Fitted(rows, rows.X.shape[0], names, guidance)
+        fit_encoded(model, encoder, weighted, **guidance)
+        _name_clusters(model, names)
+        return Fitted(rows, rows.X.shape[0], guidance)
 
     lookup = None if labels is None or y is None else _Lookup.of(columns, labels, y, has_y)
     is_weighted = is_classifier(model.estimator) and n_unlabelled > 0
@@ -76,12 +79,18 @@ def fit_table(
         table.then(encode), table.runner, rows.X.shape[1], n_jobs, is_weighted, lookup is not None
     )
     fit_encoded(model, encoder, Encoded(source, None, has_y))
+    _name_clusters(model, names)
     # The rows that the survey added would bias the figures.
     used = rows.used[: len(table.sample)]
     kept = slice(int(used.sum()))
     sample = Encoded(rows.X[kept], None if rows.y is None else rows.y[kept], used)
     guidance = {name: values[kept] for name, values in guidance.items()}
-    return Fitted(sample, len(table) - is_weighted * n_unlabelled, names, guidance, encode)
+    return Fitted(sample, len(table) - is_weighted * n_unlabelled, guidance, encode)
+
+
+def _name_clusters(model: TableModel, names: dict[int, str]) -> None:
+    if names:
+        model.cluster_names_ = names
 
 
 class _EncodedSource(PartitionedSource):
@@ -105,13 +114,13 @@ def _complete_plan(
         positions = np.append(columns.positions, survey.positions)
         columns = replace(columns, cells=cells, positions=positions)
         counters |= dict.fromkeys(_find_counters(encoder, table, columns), "identifier")
-        encoder, rows = plan_table(model, columns, kinds=counters)
+        census = Census(len(table), survey.n_missing, survey.levels)
+        encoder, rows = plan_table(model, columns, kinds=counters, census=census)
         if all(
             a.feature_names or not b.feature_names
             for a, b in zip(before, encoder.columns, strict=True)
         ):
             break
-    encoder = encoder.with_missing_counts(survey.n_missing)
     return encoder, columns, rows, 0 if labels is None else survey.n_missing[labels]
 
 

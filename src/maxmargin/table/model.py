@@ -1,23 +1,31 @@
 """`TableModel`: an estimator with the encoding of its table's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.utils import TransformerTags, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, Matrix
-from maxmargin.base.validation import check_choice, check_number, is_dask
-from maxmargin.table.columns import Columns, check_width
-from maxmargin.table.encoding import geo
+from maxmargin.base.validation import is_dask
+from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
-from maxmargin.table.encoding.plans import ColumnWarnings
+from maxmargin.table.encoding.surprises import ColumnWarnings
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.predictor import Predictor
-from maxmargin.table.targets import Encoded, runs_backwards, with_targets
+from maxmargin.table.targets import Encoded
+from maxmargin.table.training import fit_encoded, plan_table, read_targets, weigh_by_relevance
+
+
+def _estimator_has(method: str) -> Callable[["TableModel"], bool]:
+    return lambda model: hasattr(getattr(model, "estimator_", model.estimator), method)
 
 
 class TableModel(BaseEstimator):  # type: ignore[misc]
@@ -25,6 +33,7 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
 
     It is what the command fits and saves. Columns are matched by name, whatever their order, case
     or surrounding spaces. A table is a pandas or polars frame, an Arrow table or a dict of columns.
+    It has its estimator's tags and methods, so `cross_val_score` and `GridSearchCV` work on it.
 
     Parameters
     ----------
@@ -33,9 +42,15 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
     target : str, default=None
         The column to predict. Without it, a classifier or regressor takes `y` in `fit`.
     scale : {"auto", "range", "standard", "none"}, default="auto"
-        Scale numbers to [0, 1] or to unit variance. "auto" is the first for a clusterer.
+        Scale numbers to [0, 1] or to unit variance. "auto" is the first for a clusterer. It also
+        tames long tails, pools rare categories, flags gaps, and uses dates to predict a target.
     ignore, categorical, numeric : sequence of str, default=()
-        Columns to leave out, or to read in that way whatever they look like.
+        Columns to leave out, or to read in that way whatever they look like. A date that is
+        named as numeric becomes its age.
+    text : sequence of str, default=()
+        Columns to read as words. If the table has a column of vectors, those stand for the words.
+    weights : dict of str to float, default=None
+        Multiplies some columns after they are scaled, which gives them more or less say.
     lags : int, default=0
         Also use the target's values in this many earlier rows. A row without them gets NaN.
     geo : (str, str), default=None
@@ -48,6 +63,8 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         The fitted copy.
     feature_names_ : list of str
         The names of the estimator's inputs.
+    cluster_names_ : dict of int to str
+        The names that the command gave to some clusters, if it gave any.
     summary_ : dict
         The figures that the command found when it fitted the model. Otherwise it is empty.
 
@@ -63,6 +80,7 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
     estimator_: Any
     feature_names_: list[str]
     summary_: dict[str, Any]
+    cluster_names_: dict[int, str]
     encoder_: TableEncoder
     fingerprint_: Fingerprint | None  # of a classifier's training rows
 
@@ -75,6 +93,8 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         ignore: Sequence[str] = (),
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
+        text: Sequence[str] = (),
+        weights: dict[str, float] | None = None,
         lags: int = 0,
         geo: Sequence[str] | None = None,
     ) -> None:
@@ -84,16 +104,24 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         self.ignore = ignore
         self.categorical = categorical
         self.numeric = numeric
+        self.text = text
+        self.weights = weights
         self.lags = lags
         self.geo = geo
 
     def fit(self, X: Any, y: Any = None, **fit_parameters: Any) -> Self:
-        """Plan the columns and fit. Rows without a target are left out.
+        """Plan the columns and fit. `y` overrules the target column. Rows without one are left out.
 
         Further arguments, with a value for each row, go to the estimator's `fit`.
         """
-        fit_encoded(self, *plan_table(self, Columns.of(X), y), **fit_parameters)
+        encoder, rows = plan_table(self, Columns.of(X), y)
+        fit_encoded(self, *weigh_by_relevance(self, encoder, rows), **fit_parameters)
         return self
+
+    @available_if(_estimator_has("fit_predict"))  # type: ignore[untyped-decorator]
+    def fit_predict(self, X: Any, y: Any = None, **fit_parameters: Any) -> NDArray[Any]:
+        """Fit, and return the clusters of the rows."""
+        return self.fit(X, y, **fit_parameters).labels_
 
     def transform(self, X: Any) -> Matrix:
         """Return the features that the estimator sees."""
@@ -103,9 +131,11 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         return features
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's cluster, class or value. For a Dask frame, the result is Dask's."""
-        check_is_fitted(self, "estimator_")
-        predictor = Predictor.of(self.encoder_, self.estimator_)
+        """Return each row's cluster, class or value. For a Dask frame, the result is Dask's.
+
+        With lags, the rows after the last known target are forecast step by step.
+        """
+        predictor = self._predictor()
         if is_dask(X) and hasattr(X, "map_partitions") and not self.encoder_.lags:
             from maxmargin.rows.dask_results import FrameResults
 
@@ -115,9 +145,65 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
             return cast(NDArray[Any], lazy)
         return predictor.predict_table(Columns.of(X))
 
+    @available_if(_estimator_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> FloatArray:
         """Return the estimator's scores."""
-        return np.asarray(self.estimator_.decision_function(self.transform(X)))
+        return self._call("decision_function", X)
+
+    @available_if(_estimator_has("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> FloatArray:
+        """Return each row's probability of each class or cluster."""
+        return self._call("predict_proba", X)
+
+    @available_if(_estimator_has("score_samples"))  # type: ignore[untyped-decorator]
+    def score_samples(self, X: Any) -> FloatArray:
+        """Return how typical each row is."""
+        return self._call("score_samples", X)
+
+    @available_if(_estimator_has("predict_interval"))  # type: ignore[untyped-decorator]
+    def predict_interval(self, X: Any) -> FloatArray:
+        """Return a low and a high end for each row. They part as a forecast goes further ahead."""
+        predictor = self._predictor()
+        rows = predictor.encode(Columns.of(X), warned := ColumnWarnings())
+        warned.issue()
+        return predictor.interval(rows)
+
+    @available_if(_estimator_has("score"))  # type: ignore[untyped-decorator]
+    def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the estimator's score on the rows that have a target: its accuracy, or R²."""
+        columns, classes = Columns.of(X), getattr(self, "classes_", None)
+        rows = Encoded(self.transform(columns), None, np.ones(len(columns), bool))
+        if is_classifier(self) or is_regressor(self):
+            rows = read_targets(self, columns, y, classes).beside(rows.X)
+        weight = (
+            {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)[rows.used]}
+        )
+        return float(self.estimator_.score(rows.X, rows.y, **weight))
+
+    def _call(self, method: str, X: Any) -> FloatArray:
+        features = self.transform(X)
+        return np.asarray(getattr(self.estimator_, method)(features))
+
+    def _predictor(self) -> Predictor:
+        check_is_fitted(self, "estimator_")
+        return Predictor.of(self.encoder_, self.estimator_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = deepcopy(get_tags(self.estimator))
+        tags.input_tags = replace(tags.input_tags, allow_nan=True, string=True, categorical=True)
+        tags.target_tags.required &= self.target is None
+        tags.transformer_tags = TransformerTags()
+        return tags
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The names of the training table's columns."""
+        return np.array([plan.name for plan in self.encoder_.columns], object)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of those columns, or of a sparse matrix's."""
+        return len(self.encoder_.columns) or self.encoder_.n_sparse
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -128,74 +214,6 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
     def labels_(self) -> NDArray[Any]:
         """The clusters of the training rows."""
         return np.asarray(self.estimator_.labels_)
-
-
-def plan_table(
-    model: TableModel, columns: Columns, y: Any = None, kinds: dict[int, str] | None = None
-) -> tuple[TableEncoder, Encoded]:
-    """Decide what an unfitted model does with each column, and encode its training rows."""
-    check_choice("scale", model.scale, ("auto", "range", "standard", "none"))
-    check_width(len(columns.names))
-    is_supervised = is_classifier(model.estimator) or is_regressor(model.estimator)
-    lags = check_number("lags", model.lags, least=0, below=len(columns), whole=True)
-    if lags and not (is_regressor(model.estimator) and model.target):
-        raise ValueError("lags needs a regressor, and a target column to take them from.")
-    if is_supervised and (model.target is None) == (y is None):
-        raise ValueError("Give either the name of the target column, or y.")
-    scale = ("standard" if is_supervised else "range") if model.scale == "auto" else model.scale
-    kinds = (kinds or {}) | _given_kinds(model, columns)
-    encoder, features = TableEncoder.fit(columns, kinds, scale, model.target, lags)
-    if not is_supervised:
-        return encoder, Encoded(features, None, np.ones(len(columns), bool))
-    dates = [index for index, plan in enumerate(encoder.columns) if plan.kind == "date"]
-    if lags and dates and runs_backwards(columns, dates[0]):
-        raise ValueError(
-            f"Column {columns.names[dates[0]]!r} runs backwards. Put the oldest row first."
-        )
-    name, targets = model.target or "y", columns if y is None else Columns.of({"y": y})
-    rows = with_targets(features, targets, name, is_classifier(model.estimator))
-    if not rows.used.any():
-        raise ValueError(f"No row has a value of {name!r} to use.")
-    return encoder, rows
-
-
-def _given_kinds(model: TableModel, columns: Columns) -> dict[int, str]:
-    kinds = {
-        columns.find(name): kind
-        for kind, names in [
-            ("number", model.numeric),
-            ("category", model.categorical),
-            ("ignored", model.ignore),
-            ("target", [model.target] if model.target else []),
-        ]
-        for name in ([names] if isinstance(names, str) else names)
-    }
-    if columns.matrix is not None and "label" in columns.names:
-        kinds.setdefault(0, "ignored")  # An svmlight file's label is never a feature.
-    if model.geo is None:
-        return kinds
-    pair = [] if isinstance(model.geo, str) else [columns.find(name) for name in model.geo]
-    if len(pair) != 2 or pair[0] == pair[1]:
-        raise ValueError(f"geo must name two columns, latitude first, not {model.geo!r}.")
-    others = dict.fromkeys(range(len(columns.names)), "not a coordinate")
-    return others | kinds | dict(zip(pair, geo.KINDS, strict=True))
-
-
-def fit_encoded(model: TableModel, encoder: TableEncoder, rows: Encoded, /, **per_row: Any) -> None:
-    """Finish a fit that `plan_table` began. Further arguments have a value for each table row."""
-    used = {name: np.asarray(values)[rows.used] for name, values in per_row.items()}
-    model.estimator_ = new_estimator(model, encoder).fit(rows.X, rows.y, **used)
-    model.encoder_, model.feature_names_, model.summary_ = encoder, encoder.feature_names, {}
-    model.fingerprint_ = Fingerprint.of(rows.X) if is_classifier(model.estimator) else None
-
-
-def new_estimator(model: TableModel, encoder: TableEncoder) -> Any:
-    """Return an unfitted copy of the estimator, whose views name features in place of columns."""
-    estimator = clone(model.estimator)
-    if getattr(estimator, "views", None) is None:
-        return estimator
-    named = [[view] if isinstance(view, str) else view for view in estimator.views]
-    return estimator.set_params(views=list(map(encoder.features_of, named)))
 
 
 def _predict_partition(predictor: Predictor, empty: NDArray[Any], frame: Any) -> NDArray[Any]:

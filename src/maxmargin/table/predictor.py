@@ -1,17 +1,22 @@
 """The share of a fitted `TableModel` that predicts, light enough to send to workers."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_classifier
 
 from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
-from maxmargin.table.encoding.plans import ColumnWarnings
+from maxmargin.table.encoding.surprises import ColumnWarnings
+from maxmargin.table.forecast import Features, extend_series
 from maxmargin.table.targets import is_complete
+
+_PLACES = 6  # of a probability
 
 
 @dataclass(frozen=True)
@@ -30,25 +35,58 @@ class Predictor:
                 vars(estimator).pop(name, None)
         return cls(encoder, estimator)
 
-    def predict(self, features: Matrix) -> NDArray[Any]:
-        """Return a prediction for each row of features, which is NaN if it lacks a lag."""
+    def encode(self, columns: Columns, warned: ColumnWarnings | None = None) -> Features:
+        """Return a table's features. Future rows of a series take their lags from forecasts."""
+        X = self.encoder.transform(columns, warned)
         if not self.encoder.lags:
-            return np.asarray(self.estimator.predict(features))
-        predictions, known = np.full(features.shape[0], np.nan), is_complete(features)
-        if known.any():
-            predictions[known] = self.estimator.predict(features[known])
-        return predictions
+            return Features(X)
+        series = columns.numbers(columns.find(str(self.encoder.target)))
+        return extend_series(X, series, self.encoder, self.estimator.predict)
 
-    def scores(self, features: Matrix, predictions: NDArray[Any]) -> dict[str, FloatArray]:
+    def predict(self, X: Matrix) -> NDArray[Any]:
+        """Return a prediction for each row of features, which is NaN if it lacks a lag."""
+        return self._where_complete(self.estimator.predict, X)
+
+    def interval(self, rows: Features) -> FloatArray:
+        """Return each row's low and high end."""
+        ends, middle = (
+            self._where_complete(self.estimator.predict_interval, rows.X, 2),
+            self.predict(rows.X)[:, None],
+        )
+        return np.asarray(ends + (ends - middle) * (np.reshape(rows.widening, (-1, 1)) - 1))
+
+    def scores(self, rows: Features, predictions: NDArray[Any]) -> dict[str, FloatArray]:
         """Return the columns that say how sure the predictions are, by the ends of their names."""
-        chances = self.estimator.predict_proba(features)[np.arange(len(predictions)), predictions]
-        return {
-            "probability": np.where(predictions < 0, np.nan, chances.round(6)),
-            "typicality": self.estimator.score_samples(features),
-        }
+        estimator = self.estimator
+        if hasattr(estimator, "predict_interval"):
+            return dict(zip(("low", "high"), self.interval(rows).T, strict=True))
+        if not hasattr(estimator, "link_"):  # A classifier's margins can still rank the rows.
+            is_ranked = is_classifier(estimator)
+            return self._by_class("score", estimator.decision_function(rows.X)) if is_ranked else {}
+        chances = estimator.predict_proba(rows.X).round(_PLACES)
+        if is_classifier(estimator):
+            return self._by_class("probability", chances)
+        own = np.where(predictions < 0, np.nan, chances[np.arange(len(predictions)), predictions])
+        return {"probability": own, "typicality": estimator.score_samples(rows.X)}
+
+    def _by_class(self, what: str, values: FloatArray) -> dict[str, FloatArray]:
+        pairs = zip(
+            self.estimator.classes_[::-1].tolist(), np.atleast_2d(values.T)[::-1], strict=False
+        )
+        return {f"{what}_{label}": column for label, column in reversed(list(pairs))}
 
     def predict_table(self, columns: Columns) -> NDArray[Any]:
         """Encode a table, warn of its gaps and surprises, and predict."""
-        features = self.encoder.transform(columns, warned := ColumnWarnings())
+        rows = self.encode(columns, warned := ColumnWarnings())
         warned.issue()
-        return self.predict(features)
+        return self.predict(rows.X)
+
+    def _where_complete(
+        self, function: Callable[[Matrix], Any], X: Matrix, *width: int
+    ) -> NDArray[Any]:
+        if not self.encoder.lags:
+            return np.asarray(function(X))
+        results, known = np.full((X.shape[0], *width), np.nan), np.flatnonzero(is_complete(X))
+        if len(known):
+            results[known] = function(X[known])
+        return results

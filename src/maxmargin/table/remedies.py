@@ -15,7 +15,10 @@ class Remedy(Enum):
     DECIMAL_MARK = "Convert the column to numbers first."
     MANY_CATEGORIES = "Leave it out with ignore=."
     MAYBE_DATES = "Settle it with ignore= or numeric=."
-    NO_FEATURES = "Use numeric= or categorical= for one that was misjudged, or lags= for a series."
+    NO_FEATURES = (
+        "Use numeric= or categorical= for one that was misjudged, text= for words, or lags= for a "
+        "series."
+    )
     MANY_CLASSES = "To predict a quantity, use a regressor."
     ENCODING = "Name its encoding."
     SHEET = "Name one."

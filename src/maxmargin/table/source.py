@@ -72,6 +72,14 @@ class TableSource:
         cells = pa.concat_tables(self.map(lambda block: block.columns.cells))
         return TableSource.of(replace(self.head, cells=cells))
 
+    def with_column(self, name: str, read: Callable[[int, int], pa.Array]) -> "TableSource":
+        """Add a last column, whose cells `read` gives from a first row up to another."""
+        extend = partial(_extend, name, read)
+        head = extend(TableBlock(0, self.head)).columns
+        if self.is_whole:
+            return TableSource.of(head)
+        return TableSource([each.then(extend) for each in self.partitions], self.runner, head)
+
     def map(
         self, function: Callable[[TableBlock], R], description: str | None = None
     ) -> Iterator[R]:
@@ -91,6 +99,12 @@ class TableSource:
 
     def _blocks(self) -> Blocks[TableBlock]:
         return Blocks(self.partitions, self.runner)
+
+
+def _extend(name: str, read: Callable[[int, int], pa.Array], block: TableBlock) -> TableBlock:
+    more = read(block.start, block.start + len(block.columns))
+    cells = block.columns.cells.append_column(name, more)
+    return replace(block, columns=replace(block.columns, cells=cells))
 
 
 def _pick(positions: IntArray, block: TableBlock) -> pa.Table:

@@ -28,12 +28,13 @@ _OTHERS = 50
 
 @dataclass(frozen=True)
 class Survey:
-    """The rows that show something, and each column's count of empty cells."""
+    """The rows that show something, and each column's counts."""
 
     rows: pa.Table
     positions: IntArray  # of those rows in the table
     finds: Finds
     n_missing: Counter[int]
+    levels: Counter[tuple[int, str]]  # the rows of each column's categories
 
     def merge(self, later: "Survey") -> "Survey":
         finds, counts = dict(self.finds), Counter(column for column, _ in self.finds)
@@ -42,12 +43,15 @@ class Survey:
                 finds[key] = size, len(self.rows) + row
         rows = pa.concat_tables([self.rows, later.rows])
         positions = np.append(self.positions, later.positions)
-        return _keep(rows, positions, finds, self.n_missing + later.n_missing)
+        return _keep(
+            rows, positions, finds, self.n_missing + later.n_missing, self.levels + later.levels
+        )
 
 
 def survey_block(plans: Sequence[ColumnPlan], labels: int | None, block: TableBlock) -> Survey:
     """Survey the planned columns, and the column of class or cluster names if there is one."""
     columns, finds, n_missing = block.columns, Finds(), Counter[int]()
+    levels = Counter[tuple[int, str]]()
     for index, plan in enumerate(plans):
         if plan.kind == "number":
             values = columns.numbers(index)
@@ -57,6 +61,8 @@ def survey_block(plans: Sequence[ColumnPlan], labels: int | None, block: TableBl
                     finds[index, sign] = sign * extreme, int(np.argmax(values == extreme))
         elif plan.kind == "vector":
             n_missing[index] = columns.cells[index].null_count
+        elif plan.kind in ("text", "age"):
+            n_missing[index] = columns.text(index).null_count
         elif index == labels or plan.kind in ("category", "constant", "empty"):
             texts, firsts, counts = _spellings(
                 columns, index, SURELY_MISSING if index == labels else MISSING
@@ -64,9 +70,12 @@ def survey_block(plans: Sequence[ColumnPlan], labels: int | None, block: TableBl
             n_missing[index] = int(counts[[not text for text in texts]].sum())
             most = _OTHERS if plan.kind in ("constant", "empty") else MAX_CATEGORIES + 1
             seen = set(map(fold, plan.levels))
-            keys = {fold(text): row for text, row in zip(texts[:most], firsts, strict=False)}
+            names = list(map(fold, texts[:most]))
+            keys = dict(zip(names, firsts, strict=False))
+            for key, count in zip(names, counts.tolist(), strict=False):
+                levels[index, key] += count
             finds |= {(index, key): (0.0, row) for key, row in keys.items() if key not in seen}
-    return _keep(columns.cells, block.start + np.arange(len(columns)), finds, n_missing)
+    return _keep(columns.cells, block.start + np.arange(len(columns)), finds, n_missing, levels)
 
 
 def _spellings(columns: Columns, index: int, missing: list[str]) -> tuple[list[str], Any, Any]:
@@ -77,7 +86,13 @@ def _spellings(columns: Columns, index: int, missing: list[str]) -> tuple[list[s
     return distinct.text(0, missing).fill_null("").to_pylist(), firsts, np.bincount(codes)
 
 
-def _keep(cells: pa.Table, positions: IntArray, finds: Finds, n_missing: Counter[int]) -> Survey:
+def _keep(
+    cells: pa.Table,
+    positions: IntArray,
+    finds: Finds,
+    n_missing: Counter[int],
+    levels: Counter[tuple[int, str]],
+) -> Survey:
     rows, places = np.unique(np.array([row for _, row in finds.values()], int), return_inverse=True)
     pairs = zip(finds.items(), places.tolist(), strict=True)
     return Survey(
@@ -85,4 +100,5 @@ def _keep(cells: pa.Table, positions: IntArray, finds: Finds, n_missing: Counter
         positions[rows],
         {key: (size, place) for (key, (size, _)), place in pairs},
         n_missing,
+        levels,
     )

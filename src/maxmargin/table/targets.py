@@ -4,16 +4,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
 from maxmargin.base.errors import InputError
 from maxmargin.table.columns import Columns, fold
-from maxmargin.table.encoding.plans import find_levels, match_levels
+from maxmargin.table.encoding.dates import read_days
+from maxmargin.table.encoding.levels import find_levels, match_levels
 from maxmargin.table.numbers import SURELY_MISSING, matches
 from maxmargin.table.remedies import Remedy
 
 MAX_CLASSES = 200
+_FEW_CLASSES = 20  # distinct numbers. More are a quantity, unless they number the classes in turn
+_LEAST_CLASS = 5  # and each has this many rows.
 
 
 @dataclass(frozen=True)
@@ -24,21 +28,46 @@ class Encoded:
     y: NDArray[Any] | None
     used: BoolArray  # which of the table's rows these are
 
+    def select(self, rows: IntArray) -> "Encoded":
+        """Return some of these rows, in their order."""
+        used = np.zeros(len(self.used), bool)
+        used[np.flatnonzero(self.used)[rows]] = True
+        return Encoded(self.X[rows], None if self.y is None else self.y[rows], used)
 
-def with_targets(
-    features: Matrix, columns: Columns, name: str, are_classes: bool, classes: Any = None
-) -> Encoded:
-    """Keep the rows that have a value in the named column, and any lags."""
-    index = columns.find(name)
-    if len(columns) != features.shape[0]:
-        raise ValueError(f"y has {len(columns)} values, but X has {features.shape[0]} rows.")
-    if are_classes:
-        y, used = read_labels(columns, index, classes)
-    else:
+
+@dataclass(frozen=True)
+class Targets:
+    """The values of the rows that have one."""
+
+    y: NDArray[Any]
+    has_y: BoolArray
+
+    @classmethod
+    def read(cls, columns: Columns, name: str, are_classes: bool, classes: Any = None) -> "Targets":
+        index = columns.find(name)
+        if are_classes:
+            return cls(*read_labels(columns, index, classes))
         values = columns.numbers(index)
-        used = ~np.isnan(values) & is_complete(features)
-        y = values[used]
-    return Encoded(features if used.all() else features[np.flatnonzero(used)], y, used)
+        return cls(values[~np.isnan(values)], ~np.isnan(values))
+
+    def beside(self, features: Matrix) -> Encoded:
+        """Keep the rows that have a target, and any lags."""
+        used = self.has_y & is_complete(features)
+        X = features if used.all() else features[np.flatnonzero(used)]
+        return Encoded(X, self.y[used[self.has_y]], used)
+
+
+def holds_quantity(columns: Columns, name: str) -> bool:
+    """Say whether a target is to be regressed. Whole numbers may also be the codes of classes."""
+    values, is_other = columns.try_numbers(index := columns.find(name))
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if counts.sum() <= is_other.sum() or matches(columns.text(index)[:1000], "^0[0-9]+$").any():
+        return False
+    if not np.array_equal(distinct, distinct.round()):
+        return len(distinct) > min(_FEW_CLASSES, max(counts.sum() / 4, 2))
+    is_numbered = distinct[0] in (0, 1) and np.ptp(distinct) == len(distinct) - 1
+    are_codes = is_numbered and len(distinct) <= MAX_CLASSES and counts.min() >= _LEAST_CLASS
+    return len(distinct) > _FEW_CLASSES and not are_codes
 
 
 def is_complete(features: Matrix) -> BoolArray:
@@ -54,6 +83,11 @@ def read_labels(
     Whole numbers become integers, so 1 and 1.0 are one class. Text ignores case and spacing, and
     takes the spelling of any known `classes`.
     """
+    column = columns.cells[index]
+    if classes is None and pa.types.is_boolean(column.type):
+        return np.asarray(column.drop_null(), bool), np.asarray(column.is_valid(), bool)
+    if classes is not None and classes.dtype == bool:
+        return _read_truths(columns, index)
     if classes is not None:  # Their spellings need no counting, so each is read once.
         distinct, places = columns.distinct(index)
         if len(distinct) < len(columns):
@@ -72,13 +106,26 @@ def read_labels(
         known = [] if classes is None else [str(label) for label in classes.tolist()]
         levels = [*find_levels(text), *known]  # Of two spellings, the later one is matched.
         labels = np.array(levels, dtype=str)
-    if classes is None and (len(levels) > MAX_CLASSES or len(levels) > max(20, len(text) / 2)):
+    if classes is None and (
+        len(levels) > MAX_CLASSES or len(levels) > max(_FEW_CLASSES, len(text) / 2)
+    ):
         raise InputError(
             f"Column {name!r} has {len(levels):,} different values in {len(text):,} rows, too many "
             "to be classes.",
             Remedy.MANY_CLASSES,
         )
     return labels[match_levels(text, levels)], has_label
+
+
+def _read_truths(columns: Columns, index: int) -> tuple[BoolArray, BoolArray]:
+    text = columns.text(index, SURELY_MISSING)
+    codes = match_levels(text, ["false", "true", "0", "1", ""])
+    if codes.min(initial=0) < 0:
+        raise ValueError(
+            f"Column {columns.names[index]!r} must be true or false, as it was in training, but "
+            f"has {text[int(codes.argmin())].as_py()[:40]!r}."
+        )
+    return codes[codes < 4] % 2 == 1, codes < 4
 
 
 def lag(series: FloatArray, count: int) -> FloatArray:
@@ -90,11 +137,10 @@ def lag(series: FloatArray, count: int) -> FloatArray:
 
 
 def runs_backwards(columns: Columns, index: int) -> bool:
-    """Say whether a column of dates that start with the year mostly falls."""
-    text = columns.text(index).drop_null()
-    dates = np.array(text.to_pylist())
-    is_sortable = len(dates) > 1 and matches(text, "^[0-9]{4}[-/.]?[0-9]{2}").all()
-    return bool(is_sortable and np.sum(dates[1:] < dates[:-1]) > np.sum(dates[1:] > dates[:-1]))
+    """Say whether a column of dates mostly falls."""
+    days = read_days(columns, index)[0]
+    steps = np.diff(days[~np.isnan(days)])
+    return bool(np.sum(steps < 0) > np.sum(steps > 0))
 
 
 def find_class(labels: NDArray[Any], wanted: Any) -> Any:

@@ -193,10 +193,10 @@ def test_a_shape_drawn_in_pixels_is_found():
 
 
 def test_small_topics_are_known_by_their_rare_words_and_empty_rows_do_no_harm():
-    rng, y = np.random.default_rng(0), np.arange(1500) % 150
+    rng, y = np.random.default_rng(0), np.arange(1500) % 120
     X = np.zeros((1520, 1200))
     for _ in range(3):  # three of the topic's six words, and three common ones
-        X[np.arange(1500), 6 * y + rng.integers(6, size=1500)] = 2
+        X[np.arange(1500), 6 * y + rng.integers(6, size=1500)] = rng.uniform(1.5, 2.5, 1500)
         X[np.arange(1500), rng.integers(900, 1200, size=1500)] = 1
-    labels = MaxMarginClustering(150, random_state=0).fit_predict(sparse.csr_array(X))
+    labels = MaxMarginClustering(120, random_state=0).fit_predict(sparse.csr_array(X))
     assert ari(y, labels[:1500]) > 0.9

@@ -35,6 +35,21 @@ RINGS = np.column_stack([np.sin(np.arange(120.0)), np.cos(np.arange(120.0))]) * 
     [[1], [3]], (60, 1)
 )
 WAVES = RINGS[:, 0] + np.sin(np.arange(120.0) ** 2) * (RINGS[:, 1] > 0)
+STEPS = np.arange(120)
+RAW = pd.DataFrame(
+    {
+        "skewed": np.where(
+            STEPS % 9, np.exp(np.tan(WAVES).clip(-6, 6)) + (STEPS == 7) * 1e6, np.nan
+        ),
+        "day": (np.datetime64("2023-01-13") + 4 * STEPS).astype("M8[s]").astype(object),
+        "shop": [f"s{n if n < 30 else n % 4}" for n in STEPS],
+        "note": [
+            f"the {'red 苹果汁' if n % 2 else 'Crème हिंदी'} is number{n % 40} on a long list"
+            for n in STEPS
+        ],
+        "y": WAVES,
+    }
+).assign(day=lambda frame: [day.strftime("%d/%m/%Y") for day in frame["day"]])
 FEW = {"n_landmarks": 6, "random_state": 0}
 CASES = {
     "auto": (mm.MaxMarginClustering("auto", random_state=0), X, None),
@@ -68,6 +83,16 @@ CASES = {
     "intervals": (mm.LocalSVR(coverage=0.8, random_state=0), RINGS, WAVES),
     "sksvr": (mm.SparseKernelSVR(kernel=("linear", "rbf"), **FEW), X, VALUES),
     "table": (mm.TableModel(mm.MPMClassifier(), target="label"), FRAME, None),
+    "table_raw": (
+        mm.TableModel(mm.LocalSVR(kernel="rbf", tube_scale=0.5, **FEW), target="y"),
+        RAW,
+        None,
+    ),
+    "table_text": (
+        mm.TableModel(mm.MaxMarginClustering(random_state=0), text=["note"], weights={"skewed": 2}),
+        RAW,
+        None,
+    ),
     "table_lags": (mm.TableModel(mm.LocalSVR(tube_scale=0.5), target="y", lags=2), FRAME, None),
 }
 

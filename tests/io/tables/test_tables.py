@@ -18,6 +18,7 @@ from maxmargin.table import decimals
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.kinds import infer_kind
+from maxmargin.table.encoding.planning import Policy
 
 CLEAN = "name,price,share\nZoë,1234.5,0.25\nAnn,-3,\nBob,0.125,0.5\n"
 NUMBERS = [[1234.5, -3, 0.125], [0.25, np.nan, 0.5]]
@@ -237,7 +238,7 @@ def test_lists_durations_and_views_of_parquet_are_features(read, stream):
     parquet.write_table(table, file := io.BytesIO())
     viewed = table.set_column(2, "kind", pa.array(list("abab"), pa.string_view()))
     for columns in (read(file.getvalue(), stream), Columns.of(viewed)):
-        encoder, features = TableEncoder.fit(columns, {}, "none", None, 0)
+        encoder, features = TableEncoder.fit(columns, Policy(), "none")
         assert encoder.feature_names == ["vector[0]", "vector[1]", "wait", "kind = b"]
         assert features.tolist() == [[0, 4, 0.5, 0], [1, 1, 1, 1], [2, 0, 4.5, 0], [1, 1, 2.5, 1]]
 

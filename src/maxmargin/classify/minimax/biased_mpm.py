@@ -16,16 +16,13 @@ from maxmargin.classify.minimax.thresholds import (
     empirical_threshold,
 )
 from maxmargin.classify.minimax.training import Training
-from maxmargin.classify.pairwise import class_totals
 from maxmargin.classify.repeats import Repeats
 from maxmargin.kernels.features import KernelFunction
 from maxmargin.rows.blocks import Block
-from maxmargin.rows.sampling import draw_sample
-from maxmargin.rows.sources import ArraySource, RowSource
+from maxmargin.rows.sources import RowSource
 
 # From the middle of the path outwards, so that the most balanced of equally good points wins.
 _POSITIONS = sorted([*np.linspace(-4, 4, 17), -40, -8, -6, -5, 5, 6, 8, 40], key=abs)
-_SEARCH_ROWS = 30_000  # More rank the positions more surely, and each is sorted for every one.
 _LEAST_TO_TRAIN = 10  # negative rows; fewer let smaller sets through, with a poorer rule
 
 
@@ -194,14 +191,8 @@ class BiasedMPMClassifier(MinimaxClassifier):
         return path.frontier.biased(1 - self._positive, self.min_specificity)
 
     def _most_sensitive(self, path: MinimaxPath, training: Training) -> Rule:
-        source = training.source
-        assert source is not None
-        if source.n_rows > _SEARCH_ROWS:
-            emphasis = 1.0 / class_totals(source)
-            sample = draw_sample(source, _SEARCH_ROWS, training.seed, emphasis=emphasis)
-            source = ArraySource(sample.X, sample.weight, sample.y, n_jobs=source.n_jobs)
         rules = [path.rule(position) for position in _POSITIONS]
-        found = self._thresholds(rules, training, source)
+        found = self._thresholds(rules, training, training.some_rows())
         return rules[int(np.argmax([round(sensitivity, 12) for _, sensitivity in found]))]
 
     def _thresholds(

@@ -7,8 +7,10 @@ from numpy.typing import ArrayLike
 
 from maxmargin.base.arrays import FloatArray
 from maxmargin.base.errors import warn
+from maxmargin.base.validation import check_choice
 from maxmargin.classify.minimax.base import MinimaxClassifier
 from maxmargin.classify.minimax.frontier import MinimaxPath, Rule
+from maxmargin.classify.minimax.thresholds import likeliest_threshold
 from maxmargin.classify.minimax.training import Training
 from maxmargin.classify.pairwise import list_pairs, name_pairs
 from maxmargin.kernels.features import KernelFunction
@@ -22,6 +24,9 @@ class MPMClassifier(MinimaxClassifier):
 
     Parameters
     ----------
+    threshold : {"minimax", "likeliest"}, default="minimax"
+        The first protects both classes alike. The second, for two classes, keeps the direction and
+        moves the boundary to where they are equally likely. That makes fewer errors in all.
     kernel : {"linear", "rbf", "poly", "graph"} or callable, default="linear"
         A callable takes two matrices of rows and returns the matrix of their similarities.
     ridge : "auto" or float, default="auto"
@@ -75,12 +80,61 @@ class MPMClassifier(MinimaxClassifier):
     [0, 1]
     """
 
+    def __init__(
+        self,
+        *,
+        threshold: str = "minimax",
+        kernel: str | KernelFunction = "linear",
+        ridge: float | str = "auto",
+        n_folds: int | None = None,
+        probability: bool = False,
+        gamma: float | str = "auto",
+        degree: int = 3,
+        coef0: float = 1.0,
+        n_landmarks: int | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            kernel=kernel,
+            ridge=ridge,
+            n_folds=n_folds,
+            probability=probability,
+            gamma=gamma,
+            degree=degree,
+            coef0=coef0,
+            n_landmarks=n_landmarks,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.threshold = threshold
+
+    def _moments_decide(self) -> bool:
+        if self.threshold == "likeliest":
+            raise AttributeError('Moments do not decide the model with threshold="likeliest".')
+        return super()._moments_decide()
+
+    def _check_settings(self) -> None:
+        check_choice("threshold", self.threshold, ("minimax", "likeliest"))
+        if self.threshold == "likeliest" and len(self.classes_) > 2:
+            raise ValueError(f'threshold="likeliest" takes two classes, not {len(self.classes_)}.')
+
+    def _choose(self, path: MinimaxPath, pair: tuple[int, int], training: Training) -> Rule:
+        rule = super()._choose(path, pair, training)
+        if self.threshold == "minimax":
+            return rule
+        rows = training.some_rows()
+        scores = rows.map_rows(training.join([rule]))
+        return rule.shifted(-likeliest_threshold(scores, rows.targets))
+
 
 class MinimumErrorMPMClassifier(MinimaxClassifier):
     """The minimum error minimax probability machine (MEMPM): the best worst case overall.
 
     It maximises the mean of the two classes' worst-case accuracies, weighted by their priors.
-    Its other parameters, and its attributes, are those of `MPMClassifier`.
+    Its other parameters, and its attributes, are those of `MPMClassifier`, but for `threshold`.
 
     Parameters
     ----------

@@ -6,6 +6,8 @@ import numpy as np
 from scipy import stats
 
 from maxmargin.base.arrays import BoolArray, FloatArray
+from maxmargin.classify.calibration import fit_link
+from maxmargin.rows.blocks import Block
 
 # Keeps a row on the threshold negative however its score rounds next time. Means score 1 apart.
 _ROUNDING = 1e-6
@@ -28,6 +30,15 @@ def empirical_threshold(
     following = positives[caught].min() if caught.any() else lowest
     sensitivity = weight[is_positive][caught].sum() / weight[is_positive].sum()
     return float(lowest + following) / 2, float(sensitivity)
+
+
+def likeliest_threshold(scores: FloatArray, rows: Block) -> float:
+    """Return the score, of shape (n_rows, 1), at which two classes are equally likely."""
+    is_used = rows.weights() > 0
+    scores, y, weight = scores[is_used], np.asarray(rows.y)[is_used], rows.weights()[is_used]
+    link = fit_link(scores, y, weight, np.bincount(y, weight) / weight.sum())
+    grid = np.quantile(scores, np.linspace(0, 1, 201))
+    return float(np.interp(0.5, link(grid[:, None])[:, 1], grid))
 
 
 def count_needed(specificity: float, confidence: float) -> int:

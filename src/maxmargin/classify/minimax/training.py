@@ -12,10 +12,12 @@ from maxmargin.kernels.base import Kernel
 from maxmargin.kernels.features import FeatureMap
 from maxmargin.kernels.tuning import make_tuner
 from maxmargin.rows.moments import ClassMoments, class_moments
-from maxmargin.rows.sources import RowSource
+from maxmargin.rows.sampling import draw_sample
+from maxmargin.rows.sources import ArraySource, RowSource
 from maxmargin.scoring.build import linear_scores
 from maxmargin.scoring.nodes import Node
 
+_SEARCH_ROWS = 30_000  # More place a threshold more surely, and are sorted for every rule tried.
 _LANDMARKS = 500  # More fit finer boundaries, and each pair of classes costs their cube.
 _MANY_CLASSES = 6  # With fewer, the exact path of every pair takes under a second.
 
@@ -53,6 +55,15 @@ class Training:
             description="Summarising the classes",
         )
         return replace(self, moments=moments, source=source)
+
+    def some_rows(self) -> RowSource:
+        """Return the rows, or a weighted sample with enough of each class, to place a threshold."""
+        source = self.source
+        assert source is not None
+        if source.n_rows <= _SEARCH_ROWS:
+            return source
+        sample = draw_sample(source, _SEARCH_ROWS, self.seed, emphasis=1.0 / class_totals(source))
+        return ArraySource(sample.X, sample.weight, sample.y, n_jobs=source.n_jobs)
 
     def path(self, pair: tuple[int, int]) -> MinimaxPath:
         """Return the minimax path of two classes."""

@@ -47,8 +47,9 @@ from maxmargin.speech.features import EXTRACTORS
 from maxmargin.speech.learning import FrameClassifier
 from maxmargin.table.columns import MAX_COLUMNS
 from maxmargin.table.encoding.encoder import TableEncoder
-from maxmargin.table.encoding.plans import ColumnPlan
+from maxmargin.table.encoding.plans import ColumnPlan, DatePlan, TextPlan
 from maxmargin.table.encoding.scaling import Scaling
+from maxmargin.table.encoding.taming import Curve
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.model import TableModel
 
@@ -98,6 +99,17 @@ def _frame_classifier(
         raise NewerReleaseError("speech features of version", version)
     return FrameClassifier(tree, is_crowd, is_all_speech, version)
 
+
+def _date_plan(*fields: Any) -> DatePlan:
+    return DatePlan(**dict(zip(RECORDS["date_column"].fields, fields, strict=True)))
+
+
+def _plan_fields(plan: ColumnPlan) -> list[Any]:
+    return [plan.name, plan.kind, plan.n_missing, plan.fill, plan.low, plan.high]
+
+
+_PLAN: Checks = {"name": _TEXT, "kind": _TEXT, "n_missing": _COUNT}
+_PLAN |= {"fill": is_finite, "low": is_finite, "high": is_finite}
 
 RECORDS: dict[str, Record[Any]] = {
     # Scoring nodes
@@ -201,19 +213,54 @@ RECORDS: dict[str, Record[Any]] = {
     ),
     "column": Record(
         ColumnPlan,
-        {
-            "name": _TEXT,
-            "kind": _TEXT,
-            "n_missing": _COUNT,
-            "fill": is_finite,
-            "low": is_finite,
-            "high": is_finite,
+        _PLAN
+        | {
             "levels": list_of(_TEXT),
             "width": Omissible(lambda width: whole(1)(width) and width <= MAX_COLUMNS),
+            "has_flag": Omissible(_FLAG),
+            "n_pooled": Omissible(whole(1)),
         },
-        lambda c: [c.name, c.kind, c.n_missing, c.fill, c.low, c.high, c.levels, c.width],
+        lambda c: [*_plan_fields(c), c.levels, c.width, c.has_flag, c.n_pooled],
     ),
-    "scaling": Record(Scaling, {"offset": _VECTOR, "unit": _VECTOR}, lambda s: [s.offset, s.unit]),
+    "date_column": Record(
+        DatePlan,
+        _PLAN
+        | {
+            "is_day_first": or_none(_FLAG),
+            "has_age": _FLAG,
+            "has_weekday": _FLAG,
+            "has_season": _FLAG,
+            "is_held": _FLAG,
+        },
+        lambda c: [
+            *_plan_fields(c),
+            c.is_day_first,
+            c.has_age,
+            c.has_weekday,
+            c.has_season,
+            c.is_held,
+        ],
+        _date_plan,
+    ),
+    "text_column": Record(
+        TextPlan,
+        {"name": _TEXT, "n_missing": _COUNT, "words": list_of(_TEXT), "rarities": _VECTOR},
+        lambda c: [c.name, c.n_missing, c.levels, c.rarities],
+        lambda name, n_missing, words, rarities: TextPlan(
+            name, "text", n_missing, levels=words, rarities=rarities
+        ),
+    ),
+    "scaling": Record(
+        Scaling,
+        {
+            "offset": _VECTOR,
+            "unit": _VECTOR,
+            "curves": Omissible(dict_of(_COUNT, instance(Curve))),
+            "weight": Omissible(_VECTOR),
+        },
+        lambda s: [s.offset, s.unit, s.curves, s.weight],
+    ),
+    "curve": Record(Curve, {"knots": _VECTOR, "levels": _VECTOR}, lambda c: [c.knots, c.levels]),
     "fingerprint": Record(
         Fingerprint,
         {"hashes": array("u", 1), "total": _COUNT, "repeats": is_scale},
@@ -285,7 +332,7 @@ ESTIMATORS: dict[str, Estimator] = {
     "SVRMMC": Estimator(SVRMMC, f"kernel {_RELAXED}", _HISTORY, _TREE),
     "SVRMKC": Estimator(SVRMKC, f"kernels views normalize {_RELAXED}", _HISTORY | _WEIGHTS, _TREE),
     "SVRM3C": Estimator(SVRM3C, f"n_clusters kernel {_RELAXED}", _HISTORY, _TREE),
-    "MPMClassifier": Estimator(MPMClassifier, _MINIMAX, _BOUNDS, _PATHS),
+    "MPMClassifier": Estimator(MPMClassifier, f"threshold {_MINIMAX}", _BOUNDS, _PATHS),
     "BiasedMPMClassifier": Estimator(
         BiasedMPMClassifier,
         f"pos_label min_specificity bound confidence {_MINIMAX}",
@@ -322,10 +369,11 @@ ESTIMATORS: dict[str, Estimator] = {
     ),
     "TableModel": Estimator(
         TableModel,
-        "estimator target scale ignore categorical numeric lags geo",
+        "estimator target scale ignore categorical numeric text weights lags geo",
         {
             "estimator_": instance(ScoringClusterer, PairwiseClassifier, ScoringRegressor),
             "feature_names_": list_of(_TEXT),
+            "cluster_names_": Omissible(dict_of(_COUNT, _TEXT)),
             "summary_": instance(dict),
         },
         {

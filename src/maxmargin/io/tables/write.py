@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
+from maxmargin.base.errors import require
 from maxmargin.table.columns import as_text
 from maxmargin.table.numbers import NUMBER, matches
 
@@ -19,12 +20,23 @@ _PARQUET = (".parquet", ".parq", ".pq")
 _BATCH_ROWS = 65_536  # Larger batches cost fewer calls, and hold more text at once.
 
 
+def is_workbook(path: Path | None) -> bool:
+    """Say whether a name asks for an Excel workbook."""
+    return path is not None and path.suffix.lower() == ".xlsx"
+
+
 def check_format(path: Path | None) -> None:
     """Refuse a name that promises a format that cannot be written."""
-    if path is not None and path.suffix.lower() in (".xlsx", ".xls", ".ods", ".npy", ".json"):
-        raise ValueError(f"Cannot write {path.suffix} files. Name a .csv, .tsv or .parquet file.")
-    if path is not None and path.name.lower().endswith(tuple(f"{s}.gz" for s in _PARQUET)):
-        raise ValueError("Parquet is compressed already. Leave out the .gz.")
+    if path is not None and path.suffix.lower() in (".xls", ".ods", ".npy", ".json"):
+        raise ValueError(
+            f"Cannot write {path.suffix} files. Name a .csv, .tsv, .xlsx or .parquet file."
+        )
+    if is_workbook(path):
+        require("xlsxwriter", extra="excel")
+    if path is not None and path.name.lower().endswith(
+        tuple(f"{s}.gz" for s in (*_PARQUET, ".xlsx"))
+    ):
+        raise ValueError("Parquet and xlsx are compressed already. Leave out the .gz.")
 
 
 def write_table(table: pa.Table, stream: BinaryIO, name: str, *, escape: bool) -> int:

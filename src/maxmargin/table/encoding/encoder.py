@@ -1,17 +1,21 @@
 """From a table's columns to a matrix of features, in the same way for every later table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
 
-from maxmargin.base.arrays import FloatArray, Matrix, dense
+from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.base.errors import InputError, warn
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding import geo
-from maxmargin.table.encoding.plans import ColumnPlan, ColumnWarnings, plan_columns
-from maxmargin.table.encoding.scaling import Scaling
+from maxmargin.table.encoding.planning import Policy, plan_columns
+from maxmargin.table.encoding.plans import ColumnPlan, DatePlan, Part, Role
+from maxmargin.table.encoding.scaling import Scaling, Tamer
+from maxmargin.table.encoding.surprises import ColumnWarnings
 from maxmargin.table.remedies import Remedy
 from maxmargin.table.targets import lag
 
@@ -41,20 +45,24 @@ class TableEncoder:
 
     @classmethod
     def fit(
-        cls, columns: Columns, kinds: dict[int, str], scale: str, target: str | None, lags: int
+        cls,
+        columns: Columns,
+        policy: Policy,
+        scale: str,
+        tame: Tamer | None = None,
+        target: str | None = None,
+        lags: int = 0,
     ) -> tuple["TableEncoder", Matrix]:
-        """Return the encoder, and the table's features. `kinds` settles some columns' kinds."""
-        is_placed = geo.KINDS[0] in kinds.values()
-        plans, parts = plan_columns(columns, kinds, keep_one=not lags and not is_placed)
+        """Return the encoder, and the table's features."""
+        is_placed = geo.KINDS[0] in policy.kinds.values()
+        plans, parts = plan_columns(columns, policy, keep_one=not lags and not is_placed)
         n_sparse = 0 if columns.matrix is None else columns.matrix.shape[1]
         parts += _lagged(columns, target, lags) + _placed(columns, _coordinates(plans))
         parts += _sparse(columns, n_sparse)
         if not parts:
             left = ", ".join(f"{plan.name!r} ({plan.kind})" for plan in plans[:6])
             raise InputError(f"No column is left to learn from: {left}.", Remedy.NO_FEATURES)
-        used = [plan for plan in plans if plan.feature_names]
-        joint = [index for index, plan in enumerate(used) if plan.width]
-        scaling = Scaling.fit(parts, scale, joint + [len(parts) - 1] * is_placed)
+        scaling = Scaling.fit(parts, scale, tame)
         return cls(plans, scale, scaling, target, lags, n_sparse), scaling.apply(parts)
 
     @property
@@ -81,59 +89,63 @@ class TableEncoder:
 
     def transform(self, columns: Columns, warned: ColumnWarnings | None = None) -> Matrix:
         """Return the features of any table, and note its gaps and surprises in `warned`."""
-        absent = [plan.name for plan in self._used if not columns.has(plan.name)]
+        absent = [
+            plan.name for plan, _ in self.spans if plan.is_required and not columns.has(plan.name)
+        ]
         if len(absent) > 1:
             raise ValueError(
                 f"The table lacks {len(absent)} columns that the model needs: "
                 f"{', '.join(map(repr, absent[:10]))}{', ...' if len(absent) > 10 else ''}."
                 + ("" if columns.has_header else " It has no header, so its columns have no names.")
             )
-        parts = [plan.encode(columns, None, warned) for plan in self._used]
+        parts = [part for plan, _ in self.spans for part in plan.encode(columns, None, warned)]
         parts += _lagged(columns, self.target, self.lags) + _placed(columns, self.coordinates)
         parts += _sparse(columns, self.n_sparse)
         return self.scaling.apply(parts)
 
-    def unscale(self, features: Matrix, columns: slice = slice(None)) -> FloatArray:
-        """Return some or all of the features, dense and in the table's own units."""
-        unit, offset = self.scaling.unit[columns], self.scaling.offset[columns]
-        return dense(features[:, columns]) * unit + offset
+    @cached_property
+    def spans(self) -> list[tuple[ColumnPlan, slice]]:
+        """Each column that is used, and where its features stand."""
+        counts = [len(plan.feature_names) for plan in self.columns]
+        places = zip(self.columns, counts, accumulate(counts), strict=True)
+        return [(plan, slice(end - count, end)) for plan, count, end in places if count]
+
+    @property
+    def lag_features(self) -> slice:
+        """Where the target's earlier values stand, the latest first."""
+        return slice(self.place_features.start - self.lags, self.place_features.start)
 
     def features_of(self, names: Iterable[object]) -> list[int]:
         """Return the positions of the features that some columns make."""
-        used = self._used
-        lookup = Columns(pa.table([[]] * len(used), [plan.name for plan in used]))
-        owners = np.repeat(np.arange(len(used)), [len(plan.feature_names) for plan in used])
-        places = [lookup.find(str(name)) for name in names]
-        return np.flatnonzero(np.isin(owners, places)).tolist()
+        lookup = Columns(pa.table([[]] * len(self.spans), [plan.name for plan, _ in self.spans]))
+        spans = [self.spans[lookup.find(str(name))][1] for name in names]
+        return sorted({place for span in spans for place in range(span.start, span.stop)})
 
-    def with_missing_counts(self, counts: Mapping[int, int]) -> "TableEncoder":
-        """Return the encoder with a whole table's counts of empty cells, not its sample's."""
-        plans = [
-            replace(plan, n_missing=counts[index]) if plan.feature_names else plan
-            for index, plan in enumerate(self.columns)
-        ]
+    def weighted(self, weight: FloatArray) -> "TableEncoder":
+        """Return the encoder whose features are multiplied by these weights."""
+        return replace(self, scaling=replace(self.scaling, weight=weight))
+
+    def with_held_dates(self) -> "TableEncoder":
+        """Return the encoder that takes a date past the training ones for the nearest of those."""
+        plans = [replace(p, is_held=True) if isinstance(p, DatePlan) else p for p in self.columns]
         return replace(self, columns=plans)
-
-    @property
-    def _used(self) -> list[ColumnPlan]:
-        return [plan for plan in self.columns if plan.feature_names]
 
 
 def _coordinates(plans: Sequence[ColumnPlan]) -> list[str]:
     return [plan.name for kind in geo.KINDS for plan in plans if plan.kind == kind]
 
 
-def _placed(columns: Columns, coordinates: list[str]) -> list[Matrix]:
-    return [geo.read_points(columns, coordinates)] if coordinates else []
+def _placed(columns: Columns, coordinates: list[str]) -> list[Part]:
+    return [Part(geo.read_points(columns, coordinates), Role.PLACE)] if coordinates else []
 
 
-def _lagged(columns: Columns, target: str | None, lags: int) -> list[Matrix]:
+def _lagged(columns: Columns, target: str | None, lags: int) -> list[Part]:
     if not lags:
         return []
-    return np.hsplit(lag(columns.numbers(columns.find(str(target))), lags), lags)
+    return list(map(Part, np.hsplit(lag(columns.numbers(columns.find(str(target))), lags), lags)))
 
 
-def _sparse(columns: Columns, width: int) -> list[Matrix]:
+def _sparse(columns: Columns, width: int) -> list[Part]:
     if not width:
         return []
     if columns.matrix is None:
@@ -142,4 +154,4 @@ def _sparse(columns: Columns, width: int) -> list[Matrix]:
     if matrix[:, width:].nnz:
         warn("The rows have features past the model's last one, which are left out.")
     matrix.resize((len(columns), width))
-    return [matrix]
+    return [Part(matrix)]

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from maxmargin.base.arrays import FloatArray
 from maxmargin.base.errors import warn
 from maxmargin.table.columns import Columns, name_columns
+from maxmargin.table.encoding.dates import MONTHS
 from maxmargin.table.encoding.vectors import vector_width
 from maxmargin.table.numbers import matches
 from maxmargin.table.remedies import Remedy
@@ -29,7 +30,7 @@ _KEY_NAME = re.compile(
 _COUNTER_NAME = re.compile(r"(?i)(no|nr|#|index|idx|row)\.?")  # NO is also a gas.
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas writes its own
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)($|[\W_])|_at$")
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
+_MONTH = f"({'|'.join(MONTHS)})[a-z]*\\.?"
 _DATE = (
     "(?i)^([a-z]{3,9},? )?("
     "[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{4}-(0[1-9]|1[0-2])$|"

@@ -1,51 +1,39 @@
-"""What is done with one column, and the warnings about its cells in a later table."""
+"""What is made of one column. Model files hold these plans, so their results cannot change."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense
-from maxmargin.base.errors import InputError, warn
-from maxmargin.table.columns import Columns, check_width, fold
-from maxmargin.table.encoding.kinds import MAX_CATEGORIES, infer_kind
-from maxmargin.table.encoding.vectors import read_vectors, vector_width
-from maxmargin.table.remedies import Remedy
+from maxmargin.base.arrays import FloatArray, Matrix, dense
+from maxmargin.table.columns import Columns
+from maxmargin.table.encoding import dates
+from maxmargin.table.encoding.levels import match_levels
+from maxmargin.table.encoding.surprises import ColumnWarnings, CountedWarning
+from maxmargin.table.encoding.vectors import read_vectors
+from maxmargin.table.encoding.words import weigh_words
 
 _DENSE_UP_TO = 200  # categories; dense features are faster, and sparse ones take less memory
 _FAR = 20  # training ranges, from which a median suggests other units; fewer warn of mere drift
 
 
-class _CountedWarning(NamedTuple):
-    """A warning, with any count of cells in its middle."""
+class Role(Enum):
+    """How some features may be scaled."""
 
-    before: str
-    n_cells: int = 0
-    after: str = ""
+    NUMBER = auto()  # on its own, and tamed if it has a long tail
+    PLAIN = auto()  # on its own, if it is one column. Several 0/1 marks stay as they are.
+    VECTOR = auto()  # by one unit for all, which keeps their distances and directions true
+    PLACE = auto()  # by the unit of the widest, so that it counts as one number would
+    FIXED = auto()  # not at all
 
 
-@dataclass(frozen=True)
-class ColumnWarnings:
-    """The warnings about new rows, which add up over the blocks of a table."""
+class Part(NamedTuple):
+    """Some features of one column, unscaled."""
 
-    found: dict[tuple[str, str], _CountedWarning] = field(default_factory=dict)
-
-    def merge(self, later: "ColumnWarnings") -> "ColumnWarnings":
-        found = dict(self.found)
-        for key, warning in later.found.items():
-            first = found.get(key, warning._replace(n_cells=0))
-            found[key] = first._replace(n_cells=first.n_cells + warning.n_cells)
-        return ColumnWarnings(found)
-
-    def issue(self) -> None:
-        """Warn once of each."""
-        for before, n_cells, after in self.found.values():
-            warn(f"{before}{n_cells:,}{after}" if n_cells else before)
+    values: Matrix
+    role: Role = Role.PLAIN
 
 
 @dataclass(frozen=True)
@@ -60,134 +48,172 @@ class ColumnPlan:
     high: float = 0.0
     levels: list[str] = field(default_factory=list)  # a category's values; "" is a missing one
     width: int | None = None  # the count of a vector's numbers
+    has_flag: bool | None = None  # whether a number's gaps get a feature
+    n_pooled: int | None = None  # rare categories, which share a last feature with unseen ones
 
     @property
     def feature_names(self) -> list[str]:
         """A number has one feature, and a category one for each level, or one for two levels."""
         if self.kind == "number":
-            return [self.name]
+            return [self.name, *[f"{self.name} = (empty)"] * bool(self.has_flag)]
         if self.width:
             return [f"{self.name}[{place}]" for place in range(self.width)]
-        shown = self.levels[1:] if len(self.levels) == 2 else self.levels
-        return [f"{self.name} = {level or '(empty)'}" for level in shown]
+        levels = [*self.levels, *["(other)"] * bool(self.n_pooled)]
+        return [f"{self.name} = {level or '(empty)'}" for level in levels[len(levels) == 2 :]]
+
+    @property
+    def is_required(self) -> bool:
+        """Whether a later table must have the column."""
+        return bool(self.feature_names)
 
     def encode(
         self,
         columns: Columns,
         values: FloatArray | None = None,
         warned: ColumnWarnings | None = None,
-    ) -> Matrix:
-        """Return the column's features, unscaled. `values` are its numbers, if already read."""
+    ) -> list[Part]:
+        """Return the column's features. `values` are its numbers, if already read."""
         index = columns.find(self.name)
         if self.kind == "number":
             values = columns.numbers(index) if values is None else values
             is_empty = np.isnan(values)
             if warned is not None:
                 self._check_numbers(values[~is_empty], len(values), warned)
-            return (np.where(is_empty, self.fill, values) if is_empty.any() else values)[:, None]
+            filled = np.where(is_empty, self.fill, values) if is_empty.any() else values
+            flag = [Part(1.0 * is_empty[:, None])] if self.has_flag else []
+            return [Part(filled[:, None], Role.NUMBER), *flag]
         if self.width:
             vectors = read_vectors(columns.cells[index], self.name, self.width)
-            return np.nan_to_num(vectors, copy=False, nan=self.fill)
+            return [Part(np.nan_to_num(vectors, copy=False, nan=self.fill), Role.VECTOR)]
+        return [Part(self._mark_levels(columns, index, warned))]
+
+    def _mark_levels(self, columns: Columns, index: int, warned: ColumnWarnings | None) -> Matrix:
         distinct, places = columns.distinct(index)
         codes = match_levels(distinct.text(0), self.levels)[places]
+        count = len(self.levels) + bool(self.n_pooled)
+        if self.n_pooled:
+            codes[codes < 0] = count - 1
         if warned is not None and (n_unseen := int(np.count_nonzero(codes < 0))):
             example = distinct.text(0)[places[codes.argmin()]].as_py() or ""
-            warned.found[self.name, "unseen"] = _CountedWarning(
+            warned.found[self.name, "unseen"] = CountedWarning(
                 f"Column {self.name!r} has ",
                 n_unseen,
                 f" cell(s) that the model has not seen, such as {example[:40]!r}. They count as "
                 "none of its categories.",
             )
-        if len(self.levels) == 2:
+        if count == 2:
             return np.where(codes < 0, 0.5, codes)[:, None]
         rows = np.flatnonzero(codes >= 0)
-        shape = len(codes), len(self.levels)
-        marks = sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=shape)
-        return dense(marks) if len(self.levels) <= _DENSE_UP_TO else marks
+        marks = sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(codes), count))
+        return dense(marks) if count <= _DENSE_UP_TO else marks
 
     def _check_numbers(self, known: FloatArray, n_rows: int, warned: ColumnWarnings) -> None:
         if len(known) < n_rows:
-            warned.found[self.name, "filled"] = _CountedWarning(
+            warned.found[self.name, "filled"] = CountedWarning(
                 "Filled ",
                 n_rows - len(known),
                 f" empty cell(s) of {self.name!r} with its training median, {self.fill:g}.",
             )
         middle = float(np.median(known[:: 1 + len(known) // 1000])) if len(known) else self.fill
         if abs(middle - self.fill) > _FAR * (self.high - self.low) > 0:
-            warned.found[self.name, "far"] = _CountedWarning(
+            warned.found[self.name, "far"] = CountedWarning(
                 f"Column {self.name!r} is around {middle:g}, but was from {self.low:g} "
                 f"to {self.high:g} in training. Check its units."
             )
 
 
-def find_levels(text: pa.Array) -> list[str]:
-    """Return the distinct values, whatever their case or spacing, each as most often spelled."""
-    spellings: dict[str, Counter[str]] = {}
-    for entry in pc.value_counts(text.fill_null("")).to_pylist():
-        spellings.setdefault(fold(entry["values"]), Counter())[entry["values"]] = entry["counts"]
-    return [spellings[key].most_common(1)[0][0] for key in sorted(spellings)]
+@dataclass(frozen=True)
+class DatePlan(ColumnPlan):
+    """Some of a date's age before the latest training one, its weekday and its season.
 
-
-def match_levels(text: pa.Array, levels: Sequence[str]) -> IntArray:
-    """Return each cell's place among the levels, or -1."""
-    places = {fold(level): place for place, level in enumerate(levels)}
-    coded = text.fill_null("").dictionary_encode()
-    found = np.array([places.get(fold(value), -1) for value in coded.dictionary.to_pylist()], int)
-    return np.asarray(found[coded.indices.to_numpy()])
-
-
-def plan_columns(
-    columns: Columns, chosen: dict[int, str], keep_one: bool
-) -> tuple[list[ColumnPlan], list[Matrix]]:
-    """Plan every column, and encode those that are used. `chosen` gives some columns' kinds.
-
-    With `keep_one`, a column that only counts the rows is used if nothing else is.
+    `fill`, `low` and `high` count days from 1970.
     """
-    found: list[tuple[str, FloatArray | None]] = [
-        (chosen[index], None) if index in chosen else infer_kind(columns, index)
-        for index in range(len(columns.names))
-    ]
-    if keep_one and not any(kind in ("number", "vector", "category") for kind, _ in found):
-        found = [(kind if values is None else "number", values) for kind, values in found]
-    plans, parts = [], []
-    for index, (kind, values) in enumerate(found):
-        plan = ColumnPlan(columns.names[index], kind)
-        if kind == "number":
-            values = columns.numbers(index) if values is None else values
-            plan = plan_number(plan.name, values)
-        elif kind == "vector":
-            plan = _plan_vector(plan.name, columns.cells[index])
-        elif kind == "category":
-            plan = _plan_category(plan.name, columns.text(index))
-        plans.append(plan)
-        if plan.feature_names:
-            parts.append(plan.encode(columns, values))
-    return plans, parts
 
+    is_day_first: bool | None = None  # None if no training cell needed that to be known
+    has_age: bool = True
+    has_weekday: bool = False
+    has_season: bool = False
+    is_held: bool = (
+        False  # whether later dates count as the latest. A kernel cannot extend a trend.
+    )
 
-def plan_number(name: str, values: FloatArray) -> ColumnPlan:
-    """Plan a column of numbers."""
-    known = values[~np.isnan(values)]
-    if len(known) == 0:
-        return ColumnPlan(name, "empty")
-    low, high = float(known.min()), float(known.max())
-    return ColumnPlan(name, "number", len(values) - len(known), float(np.median(known)), low, high)
+    @property
+    def feature_names(self) -> list[str]:
+        weekdays = [f"{self.name} = {day}" for day in dates.WEEKDAYS] * self.has_weekday
+        season = [f"{self.name}, {axis}" for axis in ("January to July", "April to October")]
+        return [*[f"{self.name}, age in days"] * self.has_age, *weekdays, *season * self.has_season]
 
+    @property
+    def is_required(self) -> bool:
+        """Dates were once left out, so a table may have been made without them."""
+        return False
 
-def _plan_vector(name: str, column: pa.ChunkedArray) -> ColumnPlan:
-    check_width(width := vector_width(column))
-    sample = read_vectors(column[:: 1 + len(column) // 1000], name, width)
-    plan = plan_number(name, sample.ravel())
-    return replace(plan, kind="vector", n_missing=column.null_count, width=width)
+    def read(self, columns: Columns) -> FloatArray:
+        """Return each row's days from 1970, or NaN."""
+        if not columns.has(self.name):
+            return np.full(len(columns), np.nan)
+        return dates.read_days(columns, columns.find(self.name), self.is_day_first)[0]
 
+    def encode(
+        self,
+        columns: Columns,
+        values: FloatArray | None = None,
+        warned: ColumnWarnings | None = None,
+    ) -> list[Part]:
+        days = self.read(columns) if values is None else values
+        is_known = ~np.isnan(days)
+        if warned is not None and not is_known.all():
+            self._warn_of_gaps(columns, int(np.count_nonzero(~is_known)), warned)
+        days = np.where(is_known, days, self.fill)
+        ages = self.high - (days.clip(self.low, self.high) if self.is_held else days)
+        parts = [Part(ages[:, None])] if self.has_age else []
+        if self.has_weekday:
+            parts.append(Part(np.where(is_known[:, None], np.eye(7)[dates.weekday(days)], 1 / 7)))
+        if self.has_season:
+            parts.append(Part(dates.season(days) * is_known[:, None], Role.FIXED))
+        return parts
 
-def _plan_category(name: str, text: pa.Array) -> ColumnPlan:
-    if (count := len(pc.unique(text))) > MAX_CATEGORIES:
-        raise InputError(
-            f"Column {name!r} has {count:,} categories, and the limit is {MAX_CATEGORIES:,}.",
-            Remedy.MANY_CATEGORIES,
+    def _warn_of_gaps(self, columns: Columns, count: int, warned: ColumnWarnings) -> None:
+        warned.found[self.name, "filled"] = (
+            CountedWarning(
+                f"Column {self.name!r} has ",
+                count,
+                " cell(s) without a clear date. They get a typical one.",
+            )
+            if columns.has(self.name)
+            else CountedWarning(
+                f"The table has no column {self.name!r}, so every row gets a typical date."
+            )
         )
-    levels = find_levels(text)
-    if len(levels) == 1:
-        return ColumnPlan(name, "constant")
-    return ColumnPlan(name, "category", text.null_count, levels=levels)
+
+
+@dataclass(frozen=True)
+class TextPlan(ColumnPlan):
+    """A text's words, weighted by TF-IDF. `levels` is the vocabulary."""
+
+    rarities: FloatArray = field(default_factory=lambda: np.empty(0))  # each word's IDF
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.levels) == len(set(self.levels)) == len(self.rarities):
+            raise ValueError("A text's words and their weights do not agree.")
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}: {word}" for word in self.levels]
+
+    @property
+    def is_required(self) -> bool:
+        return True
+
+    def encode(
+        self,
+        columns: Columns,
+        values: FloatArray | None = None,
+        warned: ColumnWarnings | None = None,
+    ) -> list[Part]:
+        words = weigh_words(columns.text(columns.find(self.name)), self.levels, self.rarities)
+        if warned is not None and (count := int(np.count_nonzero(np.diff(words.indptr) == 0))):
+            warned.found[self.name, "unseen"] = CountedWarning(
+                f"Column {self.name!r} has ", count, " text(s) with no word that the model knows."
+            )
+        return [Part(words, Role.FIXED)]

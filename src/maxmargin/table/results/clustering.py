@@ -8,6 +8,9 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, mean_operator
 from maxmargin.cluster.stability import Resamples
+from maxmargin.cluster.typical.members import Members
+from maxmargin.rows.sampling import Sample
+from maxmargin.scoring.nodes import Chain
 from maxmargin.table.columns import Columns
 from maxmargin.table.fitting import Fitted
 from maxmargin.table.model import TableModel
@@ -51,6 +54,15 @@ class Clustering:
     def members(self) -> IntArray:
         """The positions of the rows that are not outliers."""
         return np.flatnonzero(self.labels >= 0)
+
+    def typical_rows(self) -> list[IntArray]:
+        """Return the positions of each cluster's exemplars among these rows."""
+        rows, ones = self.members, np.ones(len(self.members))
+        sample = Sample(self.X[rows], ones, ones.astype(int))
+        members = Members.draw(
+            sample, self.labels[rows], self.model.estimator_.scoring_tree_, self.k
+        )
+        return [rows[own] for own in members.exemplars(Chain())]
 
     def certainty(self) -> FloatArray:
         """Return each cluster's mean probability among its own rows, or 0 if none was drawn."""

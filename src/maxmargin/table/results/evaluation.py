@@ -1,41 +1,34 @@
-"""How well a model predicts: cross-validation, and tallies that add up over a table's blocks."""
+"""How well a model predicts, in folds or on another table, and beside baselines."""
 
-import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
-from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
-from maxmargin.base.progress import stage
+from maxmargin.base.arrays import IntArray
 from maxmargin.classify.certificate import Certificate, certify_counts
 from maxmargin.classify.repeats import Repeats
 from maxmargin.rows.moments import Moments
 from maxmargin.table.columns import Columns
-from maxmargin.table.encoding.plans import ColumnWarnings
+from maxmargin.table.encoding.scaling import weigh_features
+from maxmargin.table.encoding.surprises import ColumnWarnings
 from maxmargin.table.fingerprint import Fingerprint
-from maxmargin.table.model import TableModel, new_estimator
+from maxmargin.table.model import TableModel
 from maxmargin.table.predictor import Predictor
+from maxmargin.table.results.baselines import (
+    Baseline,
+    constant_baseline,
+    linear_baseline,
+    series_baselines,
+)
+from maxmargin.table.results.predictions import Predictions
+from maxmargin.table.results.validation import Folds, calibrate_by_folds, cross_validate
 from maxmargin.table.source import TableBlock, TableSource
-from maxmargin.table.targets import Encoded, with_targets
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """True and predicted values. Of a classifier, each pair of them once, with its count."""
-
-    truth: NDArray[Any]
-    predicted: NDArray[Any]
-    counts: NDArray[Any] | None = None
-
-    @classmethod
-    def of_classes(cls, pairs: Counter[tuple[Any, Any]]) -> "Outcomes":
-        truth, predicted = zip(*pairs, strict=True)
-        return cls(np.array(truth), np.array(predicted), np.array(list(pairs.values())))
+from maxmargin.table.targets import Encoded, Targets
 
 
 @dataclass(frozen=True)
@@ -55,6 +48,11 @@ class Tally:
         values = np.column_stack([truth, np.abs(errors), errors**2, np.abs(truth - median)])
         return cls(Counter(), Moments.of(values, full=False))
 
+    def outcomes(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """Return each true and predicted class that occur together, and how often."""
+        truth, predicted = zip(*self.pairs, strict=True)
+        return np.array(truth), np.array(predicted), np.array(list(self.pairs.values()))
+
     def merge(self, later: "Tally") -> "Tally":
         a, b = self.moments, later.moments
         return Tally(self.pairs + later.pairs, a.merge(b) if a and b else a or b)
@@ -66,37 +64,48 @@ class Evaluation:
 
     method: str
     tally: Tally
-    outcomes: Outcomes  # for a regressor on a streamed table, of its sample
+    found: Predictions  # of a streamed table, for its sample
+    rows: Encoded  # that sample, as the fitted estimator sees it
+    baselines: list[Baseline]
     certificate: Certificate | None = None
     overlap: float = 0.0  # the share of rows that were trained on, which voids a certificate
 
+    @property
+    def table_rows(self) -> IntArray:
+        """The positions in the sample of the rows that were predicted."""
+        return np.flatnonzero(self.rows.used)[self.found.positions]
 
-def cross_validate(
-    model: TableModel, rows: Encoded, n_folds: int, seed: int, is_sample: bool
+
+def evaluate_folds(
+    model: TableModel, table: TableSource, folds: Folds, found: Predictions | None = None
 ) -> Evaluation:
-    """Measure the predictions of models that did not see the rows."""
-    assert rows.y is not None
-    if is_classifier(model.estimator):
-        n_folds = min(n_folds, int(np.unique(rows.y, return_counts=True)[1].min(initial=n_folds)))
-    if not 2 <= n_folds < len(rows.y):
-        raise ValueError("There are too few rows, or too few of some class.")
-    method = f"{n_folds}-fold cross-validation" + " of a sample" * is_sample
-    if model.lags or getattr(model.estimator, "neighborhood", None) == "causal":
-        method, folds = f"walk-forward over {n_folds} spans", TimeSeriesSplit(n_folds)
-    else:
-        splitter = StratifiedKFold if is_classifier(model.estimator) else KFold
-        folds = splitter(n_folds, shuffle=True, random_state=seed)
-    truths, predictions = [], []
-    with stage("Cross-validating", n_folds, hide_inner=True) as advance, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The fit to all the rows gives them once.
-        for train, test in folds.split(rows.X, rows.y):
-            estimator = new_estimator(model, model.encoder_).fit(rows.X[train], rows.y[train])
-            truths.append(rows.y[test])
-            predictions.append(estimator.predict(rows.X[test]))
-            advance(1)
-    truth, predicted = np.concatenate(truths), np.concatenate(predictions)
-    median = None if is_classifier(model.estimator) else float(np.median(truth))
-    return Evaluation(method, Tally.of(truth, predicted, median), Outcomes(truth, predicted))
+    """Cross-validate a fitted model, unless `found` has its predictions for these folds.
+
+    A classifier gets its probabilities from them.
+    """
+    found = calibrate_by_folds(model, found or cross_validate(model, model.encoder_, folds))
+    rows, columns = folds.rows, table.sample
+    baselines = [
+        *_plain_baselines(model, columns, rows, found),
+        linear_baseline(folds, is_classifier(model)),
+    ]
+    if not model.weights:  # Those of relevance come after the folds' features.
+        rows = replace(rows, X=weigh_features(rows.X, model.encoder_.scaling.weight))
+    median = None if is_classifier(model) else float(np.median(found.truth))
+    method = folds.name + " of a sample" * (len(columns) < len(table))
+    return Evaluation(
+        method, Tally.of(found.truth, found.predicted, median), found, rows, baselines
+    )
+
+
+def _plain_baselines(
+    model: TableModel, columns: Columns, rows: Encoded, found: Predictions
+) -> list[Baseline]:
+    if not model.lags:
+        return [constant_baseline(found)]
+    series = columns.numbers(columns.find(str(model.target)))
+    judged = np.flatnonzero(rows.used)[found.positions]
+    return [constant_baseline(found), *series_baselines(series, judged, found)]
 
 
 @dataclass(frozen=True)
@@ -115,32 +124,25 @@ class _Trial:
 def evaluate_table(model: TableModel, table: TableSource, confidence: float) -> Evaluation:
     """Measure a model on every row that has a target, and certify a classifier."""
     predictor, fingerprint = Predictor.of(model.encoder_, model.estimator_), model.fingerprint_
-    outcomes = median = None
-    no_rows = ValueError(f"No row has a value of {model.target!r} to use.")
-    if not is_classifier(model.estimator):  # The picture and the median come from the sample.
-        rows = _encode(predictor, table.sample)
-        if rows.y is None or len(rows.y) == 0:
-            raise no_rows
-        outcomes, median = Outcomes(rows.y, predictor.predict(rows.X)), float(np.median(rows.y))
+    rows = _encode(predictor, table.sample)
+    if rows.y is None or len(rows.y) == 0:
+        where = " of the table's sample" * (len(table.sample) < len(table))
+        raise ValueError(f"No row{where} has a value of {model.target!r} to use.")
+    found = Predictions.of(model.estimator_, rows.X, rows.y, np.arange(len(rows.y)))
+    median = None if is_classifier(model) else float(np.median(rows.y))
     trial = table.map_reduce(
         partial(_try, predictor, fingerprint, median), _Trial.merge, "Evaluating"
     )
     trial.warned.issue()
-    if outcomes is not None:
-        return Evaluation("this table", trial.tally, outcomes)
-    if not trial.tally.pairs:
-        raise no_rows
-    outcomes = Outcomes.of_classes(trial.tally.pairs)
-    assert outcomes.counts is not None
-    certificate = certify_counts(
-        outcomes.truth, outcomes.predicted, outcomes.counts, model.classes_, confidence
-    )
-    overlap = fingerprint.overlap(trial.compared) if fingerprint else 0.0
-    if not overlap:
-        trial.repeats.warn_of_copies()
-    return Evaluation(
-        "this table", trial.tally, outcomes, None if overlap else certificate, overlap
-    )
+    baselines = _plain_baselines(model, table.sample, rows, found)
+    evaluation = Evaluation("this table", trial.tally, found, rows, baselines)
+    if median is not None:
+        return evaluation
+    certificate = certify_counts(*trial.tally.outcomes(), model.classes_, confidence)
+    if overlap := fingerprint.overlap(trial.compared) if fingerprint else 0.0:
+        return replace(evaluation, overlap=overlap)
+    trial.repeats.warn_of_copies()
+    return replace(evaluation, certificate=certificate)
 
 
 def _encode(
@@ -148,7 +150,7 @@ def _encode(
 ) -> Encoded:
     encoder, classes = predictor.encoder, getattr(predictor.estimator, "classes_", None)
     features = encoder.transform(columns, warned)
-    return with_targets(features, columns, str(encoder.target), classes is not None, classes)
+    return Targets.read(columns, str(encoder.target), classes is not None, classes).beside(features)
 
 
 def _try(

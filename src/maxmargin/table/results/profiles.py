@@ -1,8 +1,23 @@
 """What sets each cluster apart."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import stats
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, column_moments, dense, mean_operator
+from maxmargin.table.columns import Columns
+from maxmargin.table.encoding.encoder import TableEncoder
+from maxmargin.table.encoding.levels import match_levels
+from maxmargin.table.encoding.plans import ColumnPlan, DatePlan
+from maxmargin.table.encoding.words import find_vocabulary, weigh_words
+
+_PROFILED_ROWS, _DESCRIBED_TEXTS = 200_000, 20_000
+_MOST_COLUMNS, _MOST_LEVELS, _TOP_WORDS = 100, 6, 6
 
 
 def compare_clusters(
@@ -19,3 +34,113 @@ def compare_clusters(
     outside = np.where(others, (len(labels) * mean - sizes * inside) / np.maximum(others, 1), mean)
     varies = variance > 1e-24 * mean**2
     return inside, outside, (inside - outside) / np.where(varies, np.sqrt(variance), np.inf)
+
+
+@dataclass(frozen=True)
+class ProfileLine:
+    """One figure for each cluster, in the table's own units."""
+
+    column: str
+    measure: str  # "median", "date" for the median of days from 1970, or "share"
+    category: str | None
+    values: FloatArray  # NaN where a cluster has no such cell
+    overall: float
+    contrasts: FloatArray  # with all the rows, in standard deviations of ranks or of marks
+
+
+def profile_columns(
+    encoder: TableEncoder, columns: Columns, labels: IntArray, k: int
+) -> list[ProfileLine]:
+    """Return lines for the numbers, dates and categories. Of very many, those that differ most."""
+    rows = _spread_rows(labels, _PROFILED_ROWS)
+    plans = [plan for plan, _ in encoder.spans if plan.kind in ("number", "age", "category")]
+    columns = replace(columns, cells=columns.cells.take(rows), positions=None)
+    lines = [list(_profile(plan, columns, labels[rows], k)) for plan in plans]
+    telling = [-max((np.abs(line.contrasts).max() for line in own), default=0) for own in lines]
+    return [
+        line
+        for i in np.sort(np.argsort(telling, kind="stable")[:_MOST_COLUMNS])
+        for line in lines[i]
+    ]
+
+
+def _spread_rows(labels: IntArray, most: int) -> IntArray:
+    rows = np.flatnonzero(labels >= 0)
+    return (
+        rows
+        if len(rows) <= most
+        else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    )
+
+
+def _profile(plan: ColumnPlan, columns: Columns, labels: IntArray, k: int) -> Iterator[ProfileLine]:
+    index = columns.find(plan.name)
+    if plan.kind == "category":
+        codes, names = match_levels(columns.text(index), plan.levels), [*plan.levels, "(other)"]
+        yield from _shares(plan.name, codes % len(names), names, labels, k)
+        return
+    values = plan.read(columns) if isinstance(plan, DatePlan) else columns.numbers(index)
+    is_known = ~np.isnan(values)
+    if is_known.any() and np.isin(values[is_known], (0, 1)).all():  # A median would say little.
+        yield from _shares(plan.name, values[is_known].astype(int), ["0", "1"], labels[is_known], k)
+    elif is_known.any():
+        measure = "date" if isinstance(plan, DatePlan) else "median"
+        yield _medians(plan.name, measure, values[is_known], labels[is_known], k)
+    if plan.has_flag:
+        yield from _shares(plan.name, 1 * ~is_known, ["", "(empty)"], labels, k)
+
+
+def _medians(name: str, measure: str, values: FloatArray, labels: IntArray, k: int) -> ProfileLine:
+    groups = np.split(
+        values[np.argsort(labels, kind="stable")], np.bincount(labels, minlength=k).cumsum()[:-1]
+    )
+    medians = np.array([np.median(group) if len(group) else np.nan for group in groups])
+    ranks = stats.rankdata(values)
+    means = mean_operator(labels, np.ones(len(labels)), k) @ (ranks - ranks.mean())
+    return ProfileLine(
+        name, measure, None, medians, float(np.median(values)), means / (ranks.std() or 1.0)
+    )
+
+
+def _shares(
+    name: str, codes: IntArray, levels: list[str], labels: IntArray, k: int
+) -> Iterator[ProfileLine]:
+    counts = np.bincount(
+        labels.astype(np.int64) * len(levels) + codes, minlength=k * len(levels)
+    ).reshape(k, -1)
+    sizes, overall = counts.sum(axis=1, keepdims=True), counts.sum(axis=0) / counts.sum()
+    shares = np.where(sizes, counts / sizes.clip(1), np.nan)
+    gaps = np.nan_to_num(shares - overall)
+    used = np.flatnonzero(overall)
+    used = used[1:] if len(used) == 2 else used  # The other is the rest.
+    for j in np.sort(
+        used[np.argsort(-np.abs(gaps[:, used]).max(axis=0), kind="stable")[:_MOST_LEVELS]]
+    ):
+        contrasts = gaps[:, j] / max(np.sqrt(overall[j] * (1 - overall[j])), 0.3)
+        yield ProfileLine(
+            name, "share", levels[j] or "(empty)", shares[:, j], float(overall[j]), contrasts
+        )
+
+
+def find_top_words(
+    encoder: TableEncoder, columns: Columns, labels: IntArray, k: int
+) -> list[list[str]]:
+    """Return the words that many of a cluster's texts have and few others', if there are texts."""
+    names = [plan.name for plan in encoder.columns if plan.kind in ("text", "description")]
+    rows = _spread_rows(labels, _DESCRIBED_TEXTS)
+    texts = [columns.text(columns.find(name)).take(rows).fill_null("") for name in names]
+    if not texts:
+        return []
+    joined = pc.binary_join_element_wise(*texts, pa.scalar(" ", texts[0].type))
+    words, rarities = find_vocabulary(joined)
+    if not words:
+        return []
+    inside, outside, _ = compare_clusters(
+        1.0 * (weigh_words(joined, words, rarities) > 0), labels[rows], k
+    )
+    gains = inside * np.log((inside + 0.005) / (outside.clip(0.0) + 0.005))
+    gains[:, [word in ENGLISH_STOP_WORDS for word in words]] = 0.0
+    return [
+        [words[j] for j in np.argsort(-own, kind="stable")[:_TOP_WORDS] if own[j] > 0]
+        for own in gains
+    ]

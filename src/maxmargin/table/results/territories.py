@@ -29,7 +29,7 @@ def find_territories(
     numbers = [plan.name for plan in encoder.columns if plan.kind == "number"]
     if not encoder.coordinates and not len(numbers) == encoder.n_features <= _MOST_COLUMNS:
         return None
-    rows = encoder.unscale(X, encoder.place_features if encoder.coordinates else slice(None))
+    rows = encoder.scaling.undo(X, encoder.place_features if encoder.coordinates else slice(None))
     members, labels = rows[labels >= 0], labels[labels >= 0]
     centres, radii = mean_operator(labels, np.ones(len(labels)), k) @ members, np.zeros(k)
     if not encoder.coordinates:

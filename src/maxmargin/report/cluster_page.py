@@ -1,0 +1,150 @@
+"""The report on a table's clusters."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from maxmargin import plot
+from maxmargin.base.arrays import IntArray
+from maxmargin.plot.territories import territory_map
+from maxmargin.report import cluster_text as words
+from maxmargin.report import html
+from maxmargin.report.models import Summary
+from maxmargin.report.text import tell_method
+from maxmargin.table.columns import as_text
+from maxmargin.table.results.clustering import Clustering
+from maxmargin.table.results.territories import Territories
+
+_CLUSTERS_ABREAST = 10  # in one table of the profile, which must fit on paper
+_MOST_LINES, _MOST_SHOWN_COLUMNS, _MOST_CHARACTERS = 40, 8, 160
+_TYPICAL_ROWS, _JUDGED_ROWS = 3, 20_000
+
+
+def cluster_page(
+    title: str, summary: Summary, found: Clustering, places: Territories | None
+) -> str:
+    """Report on the clusters of the training rows, or of a sample of them."""
+    encoder, clusters = found.model.encoder_, summary["clusters"]
+    is_map_alone = bool(encoder.coordinates) and encoder.n_features == 3
+    overview = _overview(clusters, has_traits=not is_map_alone) + html.lines(
+        words.tell_trust(summary)
+    )
+    picture = _picture(found, places, list(map(words.title_of, clusters)))
+    if len(found.labels) < found.n_rows:
+        overview += html.lines(
+            [f"All but the sizes are of a sample of {len(found.labels):,} rows."]
+        )
+    sections = {"Clusters": picture + overview}
+    if summary["profile"]:
+        sections["Profile"] = _profile(summary)
+    if not is_map_alone:
+        typical = [own[: _TYPICAL_ROWS if found.k <= 20 else 1] for own in found.typical_rows()]
+        sections["Typical rows"] = _rows(summary, found, np.concatenate(typical))
+    if found.k > 1:
+        sections["The least certain rows"] = _rows(summary, found, *_least_certain(found))
+    sections["Data and model"] = html.lines(tell_method(summary))
+    return html.page(title, summary["warnings"], sections)
+
+
+def _overview(clusters: list[Summary], has_traits: bool) -> str:
+    headings, *cells = words.tell_groups(clusters)
+    rows = [
+        [
+            words.title_of(c),
+            f"{c['size']:,}",
+            f"{c['share']:.1%}",
+            *own,
+            *[words.tell_traits(c)] * has_traits,
+        ]
+        for c, own in zip(clusters, cells, strict=True)
+    ]
+    about = "What sets it apart" + " (its mean vs the other rows')" * any(
+        c["traits"] for c in clusters
+    )
+    return html.table(
+        ["Cluster", "Rows", "Share", *map(str.capitalize, headings), *[about] * has_traits], rows
+    )
+
+
+def _picture(found: Clustering, places: Territories | None, titles: list[str]) -> str:
+    if places is not None and len(places.names) == 2:
+        return html.figure(
+            partial(territory_map, places, found.labels, titles), "The groups, where they lie."
+        )
+    named = np.array([*titles, "-1"])[found.labels] if found.k <= 10 else found.labels
+    return html.figure(
+        partial(plot.cluster_map, found.X, named),
+        "A flat map of the rows. Near points are alike, but long distances and sizes mean little.",
+    ) + html.figure(partial(plot.cluster_sizes, named), "The size of each cluster.")
+
+
+def _telling_lines(summary: Summary) -> list[Summary]:
+    """Return the profile's lines, those in which the clusters differ most first."""
+    shares = np.array([c["share"] for c in summary["clusters"]])
+    return sorted(summary["profile"], key=lambda line: -shares @ np.square(line["contrasts"]))
+
+
+def _profile(summary: Summary) -> str:
+    clusters, telling = summary["clusters"], _telling_lines(summary)[:_MOST_LINES]
+    lines = [line for line in summary["profile"] if line in telling]
+    note = "Numbers are medians, and categories are shares. Red is above the rest, and blue below."
+    if len(lines) < len(summary["profile"]):
+        note += f" These are the {len(lines)} lines in which the clusters differ most."
+    tables = []
+    for start in range(0, len(clusters), _CLUSTERS_ABREAST):
+        some = range(start, min(start + _CLUSTERS_ABREAST, len(clusters)))
+        rows = [
+            [
+                words.label_line(line),
+                *(
+                    html.Shaded(words.tell_value(line, line["clusters"][c]), line["contrasts"][c])
+                    for c in some
+                ),
+                words.tell_value(line, line["all"]),
+            ]
+            for line in lines
+        ]
+        titles = [words.title_of(clusters[c]) for c in some]
+        tables.append(html.table(["Cluster", *titles, "All"], rows, of_figures=True))
+    return html.lines([note]) + "".join(tables)
+
+
+def _least_certain(found: Clustering) -> tuple[IntArray, IntArray]:
+    """Return the rows that lead by least, and the cluster that each is nearly in."""
+    rows = found.members[:: 1 + len(found.members) // _JUDGED_ROWS]
+    scores, every = found.model.estimator_.decision_function(found.X[rows]), np.arange(len(rows))
+    own = scores[every, found.labels[rows]]
+    scores[every, found.labels[rows]] = -np.inf
+    chosen = np.argsort(own - scores.max(axis=1), kind="stable")[:10]
+    return rows[chosen], scores[chosen].argmax(axis=1)
+
+
+def _rows(
+    summary: Summary, found: Clustering, rows: IntArray, rivals: IntArray | None = None
+) -> str:
+    """Tabulate some rows as they were typed, with their numbers in the whole table."""
+    titles, columns = np.array(list(map(words.title_of, summary["clusters"]))), found.columns
+    numbers = 1 + (rows if columns.positions is None else columns.positions[rows])
+    shown = columns.cells.select(_columns_to_show(summary)).take(rows)
+    cells = [list(map(_shorten, as_text(column).fill_null("").to_pylist())) for column in shown]
+    first = {"Cluster": titles[found.labels[rows]]} | (
+        {} if rivals is None else {"Nearly in": titles[rivals]}
+    )
+    return html.table(
+        [*first, "Row", *shown.column_names], zip(*first.values(), numbers, *cells, strict=True)
+    )
+
+
+def _columns_to_show(summary: Summary) -> Sequence[int]:
+    """Return an identifier, any texts and the most telling columns, in the table's order."""
+    columns, telling = summary["columns"], [line["column"] for line in _telling_lines(summary)]
+    identifiers = [c["name"] for c in columns if c["kind"] == "identifier"][:1]
+    texts = [c["name"] for c in columns if c["kind"] in ("text", "description")]
+    rest = [c["name"] for c in columns[:_MOST_SHOWN_COLUMNS] if c["kind"] != "vector"]
+    wanted = list(dict.fromkeys([*identifiers, *texts, *telling, *rest]))[:_MOST_SHOWN_COLUMNS]
+    return [index for index, column in enumerate(columns) if column["name"] in wanted]
+
+
+def _shorten(cell: str) -> str:
+    return cell if len(cell) <= _MOST_CHARACTERS else cell[: _MOST_CHARACTERS - 1] + "…"

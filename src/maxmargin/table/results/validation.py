@@ -1,0 +1,94 @@
+"""Cross-validation."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
+
+from maxmargin.base.arrays import IntArray
+from maxmargin.base.progress import stage
+from maxmargin.classify.calibration import fit_link
+from maxmargin.table.encoding.encoder import TableEncoder
+from maxmargin.table.encoding.scaling import weigh_features
+from maxmargin.table.model import TableModel
+from maxmargin.table.results.predictions import Predictions
+from maxmargin.table.targets import Encoded
+from maxmargin.table.training import find_relevance, new_estimator
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Some rows, divided into those to train on and those to test, several times."""
+
+    rows: Encoded
+    splits: list[tuple[IntArray, IntArray]]
+    name: str
+
+    @classmethod
+    def of(cls, model: TableModel, rows: Encoded, count: int, seed: int) -> "Folds":
+        assert rows.y is not None
+        if is_classifier(model):
+            count = min(count, int(np.unique(rows.y, return_counts=True)[1].min(initial=count)))
+        if not 2 <= count < len(rows.y):
+            raise ValueError("There are too few rows, or too few of some class.")
+        if is_series(model):
+            name, splitter = f"walk-forward over {count} spans", TimeSeriesSplit(count)
+        else:
+            kind = StratifiedKFold if is_classifier(model) else KFold
+            name, splitter = (
+                f"{count}-fold cross-validation",
+                kind(count, shuffle=True, random_state=seed),
+            )
+        return cls(rows, list(splitter.split(rows.X, rows.y)), name)
+
+    def run(self, predict: Callable[[IntArray, IntArray], Predictions], title: str) -> Predictions:
+        """Join what a function predicts for each fold's test rows from its training rows."""
+        parts = []
+        with stage(title, len(self.splits), hide_inner=True) as advance, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The fit to all the rows gives them once.
+            for train, test in self.splits:
+                parts.append(predict(train, test))
+                advance(1)
+        return Predictions.join(parts)
+
+
+def is_series(model: TableModel) -> bool:
+    """Say whether a model's rows are in time order."""
+    given = model.estimator.get_params()
+    return (
+        bool(model.lags) or given.get("neighborhood") == "causal" or not given.get("shuffle", True)
+    )
+
+
+def cross_validate(model: TableModel, encoder: TableEncoder, folds: Folds) -> Predictions:
+    """Return the predictions of models that did not see the rows. They have no probabilities."""
+    return folds.run(partial(_predict_fold, model, encoder, folds.rows), "Cross-validating")
+
+
+def _predict_fold(
+    model: TableModel, encoder: TableEncoder, rows: Encoded, train: IntArray, test: IntArray
+) -> Predictions:
+    assert rows.y is not None
+    known, estimator = rows.select(train), new_estimator(model, encoder)
+    if is_classifier(
+        estimator
+    ):  # Its own calibration would be a cross-validation within each fold.
+        estimator.set_params(probability=False)
+    weight = find_relevance(model, known)
+    estimator.fit(weigh_features(known.X, weight), known.y)
+    return Predictions.of(estimator, weigh_features(rows.X[test], weight), rows.y[test], test)
+
+
+def calibrate_by_folds(model: TableModel, found: Predictions) -> Predictions:
+    """Give a fitted classifier probabilities from the folds' scores, which saves it five fits."""
+    if found.scores is None:
+        return found
+    estimator, y = model.estimator_, np.searchsorted(model.classes_, found.truth)
+    counts = np.bincount(y, minlength=len(model.classes_)).clip(1)
+    estimator.link_ = fit_link(found.scores, y, np.ones(len(y)), counts / counts.sum())
+    estimator.probability = model.estimator.probability = True
+    return replace(found, chances=estimator.link_(found.scores))

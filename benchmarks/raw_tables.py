@@ -23,7 +23,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import Normalizer, OneHotEncoder, PowerTransformer, StandardScaler
 
 from maxmargin import MaxMarginClustering, TableModel
 
@@ -43,22 +43,36 @@ def segments() -> None:
     ranks = table.rank()
     header(
         "Four segments of the loans' money",
-        ["Scale", "Rank variance explained", "ARI of resamples"],
+        ["Method", "Rank variance explained", "ARI between 80% samples", "Between bootstraps"],
     )
-    for scale in ("auto", "range"):
-        models = [
-            TableModel(MaxMarginClustering(4, random_state=s), scale=scale) for s in range(10)
-        ]
+    for name, make in {
+        "Ours": lambda seed: TableModel(MaxMarginClustering(4, random_state=seed)),
+        "Ours, scaled by range": lambda seed: TableModel(
+            MaxMarginClustering(4, random_state=seed), scale="range"
+        ),
+        "PowerTransformer and KMeans": lambda seed: make_pipeline(
+            SimpleImputer(strategy="median"),
+            PowerTransformer(),
+            KMeans(4, n_init=10, random_state=seed),
+        ),
+    }.items():
+        models = list(map(make, range(20)))
         labels = [model.fit_predict(table) for model in models[:3]]
         explained = [
             (ranks.groupby(each).transform("mean").var() / ranks.var()).mean() for each in labels
         ]
-        found = [
-            model.fit(table.sample(frac=1, replace=True, random_state=seed)).predict(table)
-            for seed, model in enumerate(models)
+        each = [
+            _agreement(models, table, **how)
+            for how in ({"frac": 0.8}, {"frac": 1, "replace": True})
         ]
-        agreement = [ari(*pair) for pair in itertools.combinations(found, 2)]
-        row(scale, f"{np.mean(explained):.1%}", f"{np.mean(agreement):.2f}")
+        row(name, f"{np.mean(explained):.1%}", *np.round(each, 2))
+
+
+def _agreement(models: list, table: pd.DataFrame, **how: object) -> float:
+    found = [
+        m.fit(table.sample(random_state=s, **how)).predict(table) for s, m in enumerate(models)
+    ]
+    return np.mean([ari(*pair) for pair in itertools.combinations(found, 2)])
 
 
 def topics() -> None:

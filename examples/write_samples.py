@@ -32,6 +32,16 @@ for number in range(3):
 shops = {"latitude": rng.normal(52, 1, 300), "longitude": rng.normal(9, 2, 300)}
 csv.write_csv(pa.table(shops | {"demand": rng.integers(1, 20, 300)}), "shops.csv")
 
+words = np.array(["card lost stolen blocked", "loan rate term repay", "app login crash reset"])
+topic = rng.integers(3, size=200)
+messages = [" ".join(rng.choice([*own.split(), "my", "please", "help"], 6)) for own in words[topic]]
+csv.write_csv(pa.table({"message": messages}), "tickets.csv")
+np.save("tickets.npy", np.eye(3, 16)[topic] + 0.1 * rng.normal(size=(200, 16)))
+
+days = np.datetime64("2024-01-01") + np.arange(214)
+sales = (100 - 40 * ~np.is_busday(days) + 5 * rng.normal(size=len(days))).round()
+csv.write_csv(pa.table({"day": days, "sales": [*sales[:-14], *[None] * 14]}), "sales.csv")
+
 time = np.arange(20 * 16_000) / 16_000
 voice = sum(np.sin(2 * np.pi * 130 * n * time) / n for n in range(1, 12))
 syllables = np.sin(4 * np.pi * time) ** 2 * (time % 5 > 3)

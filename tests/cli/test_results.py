@@ -251,3 +251,13 @@ def test_a_streamed_table_gets_the_same_columns_from_counts_of_all_its_rows(monk
     assert all(
         whole[i][key] for i, key in enumerate(["is_tamed", "n_pooled", "has_flag", "has_season"])
     )
+
+
+def test_other_columns_describe_topics_and_shape_them_only_if_named(notes):
+    extra = {"desk": np.where(np.arange(N) < 120, "north", "south"), "odd": ["1"] * 239 + ["oops"]}
+    pd.read_csv("n.csv").assign(**extra).to_csv("n.csv", index=False)
+    found = summary("cluster n.csv -k 3 --text note -o out.csv")
+    assert ari(GROUP, pd.read_csv("out.csv")["cluster"]) == 1
+    assert [line["clusters"] for line in found["profile"]] == [[0.5] * 3]
+    rows = rows_of("cluster n.csv -k 2 --text note --weight desk=3")
+    assert ari(rows["desk"], rows["cluster"]) == 1

@@ -12,6 +12,7 @@ from maxmargin.cli.options import option
 from maxmargin.cli.run import Run, running
 
 if TYPE_CHECKING:
+    from maxmargin.table.columns import Columns
     from maxmargin.table.results.clustering import Clustering
     from maxmargin.table.results.territories import Territories
 
@@ -21,6 +22,7 @@ _METHODS = {
     "svrmkc": "SVRMKC",
     "svrm3c": "SVRM3C",
 }
+_DOCUMENT_DENSITY = 0.02
 _BINARY = ("svrmmc", "svrmkc")
 
 
@@ -122,6 +124,13 @@ def cluster(
         )
         needs_whole = f"--method {method}" if method != "maxmargin" else "--load" if load else None
         source, loads = read_table(run, table, needs_whole), None
+        if (
+            method == "maxmargin"
+            and scale == "auto"
+            and not settings
+            and _are_documents(source.head)
+        ):
+            fitted.estimator.set_params(metric="cosine")
         if load is not None:
             loads = source.sample.numbers_within(load, 0, math.inf, "a load of at least 0")
             fitted.set_params(ignore=[*fitted.ignore, load])
@@ -160,6 +169,12 @@ def _check_options(given: dict[str, Any]) -> None:
         raise ValueError(f"--geo takes two columns, such as latitude,longitude, not {geo!r}.")
     if method in _BINARY and k != "2":
         raise ValueError(f"--method {method} finds two clusters. For more, use svrm3c.")
+
+
+def _are_documents(columns: "Columns") -> bool:
+    """Say whether rows are wide and almost empty, so that their lengths would mislead."""
+    matrix = columns.matrix
+    return matrix is not None and matrix.nnz < _DOCUMENT_DENSITY * math.prod(matrix.shape)
 
 
 def _summarise(

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from maxmargin.base.arrays import IntArray
+import numpy as np
+
+from maxmargin.base.arrays import IntArray, mean_operator
 from maxmargin.cluster.automatic.boundaries import fit_centres
 from maxmargin.cluster.automatic.choice import PLAIN, choose
 from maxmargin.cluster.automatic.describe import Description
-from maxmargin.cluster.automatic.k_means import k_means
+from maxmargin.cluster.automatic.k_means import k_means, lloyd
 from maxmargin.cluster.automatic.known_rows import plainest_boundary, spread_known_labels
 from maxmargin.cluster.spectral.choice import choose_start
 from maxmargin.cluster.spectral.embedding import embed
@@ -39,12 +41,25 @@ def draft_automatic(rows: Description) -> Draft:
     """Choose among the ways that suit the rows."""
     best, points = choose(rows), replace(rows.sample, X=rows.points)
     if (pins := _pins_of(points)) is None or rows.k == 1:
-        fit = partial(best.way.boundary.fit, rows)
-        return Draft(best.way.name, points, best.labels, fit, is_compact=best.way is PLAIN)
+        if best.way is PLAIN:
+            return _draft_centres(rows, best.labels)
+        return Draft(best.way.name, points, best.labels, partial(best.way.boundary.fit, rows))
     labels = spread_known_labels(rows, pins, best.labels)
     boundary = plainest_boundary(rows, labels)
     method = f"spread of the known labels, {boundary.name} boundary"
     return Draft(method, points, labels, partial(boundary.fit, rows))
+
+
+def _draft_centres(rows: Description, labels: IntArray) -> Draft:
+    """Where no gap holds the centres in place, they need all the drawn rows to be stable."""
+    sample, drawn = replace(rows.sample, X=rows.points), rows.drawn
+    if len(drawn) > len(sample) and rows.fills(labels):
+        start = mean_operator(labels, rows.shares, rows.k) @ rows.points
+        moved = lloyd(drawn.X, drawn.shares, start).labels_
+        sample, labels = (drawn, moved) if len(np.unique(moved)) == rows.k else (sample, labels)
+    return Draft(
+        PLAIN.name, sample, labels, partial(fit_centres, sample.X, sample.shares, rows.k), True
+    )
 
 
 def draft_k_means(sample: Sample, k: int, seed: int) -> Draft:

@@ -16,7 +16,7 @@ from maxmargin.plot.axes import MOST_NUMBERED, OUTLIER_COLOUR, Axes, get_axes, l
 from maxmargin.table.results.profiles import compare_clusters
 
 _FEWEST_EMBEDDED, _MOST_EMBEDDED = 50, 1500  # rows; t-SNE takes some seconds for the most
-_LOST_NEIGHBORS = 0.1  # the share that the plane may give to other clusters
+_LOST_NEIGHBORS = 0.03  # the share that the plane may give to other clusters
 
 
 def cluster_map(X: Matrix, labels: ArrayLike, *, ax: Axes | None = None) -> Axes:
@@ -46,7 +46,7 @@ def cluster_map(X: Matrix, labels: ArrayLike, *, ax: Axes | None = None) -> Axes
         own = points[codes == code][:300]
         middle = own[spatial.distance.cdist(own, own).sum(axis=1).argmin()]
         box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": colours[code]}
-        ax.text(*middle, literal(names[code]), ha="center", va="center", size=8, bbox=box)
+        ax.text(*middle, literal(names[code]), ha="center", va="center", size=10, bbox=box)
     ax.set(xticks=[], yticks=[])
     return ax
 

@@ -30,7 +30,7 @@ def territory_map(
     for number in np.setdiff1d(labels, -1) if len(centres) <= MOST_NUMBERED else []:
         box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": colours[number]}
         ax.text(
-            *centres[number], literal(titles[number]), ha="center", va="center", size=8, bbox=box
+            *centres[number], literal(titles[number]), ha="center", va="center", size=9, bbox=box
         )
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]), aspect=aspect)
     return ax

@@ -26,10 +26,17 @@ th, td { text-align: left; padding: .2rem .7rem; border-bottom: 1px solid #e5e8e
 table { margin: .6rem 0 1rem; font-variant-numeric: tabular-nums; print-color-adjust: exact }
 td.long:nth-child(n) { white-space: normal; min-width: 16rem }
 .figures :is(th, td):not(:first-child) { text-align: right }
-@media (max-width: 40rem) { h1 { font-size: 1.5rem } table { font-size: .85rem } }
+@media (max-width: 40rem) {
+  h1 { font-size: 1.5rem }
+  table { font-size: .8rem }
+  th, td { padding: .2rem .3rem }
+  td:nth-child(n) { white-space: normal }
+  td.long:nth-child(n) { min-width: 9rem }
+}
 @media print {
   body { font-size: 10pt; margin: 0; max-width: none }
   h2 { break-after: avoid }
+  figcaption { font-size: 8pt }
   figure, tr { break-inside: avoid }
   figure { width: 49% }
   .table { overflow: visible }

@@ -11,6 +11,7 @@ _SCALES = {"range": "scaled to [0, 1]", "standard": "scaled to unit variance", "
 _LEFT_OUT = {
     "ignored": "as asked",
     "not a coordinate": "since distance on the globe decides",
+    "not words": "since the words or vectors decide",
     "description": "since the vectors stand for the words",
     "identifier": "as identifiers",
     "date": "as dates",

@@ -49,6 +49,7 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         named as numeric becomes its age.
     text : sequence of str, default=()
         Columns to read as words. If the table has a column of vectors, those stand for the words.
+        A clusterer then uses other columns if `numeric`, `categorical` or `weights` names them.
     weights : dict of str to float, default=None
         Multiplies some columns after they are scaled, which gives them more or less say.
     lags : int, default=0

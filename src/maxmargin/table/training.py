@@ -20,6 +20,7 @@ from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.planning import Census, Policy
 from maxmargin.table.encoding.scaling import Tamer, weigh_features
 from maxmargin.table.encoding.taming import find_curve, tame_if_better
+from maxmargin.table.encoding.vectors import vector_width
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.targets import Encoded, Targets, runs_backwards
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from maxmargin.table.model import TableModel
 
 _PLACE_COLUMNS = 3
+_EMBEDDING_WIDTH = 8  # numbers, from which a list is taken to stand for a text or an image
 
 
 def plan_table(
@@ -45,6 +47,8 @@ def plan_table(
         raise ValueError("lags needs a regressor, and a target column to take them from.")
     is_automatic = model.scale == "auto"
     kinds = (kinds or {}) | _given_kinds(model, columns, has_y=y is not None)
+    if not is_supervised and _has_topics(columns, kinds):
+        kinds = _words_alone(model, columns) | kinds
     policy = Policy(kinds, is_automatic, is_automatic and is_supervised, census, lags > 0)
     if is_supervised:
         targets = read_targets(model, columns, y)
@@ -134,6 +138,20 @@ def _given_kinds(model: "TableModel", columns: Columns, has_y: bool) -> dict[int
     return others | kinds | dict(zip(pair, geo.KINDS, strict=True))
 
 
+def _has_topics(columns: Columns, kinds: dict[int, str]) -> bool:
+    widths = [
+        vector_width(cells) for index, cells in enumerate(columns.cells) if index not in kinds
+    ]
+    return "text" in kinds.values() or max(widths, default=0) >= _EMBEDDING_WIDTH
+
+
+def _words_alone(model: "TableModel", columns: Columns) -> dict[int, str]:
+    """Leave out the columns that were not asked for. Even one would drown a text's many words."""
+    weighted = set(map(columns.find, _check_weights(model)))
+    others = (index for index, cells in enumerate(columns.cells) if not vector_width(cells))
+    return {index: "not words" for index in others if index not in weighted}
+
+
 def _check_weights(model: "TableModel") -> dict[str, float]:
     if not isinstance(weights := model.weights or {}, dict):
         raise ValueError(f"weights must map the names of columns to numbers, not {weights!r}.")
@@ -147,7 +165,9 @@ def _given_weights(
     model: "TableModel", columns: Columns, encoder: TableEncoder, X: Matrix
 ) -> FloatArray:
     weight: FloatArray = np.ones(encoder.n_features)
-    if _equalizes(model.estimator):  # It would undo the weights, so that is done here, before them.
+    if (
+        _equalizes(model.estimator) and not encoder.has_topics
+    ):  # It would undo the weights, so that is done here, before them.
         factors = equalizing_factors(X, column_moments(X, np.ones(X.shape[0]))[1])
         weight = weight if factors is None else factors
     for name, factor in _check_weights(model).items():
@@ -202,7 +222,7 @@ def fit_encoded(
 def new_estimator(model: "TableModel", encoder: TableEncoder) -> Any:
     """Return an unfitted copy of the estimator, whose views name features in place of columns."""
     estimator = clone(model.estimator)
-    if model.weights and _equalizes(estimator):
+    if (model.weights or encoder.has_topics) and _equalizes(estimator):
         estimator.set_params(equalize=False)
     if model.lags and hasattr(estimator, "coverage"):
         estimator.set_params(shuffle=False)

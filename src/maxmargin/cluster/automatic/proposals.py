@@ -7,7 +7,7 @@ import numpy as np
 
 from maxmargin.base.arrays import IntArray, dense, mean_operator
 from maxmargin.cluster.automatic.describe import Description
-from maxmargin.cluster.automatic.k_means import k_means, lloyd, nearest_centres, split_into_pieces
+from maxmargin.cluster.automatic.k_means import k_means, nearest_centres, split_into_pieces
 from maxmargin.cluster.automatic.merging import AverageLinkage, CutLinkage
 from maxmargin.cluster.automatic.tuning import TUNING
 from maxmargin.scoring.nodes import Normalize
@@ -22,14 +22,7 @@ class Proposal:
 
 
 def _compact(rows: Description) -> IntArray:
-    """Where no gap holds the centres in place, they need all the drawn rows to be stable."""
-    labels = k_means(rows.points, rows.shares, rows.k, rows.seed)
-    if len(rows.drawn) == len(labels) or not rows.fills(labels):
-        return labels
-    start = mean_operator(labels, rows.shares, rows.k) @ rows.points
-    centres = lloyd(rows.drawn.X, rows.drawn.shares, start).cluster_centers_
-    moved = nearest_centres(rows.points, centres)[0]
-    return moved if rows.fills(moved) else labels
+    return k_means(rows.points, rows.shares, rows.k, rows.seed)
 
 
 def _smoothed(rows: Description) -> IntArray:

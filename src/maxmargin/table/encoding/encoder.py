@@ -111,6 +111,11 @@ class TableEncoder:
         return [(plan, slice(end - count, end)) for plan, count, end in places if count]
 
     @property
+    def has_topics(self) -> bool:
+        """Whether some features are words or vectors, whose own spreads mean something."""
+        return any(plan.kind in ("text", "vector") for plan in self.columns)
+
+    @property
     def lag_features(self) -> slice:
         """Where the target's earlier values stand, the latest first."""
         return slice(self.place_features.start - self.lags, self.place_features.start)

@@ -1,6 +1,8 @@
 """What sets each cluster apart."""
 
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,9 +15,11 @@ from maxmargin.base.arrays import FloatArray, IntArray, Matrix, column_moments, 
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.levels import match_levels
+from maxmargin.table.encoding.planning import Policy, plan_columns
 from maxmargin.table.encoding.plans import ColumnPlan, DatePlan
 from maxmargin.table.encoding.words import find_vocabulary, weigh_words
 
+_BYSTANDERS = "not a coordinate", "not words"  # They shape no cluster, but may describe one.
 _PROFILED_ROWS, _DESCRIBED_TEXTS = 200_000, 20_000
 _MOST_COLUMNS, _MOST_LEVELS, _TOP_WORDS = 100, 6, 6
 
@@ -53,8 +57,12 @@ def profile_columns(
 ) -> list[ProfileLine]:
     """Return lines for the numbers, dates and categories. Of very many, those that differ most."""
     rows = _spread_rows(labels, _PROFILED_ROWS)
-    plans = [plan for plan, _ in encoder.spans if plan.kind in ("number", "age", "category")]
     columns = replace(columns, cells=columns.cells.take(rows), positions=None)
+    plans = [
+        _plan_bystander(columns, i) if p.kind in _BYSTANDERS else p
+        for i, p in enumerate(encoder.columns)
+    ]
+    plans = [plan for plan in plans if plan.kind in ("number", "age", "category")]
     lines = [list(_profile(plan, columns, labels[rows], k)) for plan in plans]
     telling = [-max((np.abs(line.contrasts).max() for line in own), default=0) for own in lines]
     return [
@@ -62,6 +70,15 @@ def profile_columns(
         for i in np.sort(np.argsort(telling, kind="stable")[:_MOST_COLUMNS])
         for line in lines[i]
     ]
+
+
+def _plan_bystander(columns: Columns, index: int) -> ColumnPlan:
+    """Plan a column that made no feature. A fault in it must not stop the run."""
+    alone = replace(columns, cells=columns.cells.select([index]))
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+        columns.find(columns.names[index])
+        return plan_columns(alone, Policy(is_automatic=True), keep_one=False)[0][0]
+    return ColumnPlan(columns.names[index], "ignored")
 
 
 def _spread_rows(labels: IntArray, most: int) -> IntArray:

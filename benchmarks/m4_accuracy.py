@@ -11,17 +11,17 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, TimeSeriesSpl
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
-from maxmargin import LocalSVR, MaxiMinMarginClassifier, SparseKernelSVR
+from maxmargin import LocalSVR, MaxiMinMarginClassifier, MPMClassifier, SparseKernelSVR
 
-# M4 and SVM, linear and then Gaussian, in per cent, from the slides' table.
+# M4, SVM and MPM, linear and then Gaussian, in per cent, from the slides' table.
 SLIDES = {
-    "twonorm": (96.5, 95.1, 96.5, 96.1),
-    "breast": (97.5, 96.6, 97.5, 96.7),
-    "ionosphere": (87.7, 86.9, 94.5, 94.2),
-    "pima": (77.7, 77.9, 77.6, 78.0),
-    "sonar": (77.6, 76.2, 84.9, 86.5),
-    "vote": (96.1, 95.1, 96.2, 95.9),
-    "heart": (86.6, 84.1, 86.2, 83.8),
+    "twonorm": (96.5, 95.1, 97.6, 96.5, 96.1, 97.6),
+    "breast": (97.5, 96.6, 96.9, 97.5, 96.7, 96.9),
+    "ionosphere": (87.7, 86.9, 84.8, 94.5, 94.2, 92.3),
+    "pima": (77.7, 77.9, 76.1, 77.6, 78.0, 76.2),
+    "sonar": (77.6, 76.2, 75.5, 84.9, 86.5, 87.3),
+    "vote": (96.1, 95.1, 94.8, 96.2, 95.9, 94.6),
+    "heart": (86.6, 84.1, 83.2, 86.2, 83.8, 83.1),
 }
 OTHERS = "echocardiogram spectf haberman liver musk_clean1 australian german krvskp spambase adult"
 MOST_ROWS = 2000  # The SVM's search is too slow on more.
@@ -35,21 +35,23 @@ def score_fold(X: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray
     models = [
         MaxiMinMarginClassifier(random_state=0),
         GridSearchCV(SVC(kernel="linear"), {"C": [0.003, 0.03, 0.3, 3]}, cv=3),
+        MPMClassifier(random_state=0),
         MaxiMinMarginClassifier(kernel="rbf", random_state=0),
         GridSearchCV(SVC(), {"C": [0.3, 3, 30], "gamma": widths}, cv=3),
+        MPMClassifier(kernel="rbf", random_state=0),
     ]
     return [100 * model.fit(X[train], y[train]).score(X[test], y[test]) for model in models]
 
 
 def classifiers(title: str, sets: dict[str, tuple[float, ...] | None]) -> None:
-    header(title, ["Set", "Linear M4", "Linear SVM", "RBF M4", "RBF SVM"])
+    header(title, ["Set", "Linear M4", "Linear SVM", "Linear MPM", "RBF M4", "RBF SVM", "RBF MPM"])
     results = []
     for name, published in sets.items():
         X, y = load_table(name)
         folds = list(StratifiedKFold(10, shuffle=True, random_state=0).split(X, y))
         folds = folds[:4] if len(y) > MOST_ROWS else folds
         results.append(np.mean(Parallel(-1)(delayed(score_fold)(X, y, *f) for f in folds), axis=0))
-        theirs = [f" ({value})" for value in published] if published else [""] * 4
+        theirs = [f" ({value})" for value in published] if published else [""] * 6
         row(name, *(f"{a:.1f}{b}" for a, b in zip(results[-1], theirs, strict=True)))
     row("mean", *(f"{value:.2f}" for value in np.mean(results, axis=0)))
 

@@ -1,83 +1,122 @@
-"""Zhang and Wu's Tables II to VI and Figures 1 and 2, on the public copies of their sets.
+"""Zhang and Wu's Tables II to VI and Figures 1 and 2, by their own protocol.
 
-Each result is appended to OUT/results.jsonl, and a second run goes on from there.
+Each method is tried at points of the paper's grid, with a new seed at each, and the true labels
+pick the best. To take about two hours on two cores, a set keeps 1000 of its rows, and a method
+gets 112 points, drawn at random from its grid. The RBF kernel and its control get all their 420.
 
-The paper searches 7 balances, 12 to 16 values of C and up to 5 widths: 420 points for an RBF
-kernel. Here every method has the four points of GRID, or its first two above 5000 rows. The
-published methods run there as in the paper, from random labels to the last of 8 steps.
+Each method's tries on a set are appended to OUT/results.jsonl, and a second run goes on from there.
 """
 
 import argparse
+import itertools
 import json
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import rivals
-from common import accuracy, header, load_classes, row
-from matplotlib.figure import Figure
+from common import accuracy, load_classes
+from joblib import Parallel, delayed
+from paper_report import TRIES, draw_history, print_grids, print_rivals, report_adult
 from paper_sets import MANY_CLASS, TABLE_I, TWO_CLASS
 from scipy import sparse
 from sklearn.cluster import KMeans, SpectralClustering
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score, pairwise_distances
+from sklearn.metrics.pairwise import rbf_kernel
 
 from maxmargin import SVRM3C, SVRMKC, SVRMMC
 from maxmargin.base.threads import serial_libraries
+from maxmargin.cluster.zhang_wu.labellings import encode
 
-# C, for features of variance 1; the balance l / n; and gamma, times the total variance.
-GRID = [(4, 0.1, 1.0), (64, 0.5, 0.25), (4, 0.7, 4.0), (64, 0.03, 1.0)]
+MOST_ROWS = 1000
+BALANCES, WIDTHS, DEGREES = (0, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7), (0.25, 0.5, 1, 2, 4), (2, 3, 4)
+COSTS, LINEAR_COSTS = 2.0 ** np.arange(-2, 10), 2.0 ** np.arange(12, 28)
 ADULT_ROWS = [1605, 2265, 3185, 4781, 6414, 11220, 16100, 22696, 32561]
-Run = Callable[[], rivals.Result]
+TWO_RIVALS, TWO_OURS = ["IterSVR", "CPMMC", "LG-MMC", "CPMKC"], ["linear", "poly", "rbf", "MKC"]
+MANY_RIVALS, MANY_OURS = ["CPM3C"], ["linear", "rbf"]
+PLAIN = ["k-means", "NC", "control"]
+
+
+class Point(NamedTuple):
+    C: float
+    balance: float
+    gamma: float
+    degree: int
+    seed: int
+
+
+def grid_of(method: str, distance: float) -> list[Point]:
+    """Return the method's points in a random order. σ is a width times the mean distance."""
+    costs = LINEAR_COSTS if method == "linear" else COSTS
+    widths = (1,) if method in ("linear", "poly") else WIDTHS
+    degrees = DEGREES if method in ("poly", "MKC") else (3,)
+    gammas = [0.5 / (width * distance) ** 2 for width in widths]
+    grid = list(itertools.product(costs, BALANCES, gammas, degrees))
+    order = np.random.default_rng(0).permutation(len(grid))
+    count = {"rbf": len(grid), "control": len(grid), "default": 1}.get(method, TRIES)
+    return [Point(*grid[place], seed) for seed, place in enumerate(order[:count])]
 
 
 def fitted(model: object, X: np.ndarray) -> rivals.Result:
-    return model.fit(X).labels_, getattr(model, "n_iter_", 0)
+    history = getattr(model.fit(X), "history_", None)
+    return model.labels_, history["n_labellings"][-1] if history else getattr(model, "n_iter_", 0)
 
 
-def methods(
-    X: np.ndarray, k: int, grid: list[tuple[float, float, float]]
-) -> Iterator[tuple[str, Run]]:
-    """Yield every run on one set. A method that has a grid comes once for each of its points."""
-    fixed = {"random_state": 0, "n_jobs": 1}
-    ours = partial(SVRMMC, **fixed) if k == 2 else partial(SVRM3C, k, **fixed)
-    yield "default", partial(fitted, ours(), X)
-    yield "k-means", partial(fitted, KMeans(k, n_init=10, random_state=0), X)
-    if X.shape[0] <= 5000:
-        yield "NC", partial(fitted, SpectralClustering(k, affinity="nearest_neighbors", **fixed), X)
-    is_sparse = sparse.issparse(X)
-    variance = 1.0 if is_sparse else X.var(axis=0).sum()
-    for C, balance, sharpness in grid:
-        paper = {"init": "random", "select": "last", "balance": balance, "max_iter": 8}
-        yield "linear", partial(fitted, ours(kernel="linear", C=C / variance, **paper), X)
-        paper |= {"C": C, "gamma": sharpness / variance}
-        yield "rbf", partial(fitted, ours(**paper), X)
-        if not is_sparse:
-            yield "CPMMC" if k == 2 else "CPM3C", partial(rivals.concave_convex, X, k, C)
-        if k == 2:
-            yield "poly", partial(fitted, ours(kernel="poly", **paper), X)
-            yield "MKC", partial(fitted, SVRMKC(**fixed, **paper), X)
-            yield "IterSVR", partial(rivals.iter_svr, X, C, balance, sharpness)
-            yield "LG-MMC", partial(rivals.label_generating, X, C, balance, sharpness)
-            yield "CPMKC", partial(rivals.concave_convex, X, 2, C, ("linear", "poly", "rbf"))
+def control(X: np.ndarray, k: int, point: Point) -> rivals.Result:
+    """Optimise nothing: smooth one random labelling by the kernel, and take the signs."""
+    labels = np.random.default_rng(point.seed).permutation(X.shape[0]) % k
+    f = rbf_kernel(X, gamma=point.gamma) @ encode(labels, k)
+    return (f[:, 0] > 0).astype(int) if k == 2 else f.argmax(axis=1), 0
 
 
-def run_set(name: str, X: np.ndarray, y: np.ndarray, grid: list, log: Path) -> None:
-    order = np.random.default_rng(0).permutation(len(y))  # Several sets are sorted by class.
-    X, y = X[order], y[order]
-    classes, y, sizes = np.unique(y, return_inverse=True, return_counts=True)
+def run_method(method: str, X: np.ndarray, k: int, point: Point) -> rivals.Result:
+    C, balance, gamma, degree, seed = point
+    seeded = {"random_state": seed, "n_jobs": 1}
+    ours = partial(SVRMMC, **seeded) if k == 2 else partial(SVRM3C, k, **seeded)
+    paper = {"variant": "paper", "C": C, "balance": balance, "degree": degree}
+    sharpness = 1.0 if sparse.issparse(X) else gamma * X.var(axis=0).sum()
+    models = {
+        "default": ours(),
+        "k-means": KMeans(k, n_init=1, random_state=seed),
+        "NC": SpectralClustering(k, gamma=gamma, n_init=1, **seeded),
+        "linear": ours(kernel="linear", **paper),
+        "poly": ours(kernel="poly", gamma=1.0, **paper),
+        "rbf": ours(gamma=gamma, **paper),
+        "MKC": SVRMKC(gamma=[1.0, 1.0, gamma], **paper, **seeded),
+    }
+    concave_convex = partial(rivals.concave_convex, X, k, C, sharpness, seed)
+    others = {
+        "control": partial(control, X, k, point),
+        "IterSVR": partial(rivals.iter_svr, X, C, balance, sharpness, seed),
+        "LG-MMC": partial(rivals.label_generating, X, C, balance, sharpness),
+        "CPMMC": concave_convex,
+        "CPM3C": concave_convex,
+        "CPMKC": partial(concave_convex, ("linear", "poly", "rbf")),
+    }
+    return fitted(models[method], X) if method in models else others[method]()
+
+
+def run_job(name: str, load: Callable, method: str, most_tries: int | None) -> list[dict]:
+    warnings.simplefilter("ignore")
+    X, y = load()
+    rows = np.random.default_rng(0).permutation(len(y))[: None if "adult" in name else MOST_ROWS]
+    X, (classes, y, sizes) = X[rows], np.unique(y[rows], return_inverse=True, return_counts=True)
     records = []
-    for method, run in methods(X, len(classes), grid[:2] if len(y) > 5000 else grid):
-        start = time.process_time()
-        labels, n_iter = run()
+    for point in grid_of(method, pairwise_distances(X[:MOST_ROWS]).mean())[:most_tries]:
+        with serial_libraries():
+            start = time.process_time()
+            labels, n_iter = run_method(method, X, len(classes), point)
         seconds, balanced = time.process_time() - start, balanced_accuracy_score(y, labels)
         records.append(
             {
                 "set": name,
                 "method": method,
+                "try": point.seed,
                 "rows": len(y),
                 "majority": 100 * sizes.max() / len(y),
                 "accuracy": 100 * accuracy(y, labels),
@@ -86,99 +125,52 @@ def run_set(name: str, X: np.ndarray, y: np.ndarray, grid: list, log: Path) -> N
                 "n_iter": int(n_iter),
             }
         )
-    with log.open("a") as stream:
-        stream.write("".join(json.dumps(record) + "\n" for record in records))
+    return records
 
 
-def print_tables(results: pd.DataFrame, sets: dict, peers: list[str], ours: list[str]) -> None:
-    results = results[results["set"].isin(list(sets))]
-    best = results.pivot_table("accuracy", "set", "method", "max", sort=False)
-    best["majority"] = results.groupby("set")["majority"].first()
-    plain, picked = ["majority", "default", "k-means", "NC"], [*peers, *ours]
-    best = best.reindex(columns=plain + picked)
-    header(
-        "Accuracy, %. † is the best of a grid, picked with the labels; the paper's is in brackets.",
-        ["Set", *plain, *(f"{m} †" for m in picked)],
-    )
-    for name, values in best.iterrows():
-        cells = [f"{value:.1f}".replace("nan", "") for value in values]
-        for place, theirs in enumerate(sets[name][1:], len(cells) - len(ours)):
-            cells[place] += f" ({theirs:.1f})" if theirs else ""
-        row(name, *cells)
-    row("mean", *(f"{value:.1f}".replace("nan", "") for value in best.mean(skipna=False)))
-    shown = plain[1:] + picked
-    header("CPU seconds and outer iterations of one run, as means over the grid.", ["Set", *shown])
-    for name, runs in results.groupby("set", sort=False):
-        means = runs.groupby("method")[["seconds", "n_iter"]].mean().reindex(shown).to_numpy()
-        row(name, *("" if np.isnan(s) else f"{s:.2f} ({n:.0f})" for s, n in means))
-
-
-def draw_history(path: Path) -> None:
-    X, _ = TABLE_I["heart"]()
-    figure = Figure(figsize=(10, 3.2), layout="constrained")
-    for ax, inherit in zip(figure.subplots(1, 2, sharey=True), (True, False), strict=True):
-        history = (
-            SVRMMC(init="random", inherit=inherit, max_iter=40, random_state=0).fit(X).history_
-        )
-        ax.plot(history["upper"] / history["upper"][0], ".-", label="upper bound, relative")
-        ax.plot(history["label_norm"], "--", label="size of the relaxed labels")
-        ax.set(title="Inherited history" if inherit else "None", xlabel="Step of the level method")
-    ax.legend()
-    figure.savefig(path, dpi=90)
-
-
-def report_adult(results: pd.DataFrame, path: Path) -> None:
-    figure = Figure(figsize=(10, 3.8), layout="constrained")
-    errors, times = figure.subplots(1, 2)
-    header(
-        "Growth of CPU time on the Adult subsets.",
-        ["Method", "Power of n", "Most rows", "Seconds there"],
-    )
-    for index, (method, runs) in enumerate(results.groupby("method", sort=False)):
-        style = {"marker": ".", "linestyle": "--" if index > 9 else "-", "label": method}
-        errors.semilogx(runs["rows"], runs["balanced_error"], **style)
-        times.loglog(runs["rows"], runs["seconds"], **style)
-        power = np.polyfit(np.log(runs["rows"]), np.log(runs["seconds"]), 1)[0]
-        row(method, f"{power:.2f}", runs["rows"].iloc[-1], f"{runs['seconds'].iloc[-1]:.1f}")
-    for ax in (errors, times):
-        ax.set_xticks([2000, 5000, 10_000, 30_000], ["2k", "5k", "10k", "30k"])
-        ax.set_xticks([], minor=True)
-    errors.set(xlabel="Rows", ylabel="Balanced error, %")
-    times.set(xlabel="Rows", ylabel="CPU seconds")
-    figure.legend(*times.get_legend_handles_labels(), loc="outside right")
-    figure.savefig(path, dpi=90)
+def list_jobs() -> list[tuple]:
+    jobs = []
+    for name, load in TABLE_I.items():
+        own = TWO_OURS + TWO_RIVALS if name in TWO_CLASS else MANY_OURS + MANY_RIVALS
+        own = MANY_OURS if name == "newsgroups" else own  # The rivals need dense rows.
+        jobs += [(name, load, method, None) for method in [*own, *PLAIN, "default"]]
+    for n_rows in ADULT_ROWS:
+        load = partial(load_classes, "adult", rows=slice(n_rows))
+        jobs += [(f"adult {n_rows}", load, m, 3) for m in ["k-means", *TWO_RIVALS, *TWO_OURS]]
+    return jobs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a few small sets, one grid point")
+    parser.add_argument("--sets", nargs="+", help="only these")
+    parser.add_argument("--methods", nargs="+", help="only these")
     parser.add_argument("--out", type=Path, default=Path("build/paper"))
     options = parser.parse_args()
-    out = options.out / "quick" if options.quick else options.out
-    out.mkdir(parents=True, exist_ok=True)
-    log, grid = out / "results.jsonl", GRID[:1] if options.quick else GRID
-    jobs = {
-        n: (TABLE_I[n], grid) for n in (["heart", "breast", "iris"] if options.quick else TABLE_I)
-    }
-    for n_rows in ADULT_ROWS[: 2 if options.quick else None]:
-        jobs[f"adult {n_rows}"] = partial(load_classes, "adult", rows=slice(n_rows)), GRID[:1]
-    done = set(pd.read_json(log, lines=True)["set"]) if log.exists() else set()
-    for name, (load, points) in jobs.items():
-        if name not in done:
-            run_set(name, *load(), points, log)
-    results = pd.read_json(log, lines=True)
-    print_tables(
-        results,
-        TWO_CLASS,
-        ["IterSVR", "CPMMC", "LG-MMC", "CPMKC"],
-        ["linear", "poly", "rbf", "MKC"],
-    )
-    print_tables(results, MANY_CLASS, ["CPM3C"], ["linear", "rbf"])
-    report_adult(results[results["set"].str.startswith("adult")], out / "paper-adult.png")
-    draw_history(out / "paper-history.png")
+    options.out.mkdir(parents=True, exist_ok=True)
+    log = options.out / "results.jsonl"
+    lines = log.read_text().splitlines() if log.exists() else []
+    done = {(record["set"], record["method"]) for record in map(json.loads, lines)}
+    jobs = [
+        delayed(run_job)(name, load, method, tries)
+        for name, load, method, tries in list_jobs()
+        if (name, method) not in done
+        and name in (options.sets or [name])
+        and method in (options.methods or [method])
+    ]
+    for records in Parallel(-1, return_as="generator_unordered")(jobs):
+        with log.open("a") as stream:
+            stream.write("".join(json.dumps(record) + "\n" for record in records))
+    runs = pd.read_json(log, lines=True)
+    print_grids(runs, TWO_CLASS, TWO_OURS)
+    print_rivals(runs, TWO_CLASS, PLAIN + TWO_RIVALS + TWO_OURS, n_ranked=18)
+    print_grids(runs, MANY_CLASS, MANY_OURS)
+    print_rivals(runs, MANY_CLASS, PLAIN + MANY_RIVALS + MANY_OURS, n_ranked=None)
+    if len(adult := runs[runs["set"].str.startswith("adult")]):
+        means = adult.groupby(["method", "rows"], as_index=False).mean(numeric_only=True)
+        report_adult(means, options.out / "paper-adult.png")
+    draw_history(options.out / "paper-history.png")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    with serial_libraries():
-        main()
+    main()

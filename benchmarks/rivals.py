@@ -17,7 +17,8 @@ from sklearn.cluster import KMeans
 
 from maxmargin.cluster.constraints.assignment import assign_within_bounds
 from maxmargin.cluster.constraints.bounds import SizeBounds, resolve_bounds
-from maxmargin.cluster.zhang_wu.relaxation import decoder, encode
+from maxmargin.cluster.zhang_wu.labellings import encode
+from maxmargin.cluster.zhang_wu.relaxation import decoder
 from maxmargin.kernels.names import KERNELS
 from maxmargin.optimize.cutting_plane.basis import LinearBasis
 from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR
@@ -41,12 +42,12 @@ def _bounds(n_rows: int, balance: float) -> SizeBounds:
     return resolve_bounds((1 - balance) / 2, None, n_rows, 2)
 
 
-def iter_svr(X: np.ndarray, C: float, balance: float, sharpness: float = 1.0) -> Result:
+def iter_svr(X: np.ndarray, C: float, balance: float, sharpness: float, seed: int) -> Result:
     """Zhang, Tsang and Kwok: from k-means, alternate an SVR and the relabelling of its output."""
     n = len(X)
     basis = LinearBasis(features_of(X, "rbf", sharpness), np.ones(n))
     solver = CuttingPlaneSVR([basis], np.full(n, 1 / n), C)
-    labels = KMeans(2, n_init=1, random_state=0).fit_predict(X)
+    labels = KMeans(2, n_init=1, random_state=seed).fit_predict(X)
     for n_iter in range(1, 21):  # noqa: B007
         fit = solver.solve(encode(labels, 2)[:, 0], np.ones(1), 1e-3, 500)
         scores = decoder(2)(fit.predictions[:, None])
@@ -57,13 +58,18 @@ def iter_svr(X: np.ndarray, C: float, balance: float, sharpness: float = 1.0) ->
 
 
 def concave_convex(
-    X: np.ndarray, k: int, C: float, kernels: tuple[str, ...] = ("linear",)
+    X: np.ndarray,
+    k: int,
+    C: float,
+    sharpness: float,
+    seed: int,
+    kernels: tuple[str, ...] = ("linear",),
 ) -> Result:
     """Zhao and others: fix each row's winning class, solve the SVM by cuts, and repeat."""
-    parts = [features_of(X, kernel) for kernel in kernels]
+    parts = [features_of(X, kernel, sharpness) for kernel in kernels]
     theta = np.full(len(parts), 1 / len(parts))
     edges = np.cumsum([part.shape[1] for part in parts])[:-1]
-    labels = (parts[0] @ np.random.default_rng(0).normal(size=(parts[0].shape[1], k))).argmax(1)
+    labels = (parts[0] @ np.random.default_rng(seed).normal(size=(parts[0].shape[1], k))).argmax(1)
     for n_iter in range(1, 21):  # noqa: B007
         features = np.hstack([np.sqrt(t) * part for t, part in zip(theta, parts, strict=True)])
         W = _one_slack_svm(features, labels, k, C)
@@ -89,7 +95,7 @@ def _one_slack_svm(features: np.ndarray, labels: np.ndarray, k: int, C: float) -
     return W
 
 
-def label_generating(X: np.ndarray, C: float, balance: float, sharpness: float = 1.0) -> Result:
+def label_generating(X: np.ndarray, C: float, balance: float, sharpness: float) -> Result:
     """Li and others: learn a mixture of the kernels K ∘ yy', adding the most violated y."""
     features, n = features_of(X, "rbf", sharpness), len(X)
     multipliers, signs, W = np.ones(n), np.empty((n, 0)), np.empty((features.shape[1], 0))

@@ -93,7 +93,7 @@ def test_a_certificate_leads_the_page(table):
 
 def test_a_series_is_forecast_with_intervals_beside_its_baselines():
     days, rng = pd.date_range("2024-01-01", periods=294), np.random.default_rng(0)
-    truth = 20.0 - 12 * (days.weekday > 4)
+    truth = 20.0 - 12 * (days.day_of_week > 4)
     sales = np.where(np.arange(294) < 280, rng.normal(truth).round(1), np.nan)
     pd.DataFrame({"day": days, "sales": sales}).to_csv("s.csv", index=False)
     found = summary(

@@ -161,7 +161,7 @@ def test_unreal_dates_and_times_of_day_are_no_days():
 @pytest.fixture
 def daily():
     days = pd.date_range("2021-01-01", periods=900)
-    y = 0.01 * np.arange(900) + 5 * (days.weekday == 5) + 3 * np.cos(days.dayofyear / 58.1)
+    y = 0.01 * np.arange(900) + 5 * (days.day_of_week == 5) + 3 * np.cos(days.day_of_year / 58.1)
     return pd.DataFrame(
         {"day": days.strftime("%m/%d/%Y"), "x": np.sin(np.arange(900.0) ** 2), "y": y}
     )

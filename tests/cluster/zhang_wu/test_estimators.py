@@ -8,7 +8,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxmargin import SVRM3C, SVRMKC, SVRMMC, MaxMarginWarning
 from maxmargin.cluster.constraints.bounds import resolve_bounds
-from maxmargin.cluster.zhang_wu.relaxation import Relaxation, RelaxationSettings, encode
+from maxmargin.cluster.zhang_wu.labellings import RelaxationSettings, encode
+from maxmargin.cluster.zhang_wu.relaxation import Relaxation
 from maxmargin.optimize.cutting_plane.basis import LinearBasis
 
 pytestmark = pytest.mark.filterwarnings("ignore:The relaxed labels", "ignore:The loop stopped")
@@ -42,7 +43,8 @@ def test_the_level_methods_bounds_enclose_cvxpys_optimum_and_close_on_it(seed, k
     mixed, cost = sum(mu[i] * encode(labels, k) for i, labels in enumerate(labellings)), 0
     for p in range(mixed.shape[1]):
         v = cp.Variable((n_kernels, 3))
-        f = sum(parts[q] @ v[q] for q in range(n_kernels)) + cp.Variable()
+        f = sum(parts[q] @ v[q] for q in range(n_kernels))
+        f += cp.Variable() if k == 2 else cp.sum(mixed[:, p] - f) / n
         cost += sum(cp.quad_over_lin(v[q], theta[q]) for q in range(n_kernels)) / 2
         cost += C * cp.sum(cp.abs(mixed[:, p] - f)) / n
     optimum = cp.Problem(cp.Minimize(cost), [sum(mu) == 1, sum(theta) == 1]).solve(cp.CLARABEL)
@@ -82,6 +84,7 @@ def test_the_answer_is_never_worse_than_the_start_by_cvxpys_measure(seed, k):
     def objective(labels):
         targets = encode(labels, k)
         W, b = cp.Variable((k, targets.shape[1])), cp.Variable((1, targets.shape[1]))
+        b = b if k == 2 else targets.mean(axis=0)[None] - X.mean(axis=0)[None] @ W
         loss = cp.sum(cp.abs(targets - X @ W - np.ones((len(X), 1)) @ b)) / len(X)
         return cp.Problem(cp.Minimize(cp.sum_squares(W) / 2 + 30 * loss)).solve(cp.CLARABEL)
 
@@ -125,7 +128,7 @@ def test_the_order_of_the_rows_does_not_leak_into_the_labellings():
         settings,
         [start.astype(int)],
     )
-    loop.run(0)
+    loop.run()
     assert abs(np.corrcoef(loop.labellings[1], np.arange(400))[0, 1]) < 0.2
 
 

@@ -82,12 +82,13 @@ def assign_rows(
     keep_ties_whole: bool = False,
     is_pinned: bool = False,
     description: str | None = None,
+    seed: int = 0,
 ) -> Assignment:
     """Assign a source's rows by `score`, which maps rows to an (n_rows, n_clusters) array.
 
     With `keep_ties_whole`, a cluster may go past what its bound needs so that tied rows stay
     together. The labels are then the best for their sizes, at a cost that the gap reports.
-    `prices` are a guess, which only saves time.
+    `prices` are a guess, which only saves time. Where tied rows must part, `seed` says which go.
     If `is_pinned`, `y` is each row's cluster or -1, and must leave the bounds feasible.
     """
     if not bounds.feasible(source.n_rows):
@@ -96,17 +97,17 @@ def assign_rows(
     if _seldom_bind(bounds, source.n_rows):
         count = partial(_count, Winners(score), k, is_pinned, is_held)
         scan = source.map_reduce(count, _Scan.merge, description)
-        if (found := _settle(scan, bounds, np.zeros(k), keep_ties_whole)) is not None:
+        if (found := _settle(scan, bounds, np.zeros(k), keep_ties_whole, seed)) is not None:
             return _collect(source, score, is_pinned, scan, np.zeros(k), *found)
     if k > _MOST_DENSE_CLUSTERS:
         guess = np.zeros(k) if prices is None else prices
         return _assign_among_many(
-            source, score, bounds, guess, keep_ties_whole, is_pinned, description
+            source, score, bounds, guess, keep_ties_whole, is_pinned, description, seed
         )
     for start, reach in _guess_prices(source, score, bounds):
         scan_block = partial(_scan, score, start, reach, is_pinned, is_held)
         scan = source.map_reduce(scan_block, _Scan.merge, description)
-        if (found := _settle(scan, bounds, start, keep_ties_whole)) is not None:
+        if (found := _settle(scan, bounds, start, keep_ties_whole, seed)) is not None:
             break
     assert found is not None  # The last scan keeps every row.
     return _collect(source, score, is_pinned, scan, start, *found)
@@ -126,6 +127,7 @@ def _assign_among_many(
     keep_ties_whole: bool,
     is_pinned: bool,
     description: str | None,
+    seed: int,
 ) -> Assignment:
     """Hold a shortlist for every row that is not pinned."""
     k = len(bounds.lower)
@@ -135,18 +137,29 @@ def _assign_among_many(
     free, pinned = np.flatnonzero(labels < 0), np.bincount(labels[labels >= 0], minlength=k)
     rows, left = source.subset(free), SizeBounds(bounds.lower - pinned, bounds.upper - pinned)
 
+    order, back = shuffle_rows(len(free), seed)
+
     def lister(prices: FloatArray, length: int, kept: IntArray | None) -> Shortlists:
-        list_block = partial(_list_block, score, prices, length, kept)
-        return Shortlists.join(list(rows.map(list_block, description)))
+        list_block = partial(
+            _list_block, score, prices, length, None if kept is None else kept[back]
+        )
+        return Shortlists.join(list(rows.map(list_block, description))).select(order)
 
     result = Assignment(free, np.zeros(k), 0, Convergence("converged", 0, 0.0))
     if len(free):
         result = assign_among_many(lister, left, guess, keep_ties_whole)
-        labels[free] = result.labels
+        labels[free] = result.labels[back]
     if isinstance(source, ArraySource):
         return replace(result, labels=labels)
     sizes = np.bincount(labels, minlength=k)
     return replace(result, labels=source.collect_labels(partial(_slice, labels), sizes))
+
+
+def shuffle_rows(n_rows: int, seed: int) -> tuple[IntArray, IntArray]:
+    """Return a random order, and its inverse. The solvers part tied rows by their positions."""
+    order, back = np.random.default_rng(seed).permutation(n_rows), np.empty(n_rows, np.intp)
+    back[order] = np.arange(n_rows)
+    return order, back
 
 
 def _list_block(
@@ -257,7 +270,7 @@ def _scan(
 
 
 def _settle(
-    scan: _Scan, bounds: SizeBounds, start: FloatArray, keep_ties_whole: bool
+    scan: _Scan, bounds: SizeBounds, start: FloatArray, keep_ties_whole: bool, seed: int
 ) -> tuple[IntArray, IntArray, Assignment] | None:
     """Return the near rows, their labels in the scan and their assignment, or None if too few."""
     none, sizes = np.empty(0, np.intp), scan.sizes
@@ -278,11 +291,12 @@ def _settle(
         # A lower bound may go negative: at 0 it would justify a price that the real one does not.
         left = SizeBounds(bounds.lower - far_sizes, bounds.upper - far_sizes)
         if left.feasible(len(near)):
-            lists = Shortlists.of_all(scores[near])
+            order, back = shuffle_rows(len(near), seed)
+            lists = Shortlists.of_all(scores[near[order]])
             solved = solve_transport(lists, left, start)
             assert solved is not None  # Every cluster is listed.
             result = settle_prices(lists, left, solved, far_lead / 8, keep_ties_whole)
             if np.ptp(result.prices - start) + scan.noise < far_lead:
-                return positions[near], before, result
+                return positions[near], before, replace(result, labels=result.labels[back])
         n_near = 3 * len(near)
     return None

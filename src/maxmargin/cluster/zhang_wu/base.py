@@ -1,6 +1,6 @@
 """What SVRMMC, SVRMKC and SVRM3C share: from parameters to the loop, and back to attributes."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,8 +17,10 @@ from maxmargin.cluster.constraints.demands import Demands
 from maxmargin.cluster.sample import drop_wild_rows, require_distinct, sample_rows
 from maxmargin.cluster.solve import cluster_rows, find_coordinates
 from maxmargin.cluster.spectral.embedding import AutomaticKernel
-from maxmargin.cluster.zhang_wu.relaxation import Iteration, Relaxation, RelaxationSettings, decoder
-from maxmargin.kernels.base import Kernel
+from maxmargin.cluster.zhang_wu.labellings import Iteration, RelaxationSettings
+from maxmargin.cluster.zhang_wu.printed import PrintedLoop
+from maxmargin.cluster.zhang_wu.printed_svr import BasisEstimator, export_printed
+from maxmargin.cluster.zhang_wu.relaxation import Relaxation, decoder
 from maxmargin.kernels.names import kernel_of
 from maxmargin.kernels.views import View
 from maxmargin.optimize.convergence import Convergence
@@ -28,6 +30,7 @@ from maxmargin.rows.inputs import hold_rows
 from maxmargin.rows.sampling import draw_sample
 from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.build import chain, plus, sum_over_views
+from maxmargin.scoring.winners import Winners
 
 _AUTO_C = 100.0  # for features of total variance 1; more fits any labelling, and less gives w = 0
 _LEAST_BALANCE = 0.03  # More lets the labels leave the start's sizes, and drift towards a constant.
@@ -37,6 +40,9 @@ _WIDTH_ROWS = 2000  # More give a steadier automatic gamma, which needs little p
 
 class RelaxedClusterer(ScoringClusterer):
     """One of Zhang and Wu's clusterers. A subclass gives the kernels and the count of clusters."""
+
+    def _store_weights(self, theta: FloatArray) -> None:
+        """Keep the kernels' weights, if there can be several."""
 
     def _count_clusters(self) -> int:
         return 2
@@ -54,23 +60,62 @@ class RelaxedClusterer(ScoringClusterer):
         self._require_rows(source.n_rows, k)
         views = self._resolve_views()
         check_differentiable(view.kernel for view in views)
-        weight = source.rows.weights()
+        check_choice("variant", self.variant, ("improved", "paper"))
+        shares = source.rows.weights() / source.rows.weights().sum()
         with serial_libraries(), show_progress(self.verbose):
             require_distinct(draw_sample(source, 4 * k, seed, min_distinct=k), k)
             start, bounds = self._start(source, k, seed)
-            bases = [self._basis(view.of(source), view.kernel, seed) for view in views]
-            scales = self._scale_kernels(bases)
-            variance = float(np.mean(scales * [basis.variance for basis in bases])) or 1.0
-            settings = self._settings(_AUTO_C * max(k - 1, 1) / variance, bounds)
-            loop = Relaxation(bases, scales, weight / weight.sum(), settings, [start])
-            self._store(loop, loop.run(seed), views)
+            views = [_adapt(view, source, seed) for view in views]
+            fit = self._fit_printed if self.variant == "paper" else self._fit_improved
+            fit(source, views, shares, start, bounds, seed)
         return self
 
-    def _basis(self, source: ArraySource, kernel: Kernel, seed: int) -> Basis:
-        return make_basis(source, kernel.adapt(draw_sample(source, _WIDTH_ROWS, seed)), seed)
+    def _fit_improved(
+        self,
+        source: ArraySource,
+        views: list[View],
+        shares: FloatArray,
+        start: IntArray,
+        bounds: SizeBounds,
+        seed: int,
+    ) -> None:
+        bases = [make_basis(view.of(source), view.kernel, seed) for view in views]
+        scales = self._scale_kernels(bases)
+        settings = self._settings(scales * [basis.variance for basis in bases], bounds)
+        loop = Relaxation(bases, scales, shares, settings, [start], seed)
+        convergence, answer = loop.run(), loop.answer
+        assert answer is not None
+        regressions = sum_over_views(views, *export_fits(bases, answer.fits))
+        self.scoring_tree_ = plus(chain(regressions, decoder(loop.k)), answer.assignment.prices)
+        self._store_labels(answer.assignment)
+        self._store(loop, convergence, answer.objective, answer.theta, answer.is_constant)
 
-    def _settings(self, auto_C: float, bounds: SizeBounds) -> RelaxationSettings:
+    def _fit_printed(
+        self,
+        source: ArraySource,
+        views: list[View],
+        shares: FloatArray,
+        start: IntArray,
+        bounds: SizeBounds,
+        seed: int,
+    ) -> None:
+        estimators = [BasisEstimator(view.of(source).rows.X, view.kernel, shares) for view in views]
+        # Only an automatic C needs the kernels' variances.
+        sized = views if self.C == "auto" else []
+        variances = [make_basis(view.of(source), view.kernel, seed).variance for view in sized]
+        settings = replace(self._settings(np.array(variances or [1.0]), bounds), keep_best=False)
+        loop = PrintedLoop(estimators, shares, settings, [start], np.random.default_rng([seed, 1]))
+        convergence, last = loop.run(), loop.last
+        terms = export_printed(estimators, last.fits, last.theta)
+        regressions = sum_over_views(views, terms, np.zeros(len(last.fits)))
+        self.scoring_tree_ = chain(regressions, decoder(2)) if loop.k == 2 else regressions
+        self.labels_ = source.map_rows(Winners(self.scoring_tree_))
+        is_one_cluster = np.ptp(self.labels_) == 0
+        self._store(loop, convergence, loop.integer_objective(), last.theta, bool(is_one_cluster))
+
+    def _settings(self, variances: FloatArray, bounds: SizeBounds) -> RelaxationSettings:
         check_choice("select", self.select, ("best", "last"))
+        auto_C = _AUTO_C * max(len(bounds.lower) - 1, 1) / (float(variances.mean()) or 1.0)
         return RelaxationSettings(
             check_number("C", self.C, above=0, auto=True) or auto_C,
             bounds,
@@ -85,7 +130,7 @@ class RelaxedClusterer(ScoringClusterer):
 
     def _start(self, source: ArraySource, k: int, seed: int) -> tuple[IntArray, SizeBounds]:
         n_rows = source.n_rows
-        balance = check_number("balance", self.balance, least=0, most=1, auto=True)
+        balance = _check_balance(self.balance, k)
         bounds = _balance_bounds(1.0 if balance is None else balance, n_rows, k)
         labels: IntArray
         if not isinstance(self.init, str):
@@ -97,9 +142,10 @@ class RelaxedClusterer(ScoringClusterer):
             if not bounds.admit(np.bincount(labels)):
                 raise ValueError(
                     f"init has clusters of {np.bincount(labels).tolist()} rows, but balance="
-                    f"{balance} allows {bounds.lower[0]} to {bounds.upper[0]}. Raise balance."
+                    f"{self.balance} allows {bounds.lower.tolist()} to {bounds.upper.tolist()}. "
+                    "Raise balance."
                 )
-        elif self.init == "random":
+        elif self.init == "random" or (self.init == "auto" and self.variant == "paper"):
             labels = np.random.default_rng(seed).permutation(n_rows) % k
         else:
             check_choice("init", self.init, ("auto", "random"), other="an array of labels")
@@ -116,21 +162,25 @@ class RelaxedClusterer(ScoringClusterer):
             bounds = _balance_bounds(balance, n_rows, k)
         return labels.astype(np.int32), bounds
 
-    def _store(self, loop: Relaxation, convergence: Convergence, views: list[View]) -> None:
-        answer = loop.answer
-        assert answer is not None
-        regressions = sum_over_views(views, *export_fits(loop.bases, answer.fits))
-        self.scoring_tree_ = plus(chain(regressions, decoder(loop.k)), answer.assignment.prices)
-        self.objective_, self.C_, self.n_iter_ = (
-            answer.objective,
-            loop.settings.C,
-            convergence.n_iter,
-        )
+    def _store(
+        self,
+        loop: Relaxation | PrintedLoop,
+        convergence: Convergence,
+        objective: float,
+        theta: FloatArray,
+        is_constant: bool,
+    ) -> None:
+        self.objective_, self.C_, self.n_iter_ = objective, loop.settings.C, convergence.n_iter
+        self._store_weights(theta)
         self.history_ = {
             field.name: np.array([getattr(step, field.name) for step in loop.history])
             for field in fields(Iteration)
         }
-        self._store_labels(answer.assignment)
+        if is_constant and loop.k > 1:
+            warn(
+                "The model is constant, so its labels say nothing of the rows. Raise C, or use "
+                "MaxMarginClustering."
+            )
         norm = self.history_["label_norm"][-1]
         outcome = (
             "The labels come from the step with the best integer objective, and owe most to init."
@@ -152,8 +202,21 @@ class RelaxedClusterer(ScoringClusterer):
             warn("A regression stopped short of tol. Lower C, raise tol, or scale the columns.")
 
 
-def _balance_bounds(balance: float, n_rows: int, k: int) -> SizeBounds:
+def _adapt(view: View, source: ArraySource, seed: int) -> View:
+    return replace(view, kernel=view.kernel.adapt(draw_sample(view.of(source), _WIDTH_ROWS, seed)))
+
+
+def _check_balance(balance: Any, k: int) -> Any:
+    """Return None for "auto", or one share, or one for each cluster."""
+    if np.ndim(balance) == 0:
+        return check_number("balance", balance, least=0, most=1, auto=True)
+    if len(balance) != k:
+        raise ValueError(f"balance must be one share, or one for each of the {k} clusters.")
+    return np.array([check_number("balance", each, least=0, most=1) for each in balance])
+
+
+def _balance_bounds(balance: Any, n_rows: int, k: int) -> SizeBounds:
     """Return (n - l) / k to (n + l (k - 1)) / k rows, for l = balance n, rounded outward."""
-    least = int(np.floor(n_rows * (1 - balance) / k + 1e-9))
-    most = int(np.ceil(n_rows * (1 + balance * (k - 1)) / k - 1e-9))
-    return resolve_bounds(least, most, n_rows, k)
+    least = np.floor(n_rows * (1 - balance) / k + 1e-9).astype(int)
+    most = np.ceil(n_rows * (1 + balance * (k - 1)) / k - 1e-9).astype(int)
+    return resolve_bounds(least.tolist(), most.tolist(), n_rows, k)

@@ -9,10 +9,8 @@ from numpy.typing import ArrayLike
 from maxmargin.base.arrays import FloatArray
 from maxmargin.base.validation import check_number
 from maxmargin.cluster.zhang_wu.base import RelaxedClusterer
-from maxmargin.cluster.zhang_wu.relaxation import Relaxation
 from maxmargin.kernels.features import KernelFunction
 from maxmargin.kernels.views import View, resolve_views
-from maxmargin.optimize.convergence import Convergence
 from maxmargin.optimize.cutting_plane.basis import Basis
 
 
@@ -25,9 +23,13 @@ class SVRMMC(RelaxedClusterer):
     Parameters
     ----------
     kernel : {"rbf", "poly", "linear"} or callable, default="rbf"
+    variant : {"improved", "paper"}, default="improved"
+        "paper" is the algorithm as printed: no intercept, one basis vector for each cut, an
+        absolute η, a random start unless `init` is an array, the last step, and labels by sign.
+        It ignores `select` and `normalize`, and its labels need not meet the balance.
     C : "auto" or float, default="auto"
         The cost of the mean error. "auto" is 100 (k - 1) / the total variance of the features.
-    balance : "auto" or float, default="auto"
+    balance : "auto", float or one for each cluster, default="auto"
         The paper's l / n, from 0 for equal sizes to 1 for any. "auto" allows the start's
         imbalance, and at least 0.03.
     init : {"auto", "random"} or array of shape (n_rows,), default="auto"
@@ -71,8 +73,9 @@ class SVRMMC(RelaxedClusterer):
         self,
         *,
         kernel: str | KernelFunction = "rbf",
+        variant: str = "improved",
         C: float | str = "auto",
-        balance: float | str = "auto",
+        balance: float | str | Sequence[float] = "auto",
         init: str | ArrayLike = "auto",
         select: str = "best",
         gamma: float | str = "auto",
@@ -90,6 +93,7 @@ class SVRMMC(RelaxedClusterer):
         verbose: bool = False,
     ) -> None:
         self.kernel = kernel
+        self.variant = variant
         self.C = C
         self.balance = balance
         self.init = init
@@ -137,8 +141,9 @@ class SVRMKC(RelaxedClusterer):
         kernels: Sequence[str | KernelFunction] | None = None,
         views: Sequence[Any] | None = None,
         normalize: bool = True,
+        variant: str = "improved",
         C: float | str = "auto",
-        balance: float | str = "auto",
+        balance: float | str | Sequence[float] = "auto",
         init: str | ArrayLike = "auto",
         select: str = "best",
         gamma: float | str | Sequence[float | str] = "auto",
@@ -158,6 +163,7 @@ class SVRMKC(RelaxedClusterer):
         self.kernels = kernels
         self.views = views
         self.normalize = normalize
+        self.variant = variant
         self.C = C
         self.balance = balance
         self.init = init
@@ -185,10 +191,8 @@ class SVRMKC(RelaxedClusterer):
             return super()._scale_kernels(bases)
         return np.array([1.0 / basis.variance if basis.variance > 0 else 0.0 for basis in bases])
 
-    def _store(self, loop: Relaxation, convergence: Convergence, views: list[View]) -> None:
-        assert loop.answer is not None
-        self.kernel_weights_ = loop.answer.theta
-        super()._store(loop, convergence, views)
+    def _store_weights(self, theta: FloatArray) -> None:
+        self.kernel_weights_ = theta
 
 
 class SVRM3C(RelaxedClusterer):
@@ -206,8 +210,9 @@ class SVRM3C(RelaxedClusterer):
         n_clusters: int = 3,
         *,
         kernel: str | KernelFunction = "rbf",
+        variant: str = "improved",
         C: float | str = "auto",
-        balance: float | str = "auto",
+        balance: float | str | Sequence[float] = "auto",
         init: str | ArrayLike = "auto",
         select: str = "best",
         gamma: float | str = "auto",
@@ -226,6 +231,7 @@ class SVRM3C(RelaxedClusterer):
     ) -> None:
         self.n_clusters = n_clusters
         self.kernel = kernel
+        self.variant = variant
         self.C = C
         self.balance = balance
         self.init = init

@@ -13,26 +13,25 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.base.progress import stage
-from maxmargin.cluster.constraints.assignment import assign_rows, assign_within_bounds
-from maxmargin.cluster.constraints.bounds import SizeBounds
+from maxmargin.cluster.constraints.assignment import assign_rows
 from maxmargin.cluster.constraints.prices import Assignment
+from maxmargin.cluster.zhang_wu.labellings import (
+    Iteration,
+    RelaxationSettings,
+    encode,
+    is_constant,
+    mix,
+    most_violated,
+    spread,
+)
 from maxmargin.cluster.zhang_wu.level import level_step
 from maxmargin.optimize.convergence import Convergence, Status
-from maxmargin.optimize.cutting_plane.basis import Basis
+from maxmargin.optimize.cutting_plane.basis import Basis, LinearBasis
 from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR, SVRFit
 from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.nodes import Affine, Chain, Clip, Node, Sum
 
 _MAX_CUTS = 1000  # for one regression; more serve a larger C, and a hopeless fit takes longer
-
-
-def encode(labels: IntArray, k: int) -> FloatArray:
-    """Return targets of 1 for a row's cluster and -1 / (k - 1) for the others.
-
-    They are (n_rows, k), except that two clusters need only the second column.
-    """
-    targets = np.where(labels[:, None] == np.arange(k), 1.0, -1.0 / max(k - 1, 1))
-    return targets[:, 1:] if k == 2 else targets
 
 
 def decoder(k: int) -> Node:
@@ -45,21 +44,6 @@ def decoder(k: int) -> Node:
 
 
 @dataclass(frozen=True)
-class RelaxationSettings:
-    """The paper's parameters."""
-
-    C: float
-    bounds: SizeBounds
-    label_tol: float  # η, as a share of the first objective
-    step_tol: float  # τ, the tolerance
-    level: float  # τ, the weight
-    tol: float  # ε
-    max_iter: int
-    inherit: bool
-    keep_best: bool
-
-
-@dataclass(frozen=True)
 class Candidate:
     """Labels, with regressions that give them, and the integer objective of the two together."""
 
@@ -67,18 +51,12 @@ class Candidate:
     fits: list[SVRFit]
     theta: FloatArray
     objective: float
+    is_constant: bool  # Then the labels say nothing of the rows.
 
-
-@dataclass(frozen=True)
-class Iteration:
-    """The record of one step of the level method."""
-
-    n_labellings: int
-    objective: float  # of the relaxed labels
-    lower: float  # bounds on the optimum over these labellings
-    upper: float
-    label_norm: float  # the relaxed labels' standard deviation, relative to the start's
-    best_objective: float  # the least integer objective so far
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Lower is better, and any useful candidate is better than a constant one."""
+        return self.is_constant, self.objective
 
 
 @dataclass
@@ -90,6 +68,7 @@ class Relaxation:
     shares: FloatArray  # (n_rows,); sum to 1
     settings: RelaxationSettings
     labellings: list[IntArray]  # each (n_rows,)
+    seed: int = 0
     history: list[Iteration] = field(default_factory=list)
     was_cut_short: bool = False  # whether some regression stopped at its limit
 
@@ -98,9 +77,14 @@ class Relaxation:
         self.mu = np.full(len(self.labellings), 1.0 / len(self.labellings))
         self.theta = np.full(len(self.bases), 1.0 / len(self.bases))
         n_columns = 1 if self.k == 2 else self.k
+        # With several clusters most targets are alike, so their median would leave a plane w = 0.
+        is_centred = self.k > 2 and all(isinstance(basis, LinearBasis) for basis in self.bases)
         # Relaxed and whole labels need different cuts, so each has solvers of its own.
         self._relaxed, self._whole = (
-            [CuttingPlaneSVR(self.bases, self.shares, self.settings.C) for _ in range(n_columns)]
+            [
+                CuttingPlaneSVR(self.bases, self.shares, self.settings.C, is_centred)
+                for _ in range(n_columns)
+            ]
             for _ in range(2)
         )
         self._duals: list[FloatArray] = []  # one (n_rows, n_columns) array for each plane
@@ -108,23 +92,20 @@ class Relaxation:
         self._losses: list[FloatArray] = []  # and less that by each kernel
         self._ranks: list[int] = []
         self._upper, self._tried = np.inf, set[bytes]()
-        self._first_spread = self._spread(encode(self.labellings[0], self.k)) or 1.0
+        self._first_spread = spread(encode(self.labellings[0], self.k), self.shares) or 1.0
         self.answer: Candidate | None = None
         self._best = np.inf
 
-    def run(self, seed: int) -> Convergence:
+    def run(self) -> Convergence:
         """Alternate the level method and the most violated labelling. The gap is relative."""
-        settings, rng = self.settings, np.random.default_rng([seed, 1])
+        settings, rng = self.settings, np.random.default_rng([self.seed, 1])
         status: Status = "max_iter"
         gap = np.inf
         with stage("Relaxing the labels"):
             while len(self.history) < settings.max_iter:
                 self.descend()
                 duals = self._duals[-1]
-                scores = np.hstack([duals, -duals]) if self.k == 2 else -duals
-                # Most rows tie. Breaking that by position would find any order that they are in.
-                scores += 1e-9 * np.abs(duals).max() * rng.random(scores.shape)
-                labels = assign_within_bounds(scores, settings.bounds).labels
+                labels = most_violated(duals, settings.bounds, rng)
                 violation = self._last_gain - float(np.vdot(duals, encode(labels, self.k)))
                 # No objective is negative, so the upper bound is a gap too.
                 gap = min(violation, self._upper) / (self.history[0].objective or 1.0)
@@ -145,8 +126,7 @@ class Relaxation:
                 return
 
     def _evaluate(self) -> None:
-        mixed = zip(self.mu, self.labellings, strict=True)
-        targets = np.asarray(sum(share * encode(labels, self.k) for share, labels in mixed))
+        targets = mix(self.mu, self.labellings, self.k)
         fits = self._regress(self._relaxed, targets)
         duals = np.column_stack([fit.duals for fit in fits])
         self._duals.append(duals)
@@ -154,7 +134,7 @@ class Relaxation:
         self._last_gain = float(np.vdot(duals, targets))
         self._objective = sum(fit.objective for fit in fits)
         self._upper = min(self._upper, self._objective)
-        self._norm = self._spread(targets) / self._first_spread
+        self._norm = spread(targets, self.shares) / self._first_spread
         self._round(fits)
 
     def _move(self, record: bool = False) -> float:
@@ -201,28 +181,30 @@ class Relaxation:
 
     def _round(self, fits: list[SVRFit]) -> None:
         """Round a step's regressions to labels, and keep them if they are the answer."""
-        candidate = self._candidate(fits)
+        candidate, answer = self._candidate(fits), self.answer
         labels = candidate.assignment.labels
         is_mixture = np.count_nonzero(self.mu) > 1
         if self.settings.keep_best and is_mixture and labels.tobytes() not in self._tried:
             # A fit to shrunken labels understates them, so they get a fit of their own.
             self._tried.add(labels.tobytes())
-            refits = self._regress(self._whole, encode(labels, self.k), self._best)
-            if len(refits) == len(fits) and sum(fit.objective for fit in refits) < self._best:
-                candidate = self._candidate(refits)
-        if candidate.objective < self._best or not self.settings.keep_best:
+            bar = np.inf if answer is None or answer.is_constant else answer.objective
+            refits = self._regress(self._whole, encode(labels, self.k), bar)
+            if len(refits) == len(fits) and sum(fit.objective for fit in refits) < bar:
+                candidate = min(candidate, self._candidate(refits), key=lambda each: each.rank)
+        if answer is None or candidate.rank < answer.rank or not self.settings.keep_best:
             self.answer = candidate
         self._best = min(self._best, candidate.objective)
 
     def _candidate(self, fits: list[SVRFit]) -> Candidate:
         predictions = np.column_stack([fit.predictions for fit in fits])
         source = ArraySource(decoder(self.k)(predictions), n_jobs=1)
-        assignment = assign_rows(source, Chain(), self.settings.bounds, keep_ties_whole=True)
+        assignment = assign_rows(
+            source, Chain(), self.settings.bounds, keep_ties_whole=True, seed=self.seed
+        )
         loss = float(
             self.shares @ np.abs(encode(assignment.labels, self.k) - predictions).sum(axis=1)
         )
         objective = sum(fit.penalty for fit in fits) + self.settings.C * loss
-        return Candidate(assignment, fits, self.theta, objective)
-
-    def _spread(self, targets: FloatArray) -> float:
-        return float(np.sqrt((self.shares @ (targets - self.shares @ targets) ** 2).sum()))
+        return Candidate(
+            assignment, fits, self.theta, objective, is_constant(predictions, self.shares)
+        )

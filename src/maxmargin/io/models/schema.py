@@ -278,7 +278,7 @@ RECORDS: dict[str, Record[Any]] = {
 _FORMULA = "gamma degree coef0 n_landmarks n_jobs random_state verbose"
 _CLUSTERER = "n_clusters kernel metric min_size max_size min_load max_load max_clusters"
 _CLUSTERER += f" outliers equalize {_FORMULA}"
-_RELAXED = f"C balance init select label_tol step_tol level tol inherit max_iter {_FORMULA}"
+_RELAXED = f"variant C balance init select label_tol step_tol level tol inherit max_iter {_FORMULA}"
 _REGRESSOR = f"kernel coverage shuffle tol max_iter {_FORMULA}"
 _MINIMAX = f"kernel ridge n_folds probability {_FORMULA}"
 

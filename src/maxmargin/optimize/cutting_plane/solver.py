@@ -38,8 +38,11 @@ class SVRFit:
 class CuttingPlaneSVR:
     """Holds the cuts of one regression. Several may share the same bases."""
 
-    def __init__(self, bases: list[Basis], shares: FloatArray, C: float) -> None:
-        self.bases, self.shares, self.C = bases, shares, C
+    def __init__(
+        self, bases: list[Basis], shares: FloatArray, C: float, is_centred: bool = False
+    ) -> None:
+        """With `is_centred`, the intercept is not free: it makes the mean residual 0."""
+        self.bases, self.shares, self.C, self._is_centred = bases, shares, C, is_centred
         self._is_uniform = bool(np.ptp(shares) == 0)
         # The first cut is all zeros: the loss is never negative.
         self._signs = [np.zeros(len(shares), np.float32)]
@@ -100,21 +103,25 @@ class CuttingPlaneSVR:
         return float(x @ gains - self.C * theta @ (self._grams @ x @ x) / 2)
 
     def _loss(self, residuals: FloatArray) -> tuple[float, float]:
-        """Return the mean absolute residual about the weighted median, and that median."""
-        if self._is_uniform:
+        """Return the mean absolute residual about the intercept, and that intercept."""
+        if self._is_centred:
+            intercept = self.shares @ residuals
+        elif self._is_uniform:
             middle = [(len(residuals) - 1) // 2, len(residuals) // 2]
-            median = np.partition(residuals, middle)[middle].mean()
+            intercept = np.partition(residuals, middle)[middle].mean()
         else:
             order = np.argsort(residuals)
             ends = np.searchsorted(np.cumsum(self.shares[order]), [0.5 - 1e-12, 0.5 + 1e-12])
-            median = residuals[order[ends]].mean()
-        return float(self.shares @ np.abs(residuals - median)), float(median)
+            intercept = residuals[order[ends]].mean()
+        return float(self.shares @ np.abs(residuals - intercept)), float(intercept)
 
     def _add_cut(self, residuals: FloatArray) -> None:
         """Add the cut that is tight at these residuals, and its basis vectors."""
         signs = np.sign(residuals - self._loss(residuals)[1])
         tied = self.shares[signs == 0].sum()
-        if tied:
+        if self._is_centred:
+            signs -= self.shares @ signs
+        elif tied:
             signs[signs == 0] = np.clip(-(self.shares @ signs) / tied, -1.0, 1.0)
         self._signs.append(signs.astype(np.float32))
         weights = self.shares * self._signs[-1]

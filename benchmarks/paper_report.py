@@ -1,0 +1,94 @@
+"""The tables and figures of the replication, from the runs that `paper.py` logged."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import header, row
+from matplotlib.figure import Figure
+from paper_sets import TABLE_I
+
+from maxmargin import SVRMMC
+
+TRIES = 112  # the size of the paper's smallest grid
+
+
+def _cells(values: pd.Series, digits: int = 1) -> list[str]:
+    return ["" if np.isnan(value) else f"{value:.{digits}f}" for value in values]
+
+
+def print_grids(runs: pd.DataFrame, sets: dict, ours: list[str]) -> None:
+    """Tables II and IV: the paper's figure beside our best and median."""
+    runs = runs[runs["set"].isin(list(sets))]
+    best, median = (runs.pivot_table("accuracy", "set", "method", how) for how in ("max", "median"))
+    names = [name for name in sets if name in best.index]
+    best, median = (
+        each.reindex(names, columns=[*ours, "control", "default"]) for each in (best, median)
+    )
+    paper = pd.DataFrame([sets[name][1:] for name in names], names, ours, float)
+    header(
+        "Accuracy: the paper's / our best (median)",
+        ["Set", *ours, "Control", "Majority", "Default"],
+    )
+    majority = runs.groupby("set")["majority"].first()
+    for name in names:
+        each = zip(*(_cells(table.loc[name, ours]) for table in (paper, best, median)), strict=True)
+        plain = pd.Series([best.loc[name, "control"], majority[name], best.loc[name, "default"]])
+        row(name, *(f"{a or '–'} / {b} ({c})" for a, b, c in each), *_cells(plain))
+    gaps = (best[ours] - paper).loc[[name for name in names if not name.endswith("*")]]
+    row("mean of ours less the paper's", *_cells(gaps.mean()), "", "", "")
+    row("mean distance", *_cells(gaps.abs().mean()), "", "", "")
+
+
+def print_rivals(runs: pd.DataFrame, sets: dict, methods: list[str], n_ranked: int | None) -> None:
+    """The rivals' columns, with equal tries for all, and Tables III and V."""
+    runs = runs[runs["set"].isin(list(sets)) & (runs["try"] < TRIES)]
+    names = [name for name in sets if name in set(runs["set"])]
+    best, seconds, steps = (
+        runs.pivot_table(what, "set", "method", how).reindex(names, columns=methods)
+        for what, how in [("accuracy", "max"), ("seconds", "mean"), ("n_iter", "mean")]
+    )
+    header(f"The best accuracy of {TRIES} tries", ["Set", *methods])
+    for name in names:
+        row(name, *_cells(best.loc[name]))
+    row("mean rank", *_cells(best[:n_ranked].dropna().rank(axis=1, ascending=False).mean()))
+    header("CPU seconds, and outer iterations, of a mean try", ["Set", *methods])
+    for name in names:
+        pairs = zip(_cells(seconds.loc[name], 2), _cells(steps.loc[name], 0), strict=True)
+        row(name, *(a and f"{a} ({b})" for a, b in pairs))
+
+
+def draw_history(path: Path) -> None:
+    X, _ = TABLE_I["heart"]()
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    for ax, inherit in zip(figure.subplots(1, 2, sharey=True), (True, False), strict=True):
+        history = (
+            SVRMMC(variant="paper", inherit=inherit, max_iter=40, random_state=0).fit(X).history_
+        )
+        ax.plot(history["upper"] / history["upper"][0], ".-", label="upper bound, relative")
+        ax.plot(history["label_norm"], "--", label="size of the relaxed labels")
+        ax.set(title="Inherited history" if inherit else "None", xlabel="Step of the level method")
+    ax.legend()
+    figure.savefig(path, dpi=90)
+
+
+def report_adult(results: pd.DataFrame, path: Path) -> None:
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    errors, times = figure.subplots(1, 2)
+    header(
+        "Growth of CPU time on the Adult subsets.",
+        ["Method", "Power of n", "Most rows", "Seconds there"],
+    )
+    for index, (method, runs) in enumerate(results.groupby("method", sort=False)):
+        style = {"marker": ".", "linestyle": "--" if index > 9 else "-", "label": method}
+        errors.semilogx(runs["rows"], runs["balanced_error"], **style)
+        times.loglog(runs["rows"], runs["seconds"], **style)
+        power = np.polyfit(np.log(runs["rows"]), np.log(runs["seconds"]), 1)[0]
+        row(method, f"{power:.2f}", runs["rows"].iloc[-1], f"{runs['seconds'].iloc[-1]:.1f}")
+    for ax in (errors, times):
+        ax.set_xticks([2000, 5000, 10_000, 30_000], ["2k", "5k", "10k", "30k"])
+        ax.set_xticks([], minor=True)
+    errors.set(xlabel="Rows", ylabel="Balanced error, %")
+    times.set(xlabel="Rows", ylabel="CPU seconds")
+    figure.legend(*times.get_legend_handles_labels(), loc="outside right")
+    figure.savefig(path, dpi=90)

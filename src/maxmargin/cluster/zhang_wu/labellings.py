@@ -1,0 +1,70 @@
+"""What both variants do with labellings: targets, the most violated one, and the record."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.cluster.constraints.assignment import assign_within_bounds
+from maxmargin.cluster.constraints.bounds import SizeBounds
+
+_LEAST_SPREAD = 1e-9  # Targets have about 1.
+
+
+@dataclass(frozen=True)
+class RelaxationSettings:
+    """The paper's parameters."""
+
+    C: float
+    bounds: SizeBounds
+    label_tol: float  # η. The improved variant takes it as a share of the first objective.
+    step_tol: float  # τ, the tolerance
+    level: float  # τ, the weight
+    tol: float  # ε
+    max_iter: int
+    inherit: bool
+    keep_best: bool
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """The record of one step of the level method."""
+
+    n_labellings: int
+    objective: float  # of the relaxed labels
+    lower: float  # bounds on the optimum over these labellings
+    upper: float
+    label_norm: float  # the relaxed labels' standard deviation, relative to the start's
+    best_objective: float  # the least integer objective so far
+
+
+def encode(labels: IntArray, k: int) -> FloatArray:
+    """Return targets of 1 for a row's cluster and -1 / (k - 1) for the others.
+
+    They are (n_rows, k), except that two clusters need only the second column.
+    """
+    targets = np.where(labels[:, None] == np.arange(k), 1.0, -1.0 / max(k - 1, 1))
+    return targets[:, 1:] if k == 2 else targets
+
+
+def mix(mu: FloatArray, labellings: list[IntArray], k: int) -> FloatArray:
+    """Return the relaxed targets."""
+    return np.asarray(sum(m * encode(labels, k) for m, labels in zip(mu, labellings, strict=True)))
+
+
+def spread(targets: FloatArray, shares: FloatArray) -> float:
+    """Return the standard deviation of some targets or predictions, over all their columns."""
+    return float(np.sqrt((shares @ (targets - shares @ targets) ** 2).sum()))
+
+
+def is_constant(predictions: FloatArray, shares: FloatArray) -> bool:
+    """Say whether regressions differ among the rows by no more than rounding would."""
+    return spread(predictions, shares) < _LEAST_SPREAD
+
+
+def most_violated(duals: FloatArray, bounds: SizeBounds, rng: np.random.Generator) -> IntArray:
+    """Return the labels whose targets have the least product with the duals: (16) and (49)."""
+    scores = np.hstack([duals, -duals]) if len(bounds.lower) == 2 else -duals
+    # Most rows tie. Breaking that by position would find any order that they are in.
+    scores = scores + 1e-9 * (np.abs(duals).max() or 1.0) * rng.random(scores.shape)
+    return assign_within_bounds(scores, bounds).labels

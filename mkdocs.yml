@@ -13,6 +13,7 @@ nav:
   - local-margins.md
   - uncertainty.md
   - zhang-wu.md
+  - replication.md
   - speech.md
   - command.md
   - formats.md

@@ -1,7 +1,7 @@
 """Zhang and Wu's Tables II to VI and Figures 1 and 2, by their own protocol.
 
 Each method is tried at points of the paper's grid, with a new seed at each, and the true labels
-pick the best. To take about two hours on two cores, a set keeps 1000 of its rows, and a method
+pick the best. To save time, a set keeps 1000 of its rows, and a method
 gets 112 points, drawn at random from its grid. The RBF kernel and its control get all their 420.
 
 Each method's tries on a set are appended to OUT/results.jsonl, and a second run goes on from there.

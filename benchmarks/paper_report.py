@@ -63,7 +63,7 @@ def draw_history(path: Path) -> None:
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     for ax, inherit in zip(figure.subplots(1, 2, sharey=True), (True, False), strict=True):
         history = (
-            SVRMMC(variant="paper", inherit=inherit, max_iter=40, random_state=0).fit(X).history_
+            SVRMMC(init="random", inherit=inherit, max_iter=40, random_state=0).fit(X).history_
         )
         ax.plot(history["upper"] / history["upper"][0], ".-", label="upper bound, relative")
         ax.plot(history["label_norm"], "--", label="size of the relaxed labels")

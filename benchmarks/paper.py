@@ -1,8 +1,9 @@
 """Zhang and Wu's Tables II to VI and Figures 1 and 2, by their own protocol.
 
 Each method is tried at points of the paper's grid, with a new seed at each, and the true labels
-pick the best. To save time, a set keeps 1000 of its rows, and a method
-gets 112 points, drawn at random from its grid. The RBF kernel and its control get all their 420.
+pick the best. To save time, a set keeps 1000 of its rows, and a method gets 112 points, drawn at
+random from its grid. The RBF kernel and its control get all their 420. A method stops early on a
+set once it has had 8 tries and 90 CPU seconds.
 
 Each method's tries on a set are appended to OUT/results.jsonl, and a second run goes on from there.
 """
@@ -33,7 +34,7 @@ from maxmargin import SVRM3C, SVRMKC, SVRMMC
 from maxmargin.base.threads import serial_libraries
 from maxmargin.cluster.zhang_wu.labellings import encode
 
-MOST_ROWS = 1000
+MOST_ROWS, MOST_SECONDS, FEWEST_TRIES = 1000, 90, 8
 BALANCES, WIDTHS, DEGREES = (0, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7), (0.25, 0.5, 1, 2, 4), (2, 3, 4)
 COSTS, LINEAR_COSTS = 2.0 ** np.arange(-2, 10), 2.0 ** np.arange(12, 28)
 ADULT_ROWS = [1605, 2265, 3185, 4781, 6414, 11220, 16100, 22696, 32561]
@@ -125,6 +126,8 @@ def run_job(name: str, load: Callable, method: str, most_tries: int | None) -> l
                 "n_iter": int(n_iter),
             }
         )
+        if len(records) >= FEWEST_TRIES and sum(r["seconds"] for r in records) > MOST_SECONDS:
+            break
     return records
 
 

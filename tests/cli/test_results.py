@@ -165,7 +165,10 @@ def test_a_workbook_has_numbers_as_numbers_text_as_text_and_a_profile(table, how
     assert [cell.value for cell in first[:8]] == expected
     assert "".join(cell.data_type for cell in first) == "nnssssnsn"
     assert first[5].hyperlink is None
-    rows, profile = pd.read_excel("out.xlsx"), {row[0]: row[2:] for row in book["profile"].values}
+    rows, profile = (
+        pd.read_excel("out.xlsx", engine="openpyxl"),
+        {row[0]: row[2:] for row in book["profile"].values},
+    )
     assert profile["x, median"] == pytest.approx(tuple(rows.groupby("cluster")["x"].median()))
     assert profile["plan = paid"] == tuple((rows["plan"] == "paid").groupby(rows["cluster"]).mean())
 

@@ -96,7 +96,10 @@ def test_the_answer_is_never_worse_than_the_start_by_cvxpys_measure(seed, k):
 
 def test_the_papers_setting_collapses_and_says_so():
     model = SVRMMC(kernel="linear", init="random", select="last", balance=0.1, random_state=0)
-    with pytest.warns(MaxMarginWarning, match="collapsed.*no better than chance"):
+    with (
+        pytest.warns(MaxMarginWarning, match="collapsed.*no better than chance"),
+        pytest.warns(MaxMarginWarning, match="is constant"),
+    ):
         history = model.fit(blobs(0)[0]).history_
     assert history["label_norm"][0] == 1
     assert history["label_norm"][-1] < 0.1

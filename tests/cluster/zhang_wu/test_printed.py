@@ -28,7 +28,7 @@ def solved(objective, *constraints):
 
 
 def test_each_cut_and_each_dual_is_the_papers():
-    y, f = 2.0 * START - 1, np.zeros(N)
+    y, f, C = 2.0 * START - 1, np.zeros(N), 200.0  # With a small C, the second cut is the first.
     estimator = BasisEstimator(X, RBF, SHARES)
     for n_cuts in range(1, 5):
         estimator.most = n_cuts

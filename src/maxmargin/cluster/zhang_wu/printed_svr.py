@@ -26,6 +26,7 @@ class BasisEstimator:
 
     def __init__(self, X: Matrix, kernel: Kernel, shares: FloatArray) -> None:
         self._X = X.astype(np.float64, copy=False)
+        self.n_columns = X.shape[1]
         self._kernel = kernel if isinstance(kernel, FormulaKernel) else None
         self.most = kernel.n_landmarks or _BASIS_VECTORS if self._kernel else _LINEAR_CUTS
         self._sum = self._kernel.sum_over(self._X) if self._kernel else None
@@ -89,15 +90,16 @@ def solve_printed(
     # Entry 0 is a cut of zeros, whose weight is what Σ α leaves of C.
     cuts, gains = np.zeros((most + 1, len(y))), np.zeros(most + 1)
     betas, grams = np.zeros((n_kernels, most + 1)), np.zeros((n_kernels, most + 1, most + 1))
-    images, vectors = np.zeros_like(cuts), [list[FloatArray]() for _ in estimators]
+    images = np.zeros_like(cuts)
+    vectors = [np.zeros((most + 1, estimator.n_columns)) for estimator in estimators]
     weights: FloatArray = np.ones(1)
     cut = shares * np.where(y >= 0, 1.0, -1.0)
     for z in range(1, most + 1):
         cuts[z], gains[z], new, known = cut, cut @ y, slice(1, z + 1), slice(z + 1)
         for q, estimator in enumerate(estimators):
             betas[q, z], b = estimator(cuts[z], rng)
-            vectors[q].append(b)
-            products = betas[q, z] * betas[q, new] * estimator.values(b, np.array(vectors[q]))
+            vectors[q][z] = b
+            products = betas[q, z] * betas[q, new] * estimator.values(b, vectors[q][new])
             grams[q, z, new] = grams[q, new, z] = products
             images[z] += theta[q] * betas[q, z] * estimator.values(b)
         gram = np.tensordot(theta, grams[:, known, known], 1)
@@ -110,7 +112,7 @@ def solve_printed(
         is_known = (cuts[new] == cut).all(axis=1).any()
         if is_converged := is_known or shares @ np.abs(y - f) <= (objective - penalty) / C + tol:
             break
-    lengths, stacked = grams[:, known, known] @ alpha @ alpha, list(map(np.array, vectors))
+    lengths, stacked = grams[:, known, known] @ alpha @ alpha, [each[new] for each in vectors]
     return PrintedFit(
         cuts[new].T, alpha[1:], betas[:, new], stacked, lengths, f, objective, bool(is_converged)
     )

@@ -4,6 +4,8 @@ Only this package names options. A subcommand imports its estimators when it run
 is quick.
 """
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -18,6 +20,9 @@ from maxmargin.cli.inspect import inspect
 from maxmargin.cli.predict import predict
 from maxmargin.cli.rename import rename
 from maxmargin.cli.speech import speech
+
+# Imports make many objects and no garbage. Python's own threshold spends half a second on them.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     add_completion=False,
@@ -53,4 +58,6 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # The system frees the modules sooner than a last collection would.
     app(prog_name="maxmargin")

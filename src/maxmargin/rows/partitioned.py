@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.base.validation import is_dask
 from maxmargin.rows.blocks import Block
-from maxmargin.rows.partitions import Blocks, Partition, Runner
+from maxmargin.rows.partitions import Blocks, Partition, Runner, Threads
 from maxmargin.rows.sources import RowSource
+
+_MOST_HELD_LABELS = 2**24  # at a byte or two each
 
 
 @dataclass
@@ -31,6 +33,11 @@ class PartitionedSource(RowSource):
     def __post_init__(self) -> None:
         self._edges = np.cumsum([0, *(partition.n_rows for partition in self.partitions)])
         self.n_rows = int(self._edges[-1])
+
+    @property
+    def holds_labels(self) -> bool:
+        """Dask's workers would each be sent all the labels."""
+        return isinstance(self.runner, Threads) and self.n_rows <= _MOST_HELD_LABELS
 
     def blocks(self) -> Blocks[Block]:
         if self.features is None:

@@ -22,6 +22,11 @@ class Partition:
     start: int = 0  # as read, before any transform leaves rows out
     transforms: tuple[Callable[[Any], Any], ...] = ()  # applied to each block in turn
 
+    @classmethod
+    def of_block(cls, read: Callable[[int], Any], n_rows: int, start: int = 0) -> "Partition":
+        """Make a partition of one block. It is read as a transform, so threads share that work."""
+        return cls(lambda start: [start], n_rows, start, (read,))
+
     def finish(self, block: Any) -> Any:
         """Apply the transforms."""
         with serial_libraries():
@@ -32,12 +37,16 @@ class Partition:
         return replace(self, transforms=(*self.transforms, function))
 
 
-def line_up(readers: Iterable[Any], lengths: Iterable[int]) -> list[Partition]:
+def line_up(
+    readers: Iterable[Any],
+    lengths: Iterable[int],
+    make: Callable[[Any, int, int], Partition] = Partition,
+) -> list[Partition]:
     """Return the partitions that have rows, one after another."""
     partitions, start = [], 0
     for read, n_rows in zip(readers, lengths, strict=True):
         if n_rows:
-            partitions.append(Partition(read, n_rows, start))
+            partitions.append(make(read, n_rows, start))
         start += n_rows
     return partitions
 

@@ -27,6 +27,11 @@ class RowSource(ABC):
     is_weighted: bool
     has_y: bool
 
+    @property
+    def holds_labels(self) -> bool:
+        """Whether to keep a label for each row, or else to work it out again from the row."""
+        return True
+
     @abstractmethod
     def blocks(self) -> Blocks[Block]:
         """Return the blocks that a pass visits."""

@@ -33,7 +33,7 @@ class Fitted:
     rows: Encoded  # the table's sample, before any weights of relevance
     n_used: int
     guidance: dict[str, Any]  # the further arguments of `fit`, for those rows
-    encode: Callable[[TableBlock], Block] | None = None  # if the table is not in memory
+    to_block: Callable[[TableBlock], Block] | None = None  # for lazy labels, if it is streamed
 
 
 def fit_table(
@@ -85,7 +85,8 @@ def fit_table(
     kept = slice(int(used.sum()))
     sample = Encoded(rows.X[kept], None if rows.y is None else rows.y[kept], used)
     guidance = {name: values[kept] for name, values in guidance.items()}
-    return Fitted(sample, len(table) - is_weighted * n_unlabelled, guidance, encode)
+    to_block = _without_features if source.holds_labels else encode
+    return Fitted(sample, len(table) - is_weighted * n_unlabelled, guidance, to_block)
 
 
 def _name_clusters(model: TableModel, names: dict[int, str]) -> None:
@@ -95,7 +96,7 @@ def _name_clusters(model: TableModel, names: dict[int, str]) -> None:
 
 class _EncodedSource(PartitionedSource):
     def collect_labels(self, label: Callable[[Block], IntArray], sizes: IntArray) -> LazyLabels:
-        """The labels are worked out as the rows are written."""
+        """The labels are looked up, or worked out, as the rows are written."""
         return LazyLabels(self, label, sizes)
 
 
@@ -159,6 +160,10 @@ class _Lookup:
         if places.min() < 0:
             raise ValueError("The file changed while it was being read.")
         return self.values[places], self.has_value[places]
+
+
+def _without_features(block: TableBlock) -> Block:
+    return Block(block.start, np.empty((len(block.columns), 0)))
 
 
 def _encode(

@@ -23,6 +23,7 @@ SURELY_MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "?", "\\n", "<na>", "n
 SURELY_MISSING += SHEET_ERRORS
 MISSING = [*SURELY_MISSING, "none", "nil", "missing", "-", "--", "---", "–", "—", ".", "..", "..."]
 
+_THREADED_FROM = 200_000  # rows; fewer are cast sooner than threads start
 _SPACE = "[ \u00a0\u202f\u2009]"
 _GROUP = "[ \u00a0\u202f\u2009'’]"
 _MONEY = "(?:(?:US|[ACR])?[$€£¥₹₽₩₺₪₫]|USD|EUR|GBP|CHF|JPY|CAD|AUD|kr\\.?|zł)"
@@ -91,7 +92,7 @@ def matches(text: pa.Array, pattern: str) -> BoolArray:
 def as_floats(column: pa.Array) -> FloatArray:
     """Cast plain numbers, with NaN for null, or raise `pyarrow.ArrowInvalid`."""
     chunks = getattr(column, "chunks", None) or [column]
-    n_threads = count_threads(None) if len(chunks) > 4 else 1
+    n_threads = count_threads(None) if len(column) > _THREADED_FROM else 1
     values = np.empty(len(column))
 
     def fill(part: tuple[pa.Array, FloatArray]) -> None:

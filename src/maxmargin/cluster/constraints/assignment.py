@@ -7,6 +7,7 @@ exact solver, and that set widens until the prices move too little to affect any
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -93,7 +94,7 @@ def assign_rows(
     """
     if not bounds.feasible(source.n_rows):
         raise ValueError(f"No cluster sizes that sum to {source.n_rows} meet {bounds}.")
-    k, is_held = len(bounds.lower), isinstance(source, ArraySource)
+    k, is_held = len(bounds.lower), source.holds_labels
     if _seldom_bind(bounds, source.n_rows):
         count = partial(_count, Winners(score), k, is_pinned, is_held)
         scan = source.map_reduce(count, _Scan.merge, description)
@@ -149,10 +150,15 @@ def _assign_among_many(
     if len(free):
         result = assign_among_many(lister, left, guess, keep_ties_whole)
         labels[free] = result.labels[back]
+    return replace(result, labels=_hand_over(source, labels, k))
+
+
+def _hand_over(source: RowSource, labels: IntArray, k: int) -> Any:
+    """Return labels that are in memory, in the form that suits the source."""
     if isinstance(source, ArraySource):
-        return replace(result, labels=labels)
-    sizes = np.bincount(labels, minlength=k)
-    return replace(result, labels=source.collect_labels(partial(_slice, labels), sizes))
+        return labels.astype(np.int32, copy=False)
+    sizes = sum(np.bincount(labels[tile], minlength=k) for tile in tiles(len(labels), 1))
+    return source.collect_labels(partial(_slice, labels), np.asarray(sizes))
 
 
 def shuffle_rows(n_rows: int, seed: int) -> tuple[IntArray, IntArray]:
@@ -174,7 +180,7 @@ def _list_block(
 
 
 def _slice(labels: IntArray, block: Block) -> IntArray:
-    return labels[block.start : block.start + len(block)]
+    return labels[block.start : block.start + len(block)].astype(np.int32, copy=False)
 
 
 def _collect(
@@ -188,10 +194,10 @@ def _collect(
     result: Assignment,
 ) -> Assignment:
     """Return the labels of all the rows: the scan's, but for those of the near rows."""
-    if isinstance(source, ArraySource):
+    if source.holds_labels:
         labels = np.concatenate(scan.labels)
         labels[near] = result.labels
-        return replace(result, labels=labels)
+        return replace(result, labels=_hand_over(source, labels, len(start)))
     k, is_moved = len(start), result.labels != before
     sizes = scan.sizes - np.bincount(before, minlength=k) + np.bincount(result.labels, minlength=k)
     labeller = _Labeller(
@@ -243,10 +249,14 @@ def _pin(block: Block, labels: IntArray, is_pinned: bool) -> IntArray:
     return np.asarray(np.where(pins >= 0, pins, labels) if is_pinned else labels, np.int32)
 
 
+def _hold(labels: IntArray, k: int, is_held: bool) -> list[IntArray]:
+    return [labels.astype(np.min_scalar_type(k))] if is_held else []
+
+
 def _count(winners: Winners, k: int, is_pinned: bool, is_held: bool, block: Block) -> _Scan:
     """Scan a block without keeping any row, for bounds that may not bind."""
     labels = _pin(block, winners(block.X), is_pinned)
-    return _Scan(np.bincount(labels, minlength=k), 0.0, 0.0, [], [labels] if is_held else [])
+    return _Scan(np.bincount(labels, minlength=k), 0.0, 0.0, [], _hold(labels, k, is_held))
 
 
 def _scan(
@@ -266,7 +276,7 @@ def _scan(
     kept = block.start + np.flatnonzero(is_kept), leads[is_kept], scores[is_kept]
     labels = _pin(block, best, is_pinned)
     sizes = np.bincount(labels, minlength=len(prices))
-    return _Scan(sizes, noise, far_lead, [kept], [labels] if is_held else [])
+    return _Scan(sizes, noise, far_lead, [kept], _hold(labels, len(prices), is_held))
 
 
 def _settle(

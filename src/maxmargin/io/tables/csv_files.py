@@ -49,17 +49,17 @@ class _Piece:
         tally = Tally.of(columns, self.tallied) if is_sought else None
         return _Count(len(columns), columns.notes, tally, find_used_columns(columns))
 
-    def count_partition(self, _: int) -> list[_Count]:
+    def count_block(self, _: int) -> _Count:
         with explaining(self.name):
-            return [self.count(finish(self.parse(), self.table.options))]
+            return self.count(finish(self.parse(), self.table.options))
 
-    def read_partition(
+    def read_block(
         self, shown: list[int], totals: list[int], n_above: int, start: int
-    ) -> list[TableBlock]:
+    ) -> TableBlock:
         """Read some columns, without the totals. `n_above` counts the file's earlier rows."""
         columns = without_rows(self.parse(), totals)
         place = f"In {self.name}, counting from its row {n_above + 1:,}: "
-        return [TableBlock(start, replace(columns, cells=columns.cells.select(shown)), place)]
+        return TableBlock(start, replace(columns, cells=columns.cells.select(shown)), place)
 
 
 def read_text(content: Path | bytes, options: ReadOptions) -> Columns:
@@ -89,7 +89,7 @@ def split_text(
     opened = [_cut_file(name, path, options, scratch) for name, path in places.items()]
     files, notes = [pieces for pieces, _ in opened], [n for _, told in opened for n in told]
     orders = [_match_columns(pieces[0], files[0][0]) for pieces in files]
-    tasks = [Partition(piece.count_partition, 0) for pieces in files for piece in pieces]
+    tasks = [Partition.of_block(piece.count_block, 0) for pieces in files for piece in pieces]
     results = iter(list(runner.map(tasks, "Counting the rows")))
     counted = [[next(results) for _ in pieces] for pieces in files]
     used = [set[int]().union(*(count.used for count in counts)) for counts in counted]
@@ -99,11 +99,11 @@ def split_text(
         (totals, found), n_above, shown = _find_totals(counts), 0, [order[j] for j in kept]
         for piece, (n_rows, *_) in zip(pieces, counts, strict=True):
             own = [row - n_above for row in totals if 0 <= row - n_above < n_rows]
-            readers.append(partial(piece.read_partition, shown, own, n_above))
+            readers.append(partial(piece.read_block, shown, own, n_above))
             sizes.append(n_rows - len(own))
             n_above += n_rows
         notes += found
-    if not (partitions := line_up(readers, sizes)):
+    if not (partitions := line_up(readers, sizes, Partition.of_block)):
         raise ValueError(NO_ROWS)
     table = files[0][0].table
     head = Columns(to_table([], table.layout.names)[0].select(kept), table.decimal, options.missing)

@@ -34,6 +34,7 @@ from maxmargin.table.remedies import Remedy
 
 MAX_CELL = 1_000_000  # bytes
 SPAN_BYTES = 2**23  # Larger spans cost fewer tasks, and more memory for each thread.
+_CACHED_BYTES = 2**20  # parsed at once; more leave the processor's cache, and fewer make more chunks
 _HEAD_BYTES, _LONGEST_ROW = 2**22, 64 * MAX_CELL
 _HINT = re.compile(rb'"?sep=([^\w\r\n"\x80-\xff])"?[,;]*(\r\n?|\n)')  # Excel's own first line
 _LINE_BREAKS = Note("Some quoted cells hold line breaks, so rows are fewer than lines", "no_quotes")
@@ -97,12 +98,13 @@ class TextTable:
         if is_odd or not is_line_by_line(data, self.grammar):
             return None
         names = [str(index) for index in range(len(self.layout.names))]
+        types, size = dict.fromkeys(names, pa.string()), max(_CACHED_BYTES, 2**12 * len(names))
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**22),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=size),
                 pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=has_quotes and '"'),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                pyarrow.csv.ConvertOptions(column_types=types, check_utf8=not data.isascii()),
             )
         except pa.ArrowInvalid:  # The rows are ragged.
             return None

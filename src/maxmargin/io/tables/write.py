@@ -6,12 +6,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
 from maxmargin.base.errors import require
 from maxmargin.table.columns import as_text
+from maxmargin.table.decimals import parse_decimals
 from maxmargin.table.numbers import NUMBER, matches
 
 Packed: TypeAlias = tuple[bytes | pa.Table, int]  # some rows, and the count of cells escaped
@@ -81,17 +83,20 @@ def write_packed(blocks: Iterable[Packed], stream: BinaryIO) -> int:
     return n_escaped
 
 
-def _as_lines(columns: list[pa.Array], delimiter: str, escape: bool) -> tuple[bytes, int]:
+def _as_lines(columns: list[pa.Array], delimiter: str, escape: bool) -> tuple[pa.Buffer, int]:
     """Quote only the cells that need it. Arrow's own writer quotes all text, numbers included."""
     cells, n_escaped = [], 0
     for column in columns:
-        text = as_text(column).fill_null("").cast(pa.string())
-        if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+        text = column if column.type == pa.string() else as_text(column).cast(pa.string())
+        text = text.fill_null("") if text.null_count else text
+        is_typed = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+        if not (is_typed or parse_decimals(text, np.empty(len(text)))):
             text, count = _escape(text) if escape else (text, 0)
             text, n_escaped = _quote(text), n_escaped + count
         cells.append(text)
-    lines = pc.binary_join_element_wise(*cells, delimiter).to_pylist()
-    return "".join(f"{line}\n" for line in lines).encode(), n_escaped
+    cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n")
+    _, ends, data = pc.binary_join_element_wise(*cells, delimiter).buffers()
+    return data[: np.frombuffer(ends, np.int32)[len(cells[0])]], n_escaped
 
 
 def _escape(text: pa.Array) -> tuple[pa.Array, int]:

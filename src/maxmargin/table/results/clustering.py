@@ -34,12 +34,12 @@ class Clustering:
 
     @classmethod
     def of(cls, model: TableModel, fitted: Fitted, table: TableSource) -> "Clustering":
-        labels, encode = model.estimator_.labels_, fitted.encode
-        if encode is None:
+        labels, to_block = model.estimator_.labels_, fitted.to_block
+        if to_block is None:
             sizes = np.bincount(labels + 1)[1:]
             return cls(model, table.sample, fitted, labels, sizes, len(table), lambda _: labels)
         label, of_sample = labels.of, model.estimator_.predict(fitted.rows.X)
-        whole = labels.sizes, len(table), lambda block: label(encode(block))
+        whole = labels.sizes, len(table), lambda block: label(to_block(block))
         return cls(model, table.sample, fitted, of_sample, *whole)
 
     @property

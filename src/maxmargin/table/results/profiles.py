@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import stats
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, column_moments, dense, mean_operator
@@ -109,10 +108,11 @@ def _profile(plan: ColumnPlan, columns: Columns, labels: IntArray, k: int) -> It
 
 def _medians(name: str, measure: str, values: FloatArray, labels: IntArray, k: int) -> ProfileLine:
     groups = np.split(
-        values[np.argsort(labels, kind="stable")], np.bincount(labels, minlength=k).cumsum()[:-1]
+        values[np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")], np.bincount(labels, minlength=k).cumsum()[:-1]
     )
     medians = np.array([np.median(group) if len(group) else np.nan for group in groups])
-    ranks = stats.rankdata(values)
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (counts.cumsum() - counts / 2)[places]  # SciPy's rankdata takes three times as long.
     means = mean_operator(labels, np.ones(len(labels)), k) @ (ranks - ranks.mean())
     return ProfileLine(
         name, measure, None, medians, float(np.median(values)), means / (ranks.std() or 1.0)

@@ -14,6 +14,7 @@ from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 from maxmargin.cluster.count.choice import MOST_COUNTED
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.partitioned import LazyLabels, PartitionedSource
+from maxmargin.rows.partitions import Partition
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.levels import find_levels, match_levels
@@ -74,9 +75,10 @@ def fit_table(
     lookup = None if labels is None or y is None else _Lookup.of(columns, labels, y, has_y)
     is_weighted = is_classifier(model.estimator) and n_unlabelled > 0
     encode = partial(_encode, encoder, lookup, is_weighted)
-    n_jobs = model.estimator.n_jobs
+    shape = rows.X.shape[1], model.estimator.n_jobs, is_weighted, lookup is not None
+    encoded = table.then(encode)
     source = _EncodedSource(
-        table.then(encode), table.runner, rows.X.shape[1], n_jobs, is_weighted, lookup is not None
+        encoded, table.runner, *shape, table=table, encode=encode, plain=encoded
     )
     fit_encoded(model, encoder, Encoded(source, None, has_y))
     _name_clusters(model, names)
@@ -94,7 +96,18 @@ def _name_clusters(model: TableModel, names: dict[int, str]) -> None:
         model.cluster_names_ = names
 
 
+@dataclass(kw_only=True)
 class _EncodedSource(PartitionedSource):
+    table: TableSource
+    encode: Callable[[TableBlock], Block]
+    plain: list[Partition]  # the partitions before any change to their rows, targets or weights
+
+    def take(self, positions: IntArray) -> Block:
+        """Where it can, pick the rows first, so that only those are encoded."""
+        if self.partitions is not self.plain or self.features is not None:
+            return super().take(positions)
+        return self.encode(TableBlock(0, self.table.take(positions)))
+
     def collect_labels(self, label: Callable[[Block], IntArray], sizes: IntArray) -> LazyLabels:
         """The labels are looked up, or worked out, as the rows are written."""
         return LazyLabels(self, label, sizes)

@@ -59,13 +59,17 @@ class TableSource:
         """All the rows if they are in memory, and otherwise a random sample of them."""
         if self.is_whole:
             return self.head
-        cells = pa.concat_tables(self.map(partial(_pick, self._drawn), "Sampling the table"))
-        return replace(self.head, cells=cells.combine_chunks(), positions=self._drawn)
-
-    @cached_property
-    def _drawn(self) -> IntArray:
         size = min(_SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // len(self.head.names)))
-        return draw_positions(len(self), size, seed=0)[0]
+        return self.take(draw_positions(len(self), size, seed=0)[0], "Sampling the table")
+
+    def take(self, positions: IntArray, description: str | None = None) -> Columns:
+        """Gather the rows at the sorted `positions` in memory."""
+        needed = [
+            p for p in self.partitions if len(positions[locate(positions, p.start, p.n_rows)])
+        ]
+        parts = replace(self, partitions=needed).map(partial(_pick, positions), description)
+        cells = pa.concat_tables(parts).combine_chunks()
+        return replace(self.head, cells=cells, positions=positions)
 
     def gather(self) -> "TableSource":
         """Read all the rows into memory."""

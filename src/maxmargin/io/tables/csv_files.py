@@ -1,6 +1,7 @@
 """CSV files as tables: whole, or as partitions that are read on demand."""
 
 import io
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -9,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 from uuid import uuid4
 
 import pyarrow as pa
+from pyarrow import feather
 
 from maxmargin.base.threads import count_threads, ordered_map
 from maxmargin.io.tables.cells import drop_unused_columns, find_used_columns, to_table
@@ -17,10 +19,15 @@ from maxmargin.io.tables.checks import NO_ROWS, explaining, finish
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.text import Span, TextTable, study_text
 from maxmargin.io.tables.totals import Tally, without_rows
-from maxmargin.rows.partitions import Partition, Runner, line_up
+from maxmargin.rows.partitions import Partition, Runner, Threads, line_up
 from maxmargin.table.columns import Columns
 from maxmargin.table.notes import Note
 from maxmargin.table.source import TableBlock, TableSource
+
+
+# Free bytes of scratch space for each byte of text, from which the parsed cells are kept there.
+# They take up to four times the text's size, and the space may be memory or shared.
+_ROOM = 20
 
 
 class _Count(NamedTuple):
@@ -39,6 +46,7 @@ class _Piece:
     table: TextTable
     span: Span
     tallied: list[int]  # the columns in which totals are sought
+    parsed: Path | None = None  # where counting leaves the cells, so that they are parsed once
 
     def parse(self) -> Columns:
         with _open(self.content) as stream:
@@ -51,15 +59,21 @@ class _Piece:
 
     def count_block(self, _: int) -> _Count:
         with explaining(self.name):
-            return self.count(finish(self.parse(), self.table.options))
+            columns = self.parse()
+            if self.parsed:
+                feather.write_feather(columns.cells, str(self.parsed), "uncompressed")
+            return self.count(finish(columns, self.table.options))
 
     def read_block(
         self, shown: list[int], totals: list[int], n_above: int, start: int
     ) -> TableBlock:
         """Read some columns, without the totals. `n_above` counts the file's earlier rows."""
-        columns = without_rows(self.parse(), totals)
+        columns = without_rows(self._recall() if self.parsed else self.parse(), totals)
         place = f"In {self.name}, counting from its row {n_above + 1:,}: "
         return TableBlock(start, replace(columns, cells=columns.cells.select(shown)), place)
+
+    def _recall(self) -> Columns:
+        return self.table.columns_of(pa.ipc.open_file(pa.memory_map(str(self.parsed))).read_all())
 
 
 def read_text(content: Path | bytes, options: ReadOptions) -> Columns:
@@ -88,6 +102,8 @@ def split_text(
     """Open files, each given by its name and its place, as one table."""
     opened = [_cut_file(name, path, options, scratch) for name, path in places.items()]
     files, notes = [pieces for pieces, _ in opened], [n for _, told in opened for n in told]
+    if isinstance(runner, Threads) and _has_room(scratch, files):
+        files = [[replace(each, parsed=scratch / uuid4().hex) for each in own] for own in files]
     orders = [_match_columns(pieces[0], files[0][0]) for pieces in files]
     tasks = [Partition.of_block(piece.count_block, 0) for pieces in files for piece in pieces]
     results = iter(list(runner.map(tasks, "Counting the rows")))
@@ -109,6 +125,11 @@ def split_text(
     head = Columns(to_table([], table.layout.names)[0].select(kept), table.decimal, options.missing)
     head = replace(head, has_header=table.layout.has_header, notes=_shorten(notes))
     return TableSource(partitions, runner, head)
+
+
+def _has_room(scratch: Path, files: list[list[_Piece]]) -> bool:
+    size = sum(pieces[-1].span.end for pieces in files)
+    return _ROOM * size < shutil.disk_usage(scratch).free
 
 
 def _cut_file(

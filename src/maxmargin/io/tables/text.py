@@ -34,7 +34,9 @@ from maxmargin.table.remedies import Remedy
 
 MAX_CELL = 1_000_000  # bytes
 SPAN_BYTES = 2**23  # Larger spans cost fewer tasks, and more memory for each thread.
-_CACHED_BYTES = 2**20  # parsed at once; more leave the processor's cache, and fewer make more chunks
+_CACHED_BYTES = (
+    2**20
+)  # parsed at once; more leave the processor's cache, and fewer make more chunks
 _HEAD_BYTES, _LONGEST_ROW = 2**22, 64 * MAX_CELL
 _HINT = re.compile(rb'"?sep=([^\w\r\n"\x80-\xff])"?[,;]*(\r\n?|\n)')  # Excel's own first line
 _LINE_BREAKS = Note("Some quoted cells hold line breaks, so rows are fewer than lines", "no_quotes")
@@ -69,10 +71,11 @@ class TextTable:
             notes += self.check_line_breaks(records, data)
         if self.has_terminator:
             cells = cells.set_column(len(names) - 1, names[-1], pc.ascii_rtrim(cells[-1], ";"))
-        options, has_header = self.options, self.layout.has_header
-        return Columns(
-            drop_empty_rows(cells), self.decimal, options.missing, None, has_header, notes
-        )
+        return replace(self.columns_of(drop_empty_rows(cells)), notes=notes)
+
+    def columns_of(self, cells: pa.Table) -> Columns:
+        """Return parsed cells, with what is known of how they are written."""
+        return Columns(cells, self.decimal, self.options.missing, None, self.layout.has_header)
 
     def check_line_breaks(self, records: list[Record], data: bytes) -> list[Note]:
         """Refuse a row whose lines look like rows themselves, as between two stray quotes."""

@@ -9,7 +9,7 @@ from typing import BinaryIO, TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import parquet
+from pyarrow import csv, parquet
 
 from maxmargin.base.errors import require
 from maxmargin.table.columns import as_text
@@ -84,19 +84,37 @@ def write_packed(blocks: Iterable[Packed], stream: BinaryIO) -> int:
 
 
 def _as_lines(columns: list[pa.Array], delimiter: str, escape: bool) -> tuple[pa.Buffer, int]:
-    """Quote only the cells that need it. Arrow's own writer quotes all text, numbers included."""
-    cells, n_escaped = [], 0
+    """Quote only the cells that need it. Arrow's own writer quotes all the text or none."""
+    cells, n_escaped, has_quotes = [], 0, False
     for column in columns:
         text = column if column.type == pa.string() else as_text(column).cast(pa.string())
         text = text.fill_null("") if text.null_count else text
         is_typed = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-        if not (is_typed or parse_decimals(text, np.empty(len(text)))):
-            text, count = _escape(text) if escape else (text, 0)
-            text, n_escaped = _quote(text), n_escaped + count
+        if not (is_typed or _is_plain_number(text)):
+            unquoted, count = _escape(text) if escape else (text, 0)
+            text, n_escaped = _quote(unquoted), n_escaped + count
+            has_quotes |= text is not unquoted
         cells.append(text)
-    cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n")
-    _, ends, data = pc.binary_join_element_wise(*cells, delimiter).buffers()
-    return data[: np.frombuffer(ends, np.int32)[len(cells[0])]], n_escaped
+    if has_quotes:
+        cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n")
+        return _bytes_of(pc.binary_join_element_wise(*cells, delimiter)), n_escaped
+    options = csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style="none")
+    csv.write_csv(pa.table(cells, [""] * len(cells)), lines := pa.BufferOutputStream(), options)
+    return lines.getvalue(), n_escaped
+
+
+def _bytes_of(text: pa.Array) -> pa.Buffer:
+    """Return all the cells, one after another."""
+    _, starts, data = text.buffers()
+    start, end = np.frombuffer(starts, np.int32)[[text.offset, text.offset + len(text)]]
+    return data[start:end]
+
+
+def _is_plain_number(text: pa.Array) -> bool:
+    """Say quickly that no cell needs quoting or escaping. False leaves that open."""
+    codes = np.frombuffer(_bytes_of(text), np.uint8)
+    is_unsigned = codes.min(initial=255) >= ord(".") and codes.max(initial=0) <= ord("9")
+    return bool(is_unsigned) or parse_decimals(text, np.empty(len(text)))
 
 
 def _escape(text: pa.Array) -> tuple[pa.Array, int]:

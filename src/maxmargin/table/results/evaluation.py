@@ -115,6 +115,22 @@ class _Trial:
     compared: NDArray[np.uint64]  # with the training rows
     repeats: Repeats
 
+    @classmethod
+    def of(
+        cls,
+        rows: Encoded,
+        predicted: NDArray[Any],
+        warned: ColumnWarnings,
+        fingerprint: Fingerprint | None,
+        median: float | None,
+    ) -> "_Trial":
+        compared, repeats = np.zeros(3, np.uint64), Repeats({})
+        if rows.y is None or len(rows.y) == 0:
+            return cls(Tally(Counter()), warned, compared, repeats)
+        compared = fingerprint.compare(rows.X) if fingerprint else compared
+        repeats = Repeats.of(rows.X, rows.y) if median is None else repeats
+        return cls(Tally.of(rows.y, predicted, median), warned, compared, repeats)
+
     def merge(self, later: "_Trial") -> "_Trial":
         tally, warned = self.tally.merge(later.tally), self.warned.merge(later.warned)
         repeats = self.repeats.merge(later.repeats)
@@ -124,15 +140,17 @@ class _Trial:
 def evaluate_table(model: TableModel, table: TableSource, confidence: float) -> Evaluation:
     """Measure a model on every row that has a target, and certify a classifier."""
     predictor, fingerprint = Predictor.of(model.encoder_, model.estimator_), model.fingerprint_
-    rows = _encode(predictor, table.sample)
+    rows = _encode(predictor, table.sample, warned := ColumnWarnings())
     if rows.y is None or len(rows.y) == 0:
         where = " of the table's sample" * (len(table.sample) < len(table))
         raise ValueError(f"No row{where} has a value of {model.target!r} to use.")
     found = Predictions.of(model.estimator_, rows.X, rows.y, np.arange(len(rows.y)))
     median = None if is_classifier(model) else float(np.median(rows.y))
-    trial = table.map_reduce(
-        partial(_try, predictor, fingerprint, median), _Trial.merge, "Evaluating"
-    )
+    if table.is_whole:
+        trial = _Trial.of(rows, found.predicted, warned, fingerprint, median)
+    else:
+        try_block = partial(_try, predictor, fingerprint, median)
+        trial = table.map_reduce(try_block, _Trial.merge, "Evaluating")
     trial.warned.issue()
     baselines = _plain_baselines(model, table.sample, rows, found)
     evaluation = Evaluation("this table", trial.tally, found, rows, baselines)
@@ -145,9 +163,7 @@ def evaluate_table(model: TableModel, table: TableSource, confidence: float) -> 
     return replace(evaluation, certificate=certificate)
 
 
-def _encode(
-    predictor: Predictor, columns: Columns, warned: ColumnWarnings | None = None
-) -> Encoded:
+def _encode(predictor: Predictor, columns: Columns, warned: ColumnWarnings) -> Encoded:
     encoder, classes = predictor.encoder, getattr(predictor.estimator, "classes_", None)
     features = encoder.transform(columns, warned)
     return Targets.read(columns, str(encoder.target), classes is not None, classes).beside(features)
@@ -156,11 +172,6 @@ def _encode(
 def _try(
     predictor: Predictor, fingerprint: Fingerprint | None, median: float | None, block: TableBlock
 ) -> _Trial:
-    trial = _Trial(Tally(Counter()), ColumnWarnings(), np.zeros(3, np.uint64), Repeats({}))
-    rows = _encode(predictor, block.columns, trial.warned)
-    if rows.y is None or len(rows.y) == 0:
-        return trial
-    compared = fingerprint.compare(rows.X) if fingerprint else trial.compared
-    repeats = Repeats.of(rows.X, rows.y) if median is None else trial.repeats
-    tally = Tally.of(rows.y, predictor.predict(rows.X), median)
-    return _Trial(tally, trial.warned, compared, repeats)
+    rows = _encode(predictor, block.columns, warned := ColumnWarnings())
+    predicted = predictor.predict(rows.X) if rows.X.shape[0] else np.empty(0)
+    return _Trial.of(rows, predicted, warned, fingerprint, median)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, column_moments, dense, mean_operator
+from maxmargin.base.threads import count_threads, ordered_map
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.levels import match_levels
@@ -62,7 +64,8 @@ def profile_columns(
         for i, p in enumerate(encoder.columns)
     ]
     plans = [plan for plan in plans if plan.kind in ("number", "age", "category")]
-    lines = [list(_profile(plan, columns, labels[rows], k)) for plan in plans]
+    profile = partial(_profile, columns=columns, labels=labels[rows], k=k)
+    lines = list(ordered_map(lambda plan: list(profile(plan)), plans, count_threads(None)))
     telling = [-max((np.abs(line.contrasts).max() for line in own), default=0) for own in lines]
     return [
         line
@@ -108,7 +111,8 @@ def _profile(plan: ColumnPlan, columns: Columns, labels: IntArray, k: int) -> It
 
 def _medians(name: str, measure: str, values: FloatArray, labels: IntArray, k: int) -> ProfileLine:
     groups = np.split(
-        values[np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")], np.bincount(labels, minlength=k).cumsum()[:-1]
+        values[np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")],
+        np.bincount(labels, minlength=k).cumsum()[:-1],
     )
     medians = np.array([np.median(group) if len(group) else np.nan for group in groups])
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)

@@ -2,25 +2,35 @@ site_name: maxmargin
 site_dir: build/site
 strict: true
 theme: readthedocs
+extra_css: [tables.css]
 validation:
   omitted_files: warn
   anchors: warn
 nav:
-  - index.md
-  - clustering.md
-  - limits.md
-  - minimax.md
-  - local-margins.md
-  - uncertainty.md
-  - zhang-wu.md
-  - replication.md
-  - speech.md
-  - command.md
-  - formats.md
-  - large-data.md
-  - api.md
-  - architecture.md
-  - benchmarks.md
+  - Overview: index.md
+  - Walk-throughs:
+      - walkthroughs/segments.md
+      - walkthroughs/territories.md
+      - walkthroughs/topics.md
+      - walkthroughs/screening.md
+      - walkthroughs/forecast.md
+  - Guides:
+      - clustering.md
+      - limits.md
+      - minimax.md
+      - local-margins.md
+      - uncertainty.md
+      - speech.md
+      - command.md
+      - large-data.md
+  - Research:
+      - zhang-wu.md
+      - replication.md
+  - Reference:
+      - api.md
+      - formats.md
+      - benchmarks.md
+      - architecture.md
 plugins:
   - search
   - mkdocstrings:

@@ -1,8 +1,8 @@
 """How fast is the linear MPM, and do Huang's two MEMPM tables reproduce?"""
 
-import sys
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from common import data_path, header, load_table, peak_growth, row, timed
@@ -101,4 +101,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", MaxMarginWarning)
     speed()
     wide()
-    tables(sys.argv[1] if len(sys.argv) > 1 else "docs/images/minimax-bounds.png")
+    Path("build").mkdir(exist_ok=True)
+    tables("build/minimax-bounds.png")

@@ -145,7 +145,7 @@ def list_jobs() -> list[tuple]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", nargs="+", help="only these")
+    parser.add_argument("--sets", nargs="+", help="only those whose names start so")
     parser.add_argument("--methods", nargs="+", help="only these")
     parser.add_argument("--out", type=Path, default=Path("build/paper"))
     options = parser.parse_args()
@@ -157,7 +157,7 @@ def main() -> None:
         delayed(run_job)(name, load, method, tries)
         for name, load, method, tries in list_jobs()
         if (name, method) not in done
-        and name in (options.sets or [name])
+        and name.startswith(tuple(options.sets or [name]))
         and method in (options.methods or [method])
     ]
     for records in Parallel(-1, return_as="generator_unordered")(jobs):

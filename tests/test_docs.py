@@ -1,50 +1,57 @@
 import re
 import runpy
-import shlex
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
-from typer.testing import CliRunner
 
 import maxmargin
 from maxmargin import speech
-from maxmargin.cli import app
 
 ROOT = Path(__file__).parent.parent
-ALL_PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PAGES = [page for page in ALL_PAGES if "```python" in page.read_text()]
+pages = runpy.run_path(str(ROOT / "examples" / "pages.py"))
+GUIDES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if re.search("(?m)^(```python|maxmargin .* -)", page.read_text())
+]
 
 
-def commands_of(page):
-    blocks = re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
-    return re.findall(r"(?m)^maxmargin (.*)", "".join(blocks))
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_python_examples_run_and_show_something(page, tmp_path, monkeypatch, capsys):
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
-    exec(compile(code, str(page), "exec"), {})
-    assert capsys.readouterr().out
+    yield
+    plt.close("all")
 
 
-@pytest.mark.parametrize("name", ["m4_toys", "lsvr_tube"])
-def test_example_scripts_draw_their_pictures(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [name, str(tmp_path / "out.png")])
-    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
-    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+def test_the_examples_of_a_guide_run_and_show_something(page):
+    runpy.run_path(str(ROOT / "examples" / "write_samples.py"))
+    assert "".join(printed for _, printed in pages["run_examples"](page.read_text()))
+
+
+def words(text):
+    return set(re.findall("[a-z]{3,}", text.lower()))
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in ALL_PAGES if commands_of(p)], ids=lambda page: page.name
+    "page", sorted(ROOT.glob("docs/walkthroughs/*.md")), ids=lambda page: page.name
 )
-def test_commands_run_as_written(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(ROOT / "examples" / "write_samples.py"))
-    for command in commands_of(page):
-        result = CliRunner().invoke(app, shlex.split(command, comments=True))
-        assert result.exit_code == 0, (command, result.stderr)
+def test_a_walk_through_needs_no_file_and_gives_what_it_shows(page):
+    for example, printed in pages["run_examples"](text := page.read_text()):
+        assert "Warning" not in printed
+        shown = words(example["shown"] or "")
+        assert len(shown - words(printed)) <= 0.2 * len(shown)  # Other libraries round otherwise.
+    (picture,) = re.findall(r"images/(.*\.png)", text)
+    assert Path(picture.replace("-report.png", ".html")).stat().st_size > 10_000
+
+
+@pytest.mark.parametrize("name", ["comparison", "intervals", "lsvr_tube", "m4_toys"])
+def test_example_scripts_draw_their_pictures(name, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [name, "out.png", "400"])
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    assert Path("out.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_reference_lists_every_public_name():

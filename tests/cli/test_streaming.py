@@ -19,10 +19,12 @@ from typer.testing import CliRunner
 import maxmargin as mm
 from maxmargin.base.errors import CellError
 from maxmargin.cli import app
-from maxmargin.io.tables import opening, parquet_partitions
+from maxmargin.io.tables import csv_files, opening, parquet_partitions
 from maxmargin.io.tables.layout import ReadOptions
+from maxmargin.io.tables.text import TextTable
 from maxmargin.rows.partitions import Threads
 from maxmargin.table import source
+from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.fitting import fit_table
 
 N = 4000
@@ -267,3 +269,40 @@ def test_a_streamed_tables_labels_are_a_lazy_array(table):
     assert not callable(model.estimator_.labels_)
     assert len(model.estimator_.labels_) == N
     np.testing.assert_array_equal(model.labels_, model.predict(table))
+
+
+def count_calls(monkeypatch, owner, name, size=lambda *_: 1):
+    sizes, original = [], getattr(owner, name)
+
+    def counted(*arguments):
+        sizes.append(size(*arguments))
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, name, counted)
+    return sizes
+
+
+def test_text_is_parsed_once_if_there_is_room_and_gives_the_same_rows_if_not(monkeypatch):
+    parsed = count_calls(monkeypatch, TextTable, "parse", lambda _, __, span: span.start)
+    with_room = run("cluster t.csv -k 2 --ignore sick").stdout
+    assert len(parsed) == len(set(parsed)) > 1
+    monkeypatch.setattr(csv_files, "_ROOM", np.inf)
+    assert run("cluster t.csv -k 2 --ignore sick").stdout == with_room
+    assert len(parsed) > 3 * len(set(parsed))
+
+
+@pytest.mark.parametrize("options", ["", "--min-size 45%", "--outliers 2%"])
+def test_labels_that_are_held_spare_a_pass_and_equal_those_worked_out_again(monkeypatch, options):
+    encoded = count_calls(monkeypatch, TableEncoder, "transform", lambda _, rows: len(rows))
+    held = run(line := f"cluster t.csv -k 2 --ignore sick {options}").stdout
+    n_when_held = sum(encoded)
+    monkeypatch.setattr("maxmargin.rows.partitioned._MOST_HELD_LABELS", 0)
+    assert run(line).stdout == held
+    assert sum(encoded) - n_when_held == n_when_held + N
+
+
+def test_a_table_in_memory_is_encoded_once_to_evaluate_it(monkeypatch):
+    run("fit t.csv --target sick --method mpm --model m --folds 0")
+    encoded = count_calls(monkeypatch, TableEncoder, "transform", lambda _, rows, *__: len(rows))
+    run("evaluate m t.csv --no-stream")
+    assert [count for count in encoded if count > 10] == [N]

@@ -13,6 +13,9 @@ from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix, stack
 # Larger blocks spread the cost of a call, and smaller ones stay in the cache. Their edges decide
 # the order of sums, so they depend on the data's shape alone.
 _BLOCK_ROWS = 4096
+LONG_ROWS = (
+    32_768  # for a pass that does so little with a row that calls would take most of its time
+)
 _BLOCK_CELLS = 2**22
 
 
@@ -62,10 +65,10 @@ class Block:
         is_kept[omitted[locate(omitted, self.start, len(self))] - self.start] = False
         return is_kept
 
-    def slices(self) -> list[slice]:
+    def slices(self, most_rows: int = _BLOCK_ROWS) -> list[slice]:
         """Divide the rows into runs that are small enough to work on."""
         n_rows, width = len(self), 1 if sparse.issparse(self.X) else max(self.X.shape[1], 1)
-        size = min(_BLOCK_ROWS, max(64, _BLOCK_CELLS // width))
+        size = min(most_rows, max(64, _BLOCK_CELLS // width))
         if n_rows > size:  # An even count of equal blocks keeps two threads equally busy.
             size = -(-n_rows // (2 * -(-n_rows // (2 * size))))
         return [slice(start, start + size) for start in range(0, n_rows, size)]

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, stack
 from maxmargin.base.threads import count_threads
-from maxmargin.rows.blocks import Block
+from maxmargin.rows.blocks import LONG_ROWS, Block
 from maxmargin.rows.partitions import Blocks, Partition, Threads
 
 R = TypeVar("R")
@@ -35,6 +35,10 @@ class RowSource(ABC):
     @abstractmethod
     def blocks(self) -> Blocks[Block]:
         """Return the blocks that a pass visits."""
+
+    def long_blocks(self) -> Blocks[Block]:
+        """Return blocks for a pass that makes no wide features. They may have many more rows."""
+        return self.blocks()
 
     def map(self, function: Callable[[Block], R], description: str | None = None) -> Iterator[R]:
         """Yield `function(block)` for every block, in row order."""
@@ -147,10 +151,16 @@ class ArraySource(RowSource):
         self.n_jobs, self.is_weighted, self.has_y = n_jobs, weight is not None, y is not None
 
     def blocks(self) -> Blocks[Block]:
+        return self._blocks(self.rows.slices())
+
+    def long_blocks(self) -> Blocks[Block]:
+        return self._blocks(self.rows.slices(LONG_ROWS))
+
+    def _blocks(self, slices: list[slice]) -> Blocks[Block]:
         # Slicing copies sparse rows, so it is a transform, which the threads share.
         partitions = [
             Partition(partial(_only, rows), rows.stop - rows.start, rows.start, (self.rows.within,))
-            for rows in self.rows.slices()
+            for rows in slices
         ]
         return Blocks(partitions, Threads(min(count_threads(self.n_jobs), len(partitions) or 1)))
 

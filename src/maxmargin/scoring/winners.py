@@ -34,6 +34,11 @@ class Winners:
         self._projection = _Projection.taken_from(steps)
         self._head = Chain(steps)
 
+    @property
+    def is_tiled(self) -> bool:
+        """Whether all that it makes of the rows is made for a few at a time."""
+        return not (self._screen is None or self._projection is None or steps_of(self._head))
+
     def __call__(self, X: Matrix) -> IntArray:
         if self._screen is None or self._projection is None:
             return np.asarray(self.tree(X).argmax(axis=1), np.int32)

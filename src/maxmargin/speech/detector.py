@@ -92,7 +92,7 @@ class SpeechDetector(BaseEstimator):  # type: ignore[misc]
         iterator of such chunks, such as `soundfile.blocks` gives. It is read once.
         """
         check_parameters(self)
-        extractor = EXTRACTORS[max(EXTRACTORS)](sample_rate)
+        extractor = EXTRACTORS[max(EXTRACTORS)](sample_rate, self.method != "maxmargin")
         parts = [*map(extractor.push, split_audio(samples)), extractor.push(None, True)]
         empty = np.empty((0, N_COLUMNS), np.float32)
         rows = np.concatenate([empty, *(part for part in parts if part is not None)])
@@ -123,7 +123,7 @@ class SpeechDetector(BaseEstimator):  # type: ignore[misc]
         """Return a stream, which takes a recording in chunks of any size."""
         check_is_fitted(self, "_classifier")
         decisions = self._decisions()
-        return SpeechStream(EXTRACTORS[self._classifier.feature_version](sample_rate), decisions)
+        return SpeechStream(self._classifier.extractor(sample_rate), decisions)
 
     def _decisions(self) -> Decisions:
         return Decisions(self._classifier, *check_parameters(self, self._classifier.is_all_speech))

@@ -33,12 +33,17 @@ _NOISE_RATIO = 0.5  # A likelihood ratio below this speaks for noise. Lower keep
 
 
 class Features:
-    """Turns pieces of audio into a row of features for each frame."""
+    """Turns pieces of audio into a row of features for each frame.
 
-    def __init__(self, sample_rate: float, version: int = 2) -> None:
+    Without `has_paper_views`, those columns are not worked out, and hold 0.
+    """
+
+    def __init__(self, sample_rate: float, has_paper_views: bool = True, version: int = 2) -> None:
         self.spectra, self._floor = Spectra(sample_rate, centres=version > 1), floor.Floor()
         silence, combine = np.zeros((1, N_BINS), np.float32), _combine if version > 1 else _describe
-        self._context = Window(combine, _REACH, _REACH, _measure(silence, silence.copy())[0])
+        self._measure = partial(_measure, has_paper_views)
+        edge = self._measure(silence, silence.copy())[0]
+        self._context = Window(partial(combine, has_paper_views), _REACH, _REACH, edge)
 
     def push(self, piece: Any, is_last: bool = False) -> FloatArray | None:
         """Take a piece from `split_audio`, or None, and return the rows that it completes."""
@@ -46,24 +51,26 @@ class Features:
         if power is None and not is_last:
             return None
         found = self._floor.push(power, is_last)
-        return self._context.push(None if found is None else _measure(*found), is_last)
+        return self._context.push(None if found is None else self._measure(*found), is_last)
 
 
 # A saved detector names the version that it learned on. A change that moves any feature, or what
 # the guard makes of them, adds an entry and leaves the older ones as they are. Version 1
 # heard a constant offset, and took tones for voices.
-EXTRACTORS: dict[int, Callable[[float], Features]] = {1: partial(Features, version=1), 2: Features}
+EXTRACTORS: dict[int, Callable[[float, bool], Features]] = {
+    1: partial(Features, version=1),
+    2: Features,
+}
 
 
-def _measure(power: FloatArray, noise: FloatArray) -> FloatArray:
+def _measure(has_paper_views: bool, power: FloatArray, noise: FloatArray) -> FloatArray:
     """Measure single frames. Digital silence passes for noise at the floor."""
     is_sound = power.any(axis=1)
     power[~is_sound], noise[~is_sound] = 1.0, 1.0
     ratios = power / noise
     level = power[:, _LOWEST:].sum(axis=1) / noise[:, _LOWEST:].sum(axis=1)
     bands = np.add.reduceat(ratios, _BAND_EDGES[:-1], axis=1) / np.diff(_BAND_EDGES)
-    above = np.maximum(ratios[:, _LOWEST:], 1.0)
-    likelihood = (above - np.log(above)).mean(axis=1) - 1.0  # Sohn's log-likelihood ratio
+    likelihood = _likelihood_ratio(ratios) if has_paper_views else np.zeros(len(power))
 
     # Harmonics are a regular ripple on the spectrum, and so a peak in its transform.
     heights = np.sqrt(ratios[:, :_VOICED])
@@ -80,18 +87,28 @@ def _measure(power: FloatArray, noise: FloatArray) -> FloatArray:
     return np.hstack([np.reshape(c, (len(power), -1)) for c in columns], dtype=np.float32)
 
 
-def _combine(measured: FloatArray) -> FloatArray:
-    features, (strongest, power) = _describe(measured), (measured[:, 14], measured[:, 15:])
+def _likelihood_ratio(ratios: FloatArray) -> FloatArray:
+    """Return the logarithm of Sohn's ratio for each frame, from its powers over the noise's."""
+    above = np.maximum(ratios[:, _LOWEST:], 1.0)
+    return np.asarray((above - np.log(above)).mean(axis=1) - 1.0)
+
+
+def _combine(has_paper_views: bool, measured: FloatArray) -> FloatArray:
+    features = _describe(has_paper_views, measured)
+    strongest, power = measured[:, 14], measured[:, 15:]
     features[find_tones(power, strongest)[_REACH:-_REACH], VOICING] = 0.0
     return features
 
 
-def _describe(measured: FloatArray) -> FloatArray:
+def _describe(has_paper_views: bool, measured: FloatArray) -> FloatArray:
     level, likelihood, peak, periodicity, voicing, is_sound = measured.T[:6]
     bands = measured[:, 6:14]
 
     def log_average(values: FloatArray, reach: int, least: float = 0.01) -> FloatArray:
         return np.asarray(np.log(np.maximum(average(values, reach) + 0.01, least)))
+
+    def observe(reach: int) -> FloatArray:
+        return weigh_hypotheses(likelihood - _NOISE_RATIO, reach) if has_paper_views else likelihood
 
     swing = ((log_average(bands, 2) - log_average(bands, 14)) ** 2).mean(axis=1)
     columns = [
@@ -99,7 +116,7 @@ def _describe(measured: FloatArray) -> FloatArray:
         log_average(bands, 8, _DIP),
         *(log_average(peak, 2), log_average(peak, 14), average(periodicity, 8)),
         log_average(swing, 14),
-        *(weigh_hypotheses(likelihood - _NOISE_RATIO, reach) for reach in (2, 14)),
+        *(observe(reach) for reach in (2, 14)),
         average(voicing, 5),
         is_sound,
     ]

@@ -11,7 +11,7 @@ from maxmargin.cluster.view_weights import cluster_views_from
 from maxmargin.cluster.zhang_wu.estimators import SVRMKC, SVRMMC
 from maxmargin.kernels.formulas import RBFKernel
 from maxmargin.kernels.views import View
-from maxmargin.scoring.build import chain, plus
+from maxmargin.scoring.build import chain, plus, steps_of
 from maxmargin.scoring.nodes import Affine, Chain, Clip, Node, Select, Shift, Tanh
 from maxmargin.speech.features import (
     EXTRACTORS,
@@ -21,6 +21,7 @@ from maxmargin.speech.features import (
     PAPER_VIEWS,
     VIEWS,
     VOICING,
+    Features,
 )
 from maxmargin.speech.guard import find_voice, near
 
@@ -45,6 +46,14 @@ class FrameClassifier:
     is_crowd: bool = False  # The noise has voices in it.
     is_all_speech: bool = False
     feature_version: int = field(default_factory=lambda: max(EXTRACTORS))  # what the tree reads
+
+    def extractor(self, sample_rate: float) -> Features:
+        """Return a new extractor of the features that the tree reads."""
+        first = next(iter(steps_of(self.tree)), None)
+        is_plain = (
+            isinstance(first, Select) and not np.isin(np.r_[PAPER_VIEWS], first.columns).any()
+        )
+        return EXTRACTORS[self.feature_version](sample_rate, not is_plain)
 
 
 def learn(features: FloatArray, method: str, seed: int) -> FrameClassifier:

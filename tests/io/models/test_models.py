@@ -20,7 +20,8 @@ from sklearn.exceptions import NotFittedError
 
 import maxmargin as mm
 from maxmargin.io.models import archive, format1
-from maxmargin.io.models.schema import ESTIMATORS, RECORDS
+from maxmargin.io.models.schema.estimators import ESTIMATORS
+from maxmargin.io.models.schema.records import RECORDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
 SAVED = Path(__file__).parent / "saved"

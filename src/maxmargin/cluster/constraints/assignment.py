@@ -96,8 +96,9 @@ def assign_rows(
         raise ValueError(f"No cluster sizes that sum to {source.n_rows} meet {bounds}.")
     k, is_held = len(bounds.lower), source.holds_labels
     if _seldom_bind(bounds, source.n_rows):
-        count = partial(_count, Winners(score), k, is_pinned, is_held)
-        scan = source.map_reduce(count, _Scan.merge, description)
+        count = partial(_count, winners := Winners(score), k, is_pinned, is_held)
+        blocks = source.long_blocks() if winners.is_tiled else source.blocks()
+        scan = blocks.map_reduce(count, _Scan.merge, description)
         if (found := _settle(scan, bounds, np.zeros(k), keep_ties_whole, seed)) is not None:
             return _collect(source, score, is_pinned, scan, np.zeros(k), *found)
     if k > _MOST_DENSE_CLUSTERS:

@@ -52,13 +52,13 @@ class Limit:
 
         Whole rows never fill a cluster exactly, so split ones must leave some room for that.
         """
+        if self.name == "size":
+            return self
         total, k = float(self.amounts.sum()), len(self.lower)
         wanted = np.minimum(n_rows * total / len(self.amounts), (self.upper - self.lower) / 4)
-        lower = self.lower + np.minimum(wanted, (total - self.lower.sum()) / (2 * k)) * (
-            self.lower > 0
-        )
-        upper = self.upper - np.minimum(wanted, (self.upper.sum() - total) / (2 * k))
-        return self if self.name == "size" else Limit(self.name, self.amounts, lower, upper)
+        rise = np.minimum(wanted, (total - self.lower.sum()) / (2 * k)) * (self.lower > 0)
+        fall = np.minimum(wanted, (self.upper.sum() - total) / (2 * k))
+        return Limit(self.name, self.amounts, self.lower + rise, self.upper - fall)
 
     def select(self, rows: IntArray) -> "Limit":
         """Return the limit for a sample, in proportion to its total."""

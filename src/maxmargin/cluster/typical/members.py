@@ -164,5 +164,5 @@ def find_centres(source: ArraySource, k: int) -> FloatArray:
         return members.T @ block.X
 
     totals = np.bincount(labels, weight, k)
-    sums = dense(source.attach(weight).map_reduce(add_up, operator.add))
+    sums = dense(source.attach(weight).long_blocks().map_reduce(add_up, operator.add))
     return np.asarray(sums / (totals + (totals == 0))[:, None])

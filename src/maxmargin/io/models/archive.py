@@ -17,7 +17,7 @@ from maxmargin import __version__
 from maxmargin.io.atomic import replace_file
 from maxmargin.io.models import format1
 from maxmargin.io.models.parts import assemble, take_apart
-from maxmargin.io.models.schema import ESTIMATORS
+from maxmargin.io.models.schema.estimators import ESTIMATORS
 from maxmargin.io.models.values import NewerReleaseError, decode, encode
 from maxmargin.speech import SpeechDetector
 from maxmargin.table.model import TableModel

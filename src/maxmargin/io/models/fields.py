@@ -8,7 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from maxmargin.scoring.nodes import Node
+
 Check: TypeAlias = Callable[[Any], bool]
+Checks: TypeAlias = dict[str, Check]  # by each field's name
 
 
 @dataclass(frozen=True)
@@ -79,3 +82,8 @@ def is_landmarks(value: Any) -> bool:
         and cells.dtype.kind == "f"
         and np.isfinite(cells).all()
     )
+
+
+TEXT, FLAG, COUNT = instance(str), instance(bool), whole(0)
+VECTOR, MATRIX, INTEGERS = array("f", 1), array("f", 2), array("iu", 1)
+NODE = instance(Node)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from maxmargin.io.models.fields import Check, Omissible
-from maxmargin.io.models.schema import ESTIMATORS, RECORDS, Estimator
+from maxmargin.io.models.schema.estimators import ESTIMATORS, Estimator
+from maxmargin.io.models.schema.records import RECORDS
 from maxmargin.io.models.values import NewerReleaseError, Part
 from maxmargin.rows.partitioned import is_lazy
 

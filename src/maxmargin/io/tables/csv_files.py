@@ -24,7 +24,6 @@ from maxmargin.table.columns import Columns
 from maxmargin.table.notes import Note
 from maxmargin.table.source import TableBlock, TableSource
 
-
 # Free bytes of scratch space for each byte of text, from which the parsed cells are kept there.
 # They take up to four times the text's size, and the space may be memory or shared.
 _ROOM = 20

@@ -22,6 +22,7 @@ from maxmargin.table.encoding.words import find_vocabulary, weigh_words
 
 _BYSTANDERS = "not a coordinate", "not words"  # They shape no cluster, but may describe one.
 _PROFILED_ROWS, _DESCRIBED_TEXTS = 200_000, 20_000
+_LEAST_LIFT = 1.75  # times as common in a cluster as outside it; less lets greetings describe one
 _MOST_COLUMNS, _MOST_LEVELS, _TOP_WORDS = 100, 6, 6
 
 
@@ -159,7 +160,8 @@ def find_top_words(
     inside, outside, _ = compare_clusters(
         1.0 * (weigh_words(joined, words, rarities) > 0), labels[rows], k
     )
-    gains = inside * np.log((inside + 0.005) / (outside.clip(0.0) + 0.005))
+    lifts = (inside + 0.005) / (outside.clip(0.0) + 0.005)
+    gains = inside * np.log(lifts) * (lifts > _LEAST_LIFT)
     gains[:, [word in ENGLISH_STOP_WORDS for word in words]] = 0.0
     return [
         [words[j] for j in np.argsort(-own, kind="stable")[:_TOP_WORDS] if own[j] > 0]

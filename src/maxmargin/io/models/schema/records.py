@@ -1,0 +1,246 @@
+"""The parts with fixed fields: scoring nodes, kernels, and the plans of a table."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.classify.minimax.frontier import Frontier
+from maxmargin.io.models.fields import (
+    COUNT,
+    FLAG,
+    INTEGERS,
+    MATRIX,
+    NODE,
+    TEXT,
+    VECTOR,
+    Checks,
+    Omissible,
+    array,
+    dict_of,
+    instance,
+    is_finite,
+    is_landmarks,
+    is_scale,
+    list_of,
+    or_none,
+    whole,
+)
+from maxmargin.io.models.values import NewerReleaseError
+from maxmargin.kernels.features import GraphMap
+from maxmargin.kernels.formulas import FormulaKernel, PolynomialKernel, RBFKernel
+from maxmargin.kernels.neighbors import LandmarkSearch
+from maxmargin.rows.moments import Moments
+from maxmargin.scoring import bands, certainty, nodes
+from maxmargin.scoring.nodes import Node
+from maxmargin.speech.features import EXTRACTORS
+from maxmargin.speech.learning import FrameClassifier
+from maxmargin.table.columns import MAX_COLUMNS
+from maxmargin.table.encoding.encoder import TableEncoder
+from maxmargin.table.encoding.plans import ColumnPlan, DatePlan, TextPlan
+from maxmargin.table.encoding.scaling import Scaling
+from maxmargin.table.encoding.taming import Curve
+from maxmargin.table.fingerprint import Fingerprint
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Record(Generic[T]):
+    """A part with fixed fields. `read` gives their values, and `make` takes them, in one order.
+
+    None stands for a field that is left out.
+    """
+
+    kind: type[T]
+    fields: Checks = field(default_factory=dict)
+    read: Callable[[T], Iterable[Any]] = lambda _: ()
+    make: Callable[..., T] | None = None  # None is the class itself
+
+
+def _nearest_landmarks(
+    landmarks: Matrix, n_neighbors: int, scale: FloatArray
+) -> nodes.NearestLandmarks:
+    return nodes.NearestLandmarks(GraphMap(LandmarkSearch(landmarks), n_neighbors, scale))
+
+
+def _frame_classifier(
+    tree: Node, is_crowd: bool, is_all_speech: bool, version: int
+) -> FrameClassifier:
+    if version not in EXTRACTORS:
+        raise NewerReleaseError("speech features of version", version)
+    return FrameClassifier(tree, is_crowd, is_all_speech, version)
+
+
+def _date_plan(*fields: Any) -> DatePlan:
+    return DatePlan(**dict(zip(RECORDS["date_column"].fields, fields, strict=True)))
+
+
+def _plan_fields(plan: ColumnPlan) -> list[Any]:
+    return [plan.name, plan.kind, plan.n_missing, plan.fill, plan.low, plan.high]
+
+
+_PLAN: Checks = {"name": TEXT, "kind": TEXT, "n_missing": COUNT}
+_PLAN |= {"fill": is_finite, "low": is_finite, "high": is_finite}
+
+RECORDS: dict[str, Record[Any]] = {
+    # Scoring nodes
+    "chain": Record(nodes.Chain, {"nodes": list_of(NODE)}, lambda n: [list(n.nodes)]),
+    "sum": Record(nodes.Sum, {"nodes": list_of(NODE, 1)}, lambda n: [list(n.nodes)]),
+    "concatenate": Record(
+        nodes.Concatenate, {"nodes": list_of(NODE, 1)}, lambda n: [list(n.nodes)]
+    ),
+    "select": Record(nodes.Select, {"columns": INTEGERS}, lambda n: [n.columns]),
+    "shift": Record(nodes.Shift, {"origin": VECTOR}, lambda n: [n.origin]),
+    "affine": Record(
+        nodes.Affine, {"weights": MATRIX, "intercept": VECTOR}, lambda n: [n.weights, n.intercept]
+    ),
+    "quadratic": Record(
+        nodes.Quadratic,
+        {"means": MATRIX, "roots": array("f", 3), "intercept": VECTOR},
+        lambda n: [n.means, n.roots, n.intercept],
+    ),
+    "nearest_rows": Record(
+        nodes.NearestRows, {"rows": MATRIX, "starts": INTEGERS}, lambda n: [n.rows, n.starts]
+    ),
+    "normalize": Record(nodes.Normalize),
+    "clip": Record(nodes.Clip, {"low": VECTOR, "high": VECTOR}, lambda n: [n.low, n.high]),
+    "tanh": Record(nodes.Tanh),
+    "softmax": Record(nodes.Softmax),
+    "kernel_values": Record(
+        nodes.KernelValues,
+        {"kernel": instance(FormulaKernel), "landmarks": is_landmarks},
+        lambda n: [n.kernel, n.landmarks],
+    ),
+    "nearest_landmarks": Record(
+        nodes.NearestLandmarks,
+        {"landmarks": is_landmarks, "n_neighbors": whole(1), "scale": VECTOR},
+        lambda n: [n.graph.search.landmarks, n.graph.n_neighbors, n.graph.scale],
+        _nearest_landmarks,
+    ),
+    "lookup": Record(nodes.Lookup, {"table": MATRIX}, lambda n: [n.table]),
+    "one_vs_one": Record(nodes.OneVsOne, {"n_classes": whole(3)}, lambda n: [n.n_classes]),
+    "trees": Record(
+        bands.Trees,
+        {"columns": array("iu", 2), "thresholds": MATRIX, "leaves": MATRIX},
+        lambda n: [n.columns, n.thresholds, n.leaves],
+    ),
+    "band": Record(
+        bands.Band,
+        {"centre": NODE, "columns": INTEGERS, "log_scale": NODE, "reach": VECTOR},
+        lambda n: [n.centre, n.columns, n.log_scale, n.reach],
+    ),
+    "remoteness": Record(
+        certainty.Remoteness,
+        {
+            "rows": is_landmarks,
+            "masses": VECTOR,
+            "scales": VECTOR,
+            "n_neighbors": whole(1),
+            "blank": is_scale,
+        },
+        lambda n: [n.rows, n.masses, n.scales, n.n_neighbors, n.blank],
+    ),
+    "memberships": Record(
+        certainty.Memberships,
+        {"widths": VECTOR, "reaches": VECTOR},
+        lambda n: [n.widths, n.reaches],
+    ),
+    # Kernels
+    "rbf_kernel": Record(
+        RBFKernel, {"gamma": is_scale, "origin": VECTOR}, lambda k: [k.gamma, k.origin]
+    ),
+    "polynomial_kernel": Record(
+        PolynomialKernel,
+        {"gamma": is_scale, "degree": whole(1), "coef0": is_scale, "origin": VECTOR},
+        lambda k: [k.gamma, k.degree, k.coef0, k.origin],
+    ),
+    # What `tradeoff_curve` and `partial_fit` need
+    "frontier": Record(Frontier, {"variances": MATRIX, "gap": VECTOR}, lambda f: [f.spread, f.gap]),
+    "moments": Record(
+        Moments,
+        {
+            "count": COUNT,
+            "weight": is_scale,
+            "mean": VECTOR,
+            "scatter": MATRIX,
+            "extremes": Omissible(MATRIX),
+        },
+        lambda m: [m.count, m.weight, m.mean, m.scatter, m.extremes],
+    ),
+    # Tables
+    "table_encoder": Record(
+        TableEncoder,
+        {
+            "columns": list_of(instance(ColumnPlan)),
+            "scale": lambda scale: scale in ("range", "standard", "none"),
+            "scaling": instance(Scaling),
+            "target": or_none(TEXT),
+            "lags": COUNT,
+            "n_sparse": COUNT,
+        },
+        lambda e: [list(e.columns), e.scale, e.scaling, e.target, e.lags, e.n_sparse],
+    ),
+    "column": Record(
+        ColumnPlan,
+        _PLAN
+        | {
+            "levels": list_of(TEXT),
+            "width": Omissible(lambda width: whole(1)(width) and width <= MAX_COLUMNS),
+            "has_flag": Omissible(FLAG),
+            "n_pooled": Omissible(whole(1)),
+        },
+        lambda c: [*_plan_fields(c), c.levels, c.width, c.has_flag, c.n_pooled],
+    ),
+    "date_column": Record(
+        DatePlan,
+        _PLAN
+        | {
+            "is_day_first": or_none(FLAG),
+            "has_age": FLAG,
+            "has_weekday": FLAG,
+            "has_season": FLAG,
+            "is_held": FLAG,
+        },
+        lambda c: [
+            *_plan_fields(c),
+            c.is_day_first,
+            c.has_age,
+            c.has_weekday,
+            c.has_season,
+            c.is_held,
+        ],
+        _date_plan,
+    ),
+    "text_column": Record(
+        TextPlan,
+        {"name": TEXT, "n_missing": COUNT, "words": list_of(TEXT), "rarities": VECTOR},
+        lambda c: [c.name, c.n_missing, c.levels, c.rarities],
+        lambda name, n_missing, words, rarities: TextPlan(
+            name, "text", n_missing, levels=words, rarities=rarities
+        ),
+    ),
+    "scaling": Record(
+        Scaling,
+        {
+            "offset": VECTOR,
+            "unit": VECTOR,
+            "curves": Omissible(dict_of(COUNT, instance(Curve))),
+            "weight": Omissible(VECTOR),
+        },
+        lambda s: [s.offset, s.unit, s.curves, s.weight],
+    ),
+    "curve": Record(Curve, {"knots": VECTOR, "levels": VECTOR}, lambda c: [c.knots, c.levels]),
+    "fingerprint": Record(
+        Fingerprint,
+        {"hashes": array("u", 1), "total": COUNT, "repeats": is_scale},
+        lambda f: [f.hashes, f.total, f.repeats],
+    ),
+    # Speech
+    "frame_classifier": Record(
+        FrameClassifier,
+        {"tree": NODE, "is_crowd": FLAG, "is_all_speech": FLAG, "feature_version": whole(1)},
+        lambda c: [c.tree, c.is_crowd, c.is_all_speech, c.feature_version],
+        _frame_classifier,
+    ),
+}

@@ -24,16 +24,21 @@ lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 docs: $(VENV)/.extra-docs
 	$(BIN)/mkdocs build --strict
 
-# The headline figures. MAXMARGIN_DATA must name the data: see docs/benchmarks.md.
+# The first table of the benchmarks page. MAXMARGIN_DATA must name the data: see docs/benchmarks.md.
 bench: $(VENV)/.extra-bench
 	$(BIN)/python -m pip install -q --no-deps silero-vad  # Its ONNX model needs no PyTorch.
 	$(BIN)/python benchmarks/cluster_speed.py
-	$(BIN)/python benchmarks/cluster_quality.py design checking
+	$(BIN)/python benchmarks/command.py
 	$(BIN)/python benchmarks/cluster_limits.py equal
 	$(BIN)/python benchmarks/minimax.py
 	$(BIN)/python benchmarks/m4_speed.py
 	$(BIN)/python benchmarks/speech.py accuracy cost
-	$(BIN)/python benchmarks/large.py command
+	$(BIN)/python benchmarks/large.py
+	$(BIN)/python benchmarks/intervals.py
+	$(BIN)/python benchmarks/cluster_quality.py
+	$(BIN)/python benchmarks/cluster_unknown.py
+	$(BIN)/python benchmarks/raw_tables.py
+	$(BIN)/python benchmarks/m4_accuracy.py
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12 ...")'

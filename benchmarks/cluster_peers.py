@@ -27,9 +27,8 @@ def mixture(X: np.ndarray, k: int, seed: int) -> np.ndarray:
 
 def spectral_rbf(X: np.ndarray, k: int, seed: int) -> np.ndarray:
     gamma = 1.0 if sparse.issparse(X) else 1 / X.var(axis=0).sum()
-    return SpectralClustering(k, gamma=gamma, eigen_solver="lobpcg", random_state=seed).fit_predict(
-        X
-    )
+    model = SpectralClustering(k, gamma=gamma, eigen_solver="lobpcg", random_state=seed)
+    return model.fit_predict(X)
 
 
 def spectral_knn(X: np.ndarray, k: int, seed: int) -> np.ndarray:

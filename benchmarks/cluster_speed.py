@@ -85,7 +85,10 @@ def growth() -> None:
     bounded = timed(partial(make(min_size=0.15, max_size=0.18).fit, X), 3)[0]
     print(f"Sizes within 15% to 18%: {bounded / two:.2f} times the time")
     X = satellite(10_000_000)[0]
-    print(f"Ten times the rows: {timed(partial(make().fit, X))[0] / two:.1f} times the time")
+    runs = [[timed(partial(make(n_jobs=n).fit, X))[0] for n in (1, 2)] for _ in range(5)]
+    alone, both = np.median(runs, axis=0)
+    print(f"Ten times the rows: {both / two:.1f} times the time")
+    print(f"Two threads on those: {alone / both:.2f} times as fast as one")
 
 
 def first_fit() -> None:

@@ -1,4 +1,4 @@
-"""How quickly does the command start, and read a large CSV file?"""
+"""How quickly does the command start, read a large CSV file, and cluster one?"""
 
 import subprocess
 import sys
@@ -8,15 +8,27 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import header, row, timed
+import polars as pl
+from cluster_speed import satellite
+from common import header, row, run_measured, timed
 
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.opening import open_table
 from maxmargin.rows.partitions import Threads
 
+SCRIPT = """
+import sys
+import polars
+from sklearn.cluster import KMeans
+table = polars.read_csv(sys.argv[1])
+labels = KMeans(6, n_init=1, random_state=0).fit_predict(table.to_numpy())
+table.with_columns(cluster=labels).write_csv(sys.argv[2])
+"""
+
 
 def compare(task: str, ours: partial, peer: str, theirs: partial) -> None:
-    seconds = [timed(run, 5)[0] for run in (ours, theirs)]
+    """The two take turns, so that a slow spell of the machine falls on both."""
+    seconds = np.median([[timed(run)[0] for run in (ours, theirs)] for _ in range(7)], axis=0)
     row(task, f"{seconds[0]:.2f}", peer, f"{seconds[1]:.2f}", f"{seconds[0] / seconds[1]:.2f}")
 
 
@@ -29,8 +41,26 @@ def read_to_numbers(path: Path) -> list[np.ndarray]:
     return [columns.numbers(index) for index in range(10)]
 
 
+def cluster_files(folder: Path) -> None:
+    rows, path, out = (
+        pl.DataFrame(satellite(1_000_000)[0].round(4)),
+        folder / "in.csv",
+        folder / "out.csv",
+    )
+    ours, theirs = (
+        ("cluster", str(path), "-k", "6", "-o", str(out)),
+        python("-c", SCRIPT, str(path), str(out)),
+    )
+    for n_rows in (5000, 1_000_000):
+        rows[:n_rows].write_csv(path)
+        for more in ((), ("--quiet",)):
+            task = f"`{' '.join(['cluster', *more])}`, {n_rows:,} × 36"
+            compare(task, python("-m", "maxmargin", *ours, *more), "polars and KMeans", theirs)
+    print(f"\nPeak memory on the million: {run_measured(*ours, '--quiet').megabytes} MB")
+
+
 if __name__ == "__main__":
-    header("Median of five runs", ["Task", "Seconds", "Peer", "Its seconds", "Ratio"])
+    header("Median of seven runs", ["Task", "Seconds", "Peer", "Its seconds", "Ratio"])
     compare(
         "`maxmargin --help`",
         python("-m", "maxmargin", "--help"),
@@ -48,3 +78,4 @@ if __name__ == "__main__":
             "`pandas.read_csv`",
             partial(pd.read_csv, path),
         )
+        cluster_files(Path(folder))

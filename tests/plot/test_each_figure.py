@@ -84,9 +84,8 @@ def test_intervals_are_ordered_by_prediction_and_mark_the_values_outside(ax):
 
 def test_a_forecast_runs_on_past_the_known_values(ax):
     plot.forecast([0, 1, 2], [5, 6, np.nan], [4, 6, 8], [[3, 5], [5, 7], [6, 11]], ax=ax)
-    np.testing.assert_array_equal(
-        [line.get_ydata() for line in ax.lines], [[5, 6, np.nan], [4, 6, 8]]
-    )
+    lines = [line.get_ydata() for line in ax.lines]
+    np.testing.assert_array_equal(lines, [[5, 6, np.nan], [4, 6, 8]])
     assert ax.collections[0].get_paths()[0].get_extents().extents.tolist() == [0, 3, 2, 11]
 
 

@@ -5,31 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from maxmargin.cli import options
-from maxmargin.cli.limits import parse_share
-from maxmargin.cli.models import build_model
+from maxmargin.cli.methods import REGRESSORS, build_predictor, choose_method, curved_rival
 from maxmargin.cli.options import option
 from maxmargin.cli.run import Run, running
 
 if TYPE_CHECKING:
-    from maxmargin.table.columns import Columns
     from maxmargin.table.model import TableModel
     from maxmargin.table.results.evaluation import Evaluation
     from maxmargin.table.source import TableSource
-
-_METHODS = {
-    "mpm": "MPMClassifier",
-    "bmpm": "BiasedMPMClassifier",
-    "mempm": "MinimumErrorMPMClassifier",
-    "m4": "MaxiMinMarginClassifier",
-    "lsvr": "LocalSVR",
-    "sksvr": "SparseKernelSVR",
-}
-_REGRESSORS = ("lsvr", "sksvr")
-_OWN_OPTIONS = {
-    "m4": ("class_weight", "cost"),
-    "bmpm": ("positive", "min_specificity", "confidence", "bound"),
-    "lsvr": ("coverage", "tube_scale", "neighborhood"),
-}
 
 
 def fit(
@@ -116,12 +99,12 @@ def fit(
 
         run.check_paths([table], [model, report])
         is_automatic = method == "auto"
-        source = read_table(run, table, f"--method {method}" if method in _REGRESSORS else None)
+        source = read_table(run, table, f"--method {method}" if method in REGRESSORS else None)
         if is_automatic:
-            run.arguments["method"] = _choose_method(run.arguments, source.sample)
-            if run.arguments["method"] in _REGRESSORS:
+            run.arguments["method"] = choose_method(run.arguments, source.sample)
+            if run.arguments["method"] in REGRESSORS:
                 source = hold_whole(run, source, "A regressor")
-        fitted = _build(run.arguments)
+        fitted = build_predictor(run.arguments)
         chooses_kernel = is_automatic and not (kernel or settings) and cost is None
         evaluation = _fit(run, fitted, source, chooses_kernel)
         run.summary |= describe_model(fitted) | {"is_method_automatic": is_automatic}
@@ -130,47 +113,6 @@ def fit(
         run.add_report(
             lambda summary: prediction_page(title, summary, fitted, evaluation, source.sample)
         )
-
-
-def _choose_method(given: dict[str, Any], columns: "Columns") -> str:
-    """Take the method whose own options were given, or else the one that suits the target."""
-    from maxmargin.table.targets import holds_quantity
-
-    for method, names in _OWN_OPTIONS.items():
-        if any(given[name] is not None for name in names):
-            return method
-    index = columns.find(given["target"])
-    if index in map(columns.find, given["categorical"] or []):
-        return "m4"
-    is_numeric = index in map(columns.find, given["numeric"] or [])
-    is_series = given["lags"] and not columns.try_numbers(index)[1].any()
-    return "lsvr" if is_numeric or is_series or holds_quantity(columns, given["target"]) else "m4"
-
-
-def _build(given: dict[str, Any]) -> "TableModel":
-    method, lags = given["method"], given["lags"]
-    names = ("min_specificity", "confidence", "bound", "ridge", "class_weight", "tube_scale")
-    own = {name: given[name] for name in names} | {"pos_label": given["positive"]}
-    own["neighborhood"] = given["neighborhood"] or ("causal" if lags and method == "lsvr" else None)
-    if given["coverage"] is not None:
-        own["coverage"] = parse_share(
-            given["coverage"], 1.0, "--coverage must be a share such as 90% or 0.9"
-        )
-    return build_model(_METHODS[method], given, own, target=given["target"], lags=lags)
-
-
-def _curved_rival(given: dict[str, Any], has_two_values: bool) -> Any:
-    """Return the estimator with an RBF kernel that the linear one is set against.
-
-    A hinge flattens a curved score, so the MPM ranks two classes better than M4 does. And the
-    sparse-kernel SVR is ten times as fast as Local SVR.
-    """
-    method, more = given["method"], {}
-    if method == "m4" and has_two_values and not given["class_weight"]:
-        method, more = "mpm", {"threshold": "likeliest"}
-    if method == "lsvr" and given["tube_scale"] is None and given["neighborhood"] is None:
-        method = "sksvr"
-    return _build(given | {"method": method}).estimator.set_params(kernel="rbf", **more)
 
 
 def _fit(
@@ -195,7 +137,7 @@ def _fit(
             run.arguments["positive"] = find_class(rows.y, model.estimator.pos_label)
             model.estimator.set_params(pos_label=run.arguments["positive"])
         if chooses_kernel:
-            rival = _curved_rival(run.arguments, has_two_values=len(set(rows.y.tolist())) == 2)
+            rival = curved_rival(run.arguments, has_two_values=len(set(rows.y.tolist())) == 2)
             choice = choose_kernel(model, rival, encoder, rows, len(table), n_folds, seed)
             if choice.kernel == "rbf":
                 model.set_params(estimator=rival)

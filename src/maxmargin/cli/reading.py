@@ -13,7 +13,7 @@ from maxmargin.io.models.archive import load
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.opening import open_table
 from maxmargin.io.tables.vector_files import VECTORS, attach_vectors
-from maxmargin.io.tables.workbooks import check_size
+from maxmargin.io.tables.workbook_writer import check_size
 from maxmargin.io.tables.write import is_workbook
 from maxmargin.rows.partitions import Runner, Threads
 from maxmargin.table.columns import Columns

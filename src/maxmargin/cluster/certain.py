@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense
 from maxmargin.cluster.base import ScoringClusterer
+from maxmargin.cluster.typical.inliers import Inliers
 from maxmargin.cluster.typical.members import Members, find_centres, predict_members
-from maxmargin.cluster.typical.rest import Rest
 from maxmargin.rows.inputs import map_new_rows
 from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.build import chain
@@ -59,16 +59,16 @@ class CertainClusterer(ScoringClusterer):
             )
         return self.remoteness_
 
-    def _describe_clusters(self, rest: Rest, labels: IntArray, compare: Node) -> None:
-        """Find the centres, the exemplars and the probabilities. `labels` are of `rest.source`."""
-        tree, k, drawn = self.scoring_tree_, self.n_clusters_, rest.drawn
+    def _describe_clusters(self, inliers: Inliers, labels: IntArray, compare: Node) -> None:
+        """Find the centres, the exemplars and the probabilities. `labels` are the inliers'."""
+        tree, k, drawn = self.scoring_tree_, self.n_clusters_, inliers.drawn
         predicted = predict_members(drawn, tree, self.n_jobs)
         members = Members.draw(drawn, predicted, tree, k)
         link = members.memberships(tree, self.remoteness_, self.n_jobs)
         limit = getattr(self, "outlier_limit_", None) or np.inf
         self.link_ = replace(link, reaches=link.reaches.clip(max=limit))
         self.exemplars_ = [drawn.X[rows] for rows in members.exemplars(compare)]
-        if isinstance(source := rest.source, ArraySource):
+        if isinstance(source := inliers.source, ArraySource):
             self.cluster_centers_ = find_centres(source.attach(y=labels), k)
         else:
             self.cluster_centers_ = find_centres(ArraySource(drawn.X, drawn.weight, predicted), k)

@@ -28,9 +28,9 @@ from maxmargin.cluster.count.choice import CHANCE, MOST_COUNTED, weigh_levels
 from maxmargin.cluster.sample import drop_wild_rows, require_distinct, sample_rows
 from maxmargin.cluster.solve import cluster_rows, find_coordinates
 from maxmargin.cluster.spectral.embedding import CLUSTER_KERNELS, AutomaticKernel
+from maxmargin.cluster.typical.inliers import Inliers
 from maxmargin.cluster.typical.outliers import Outliers, check_outliers
 from maxmargin.cluster.typical.references import allow_for_sparse_regions, keep_references
-from maxmargin.cluster.typical.rest import Rest
 from maxmargin.kernels.base import Kernel
 from maxmargin.kernels.features import KernelFunction
 from maxmargin.kernels.names import kernel_of
@@ -204,15 +204,17 @@ class MaxMarginClustering(CertainClusterer):
                     "Loads need all the rows in memory. Pass an array or a data frame."
                 )
             drawn = sample_rows(source, most, seed, kernel.n_landmarks or 0, known)
-            rest = Rest(source, drawn, None if load is None else check_load(load, source.n_rows))
+            inliers = Inliers(
+                source, drawn, None if load is None else check_load(load, source.n_rows)
+            )
             if self.outliers:
-                rest = self._leave_outliers(rest, kernel, k or _FEW, seed)
-            with rest.explaining():
-                counts = self._possible_counts(wanted, rest.source, known, rest.load)
-            self._fit_rest(rest, kernel, known, counts, seed)
+                inliers = self._leave_outliers(inliers, kernel, k or _FEW, seed)
+            with inliers.explaining():
+                counts = self._possible_counts(wanted, inliers.source, known, inliers.load)
+            self._fit_inliers(inliers, kernel, known, counts, seed)
         return self
 
-    def _leave_outliers(self, rows: Rest, kernel: Kernel, k: int, seed: int) -> Rest:
+    def _leave_outliers(self, rows: Inliers, kernel: Kernel, k: int, seed: int) -> Inliers:
         assert self.outliers is not None
         sample, prepare = self._prepare(rows.drawn, kernel, k)
         compare = self._comparison(lambda: self._find_space(sample, kernel, k, seed))
@@ -225,30 +227,30 @@ class MaxMarginClustering(CertainClusterer):
         self.outlier_limit_ = outliers.limit
         return rows.without(outliers.find(rows.source), drawn, sample)
 
-    def _fit_rest(
-        self, rest: Rest, kernel: Kernel, known: Known | None, counts: list[int], seed: int
+    def _fit_inliers(
+        self, inliers: Inliers, kernel: Kernel, known: Known | None, counts: list[int], seed: int
     ) -> None:
         """Cluster the rows that are not outliers, in one of the possible counts."""
         is_counted, k = self.n_clusters == "auto", counts[0]
-        sample, prepare = self._prepare(rest.drawn, kernel, max(k, _FEW) if is_counted else k)
-        with rest.explaining():
+        sample, prepare = self._prepare(inliers.drawn, kernel, max(k, _FEW) if is_counted else k)
+        with inliers.explaining():
             require_distinct(sample, k)
         if is_counted:
             counts = [count for count in counts if count <= len(sample)]
-            k, space, rows = self._count(sample, rest.before, kernel, counts, seed)
+            k, space, rows = self._count(sample, inliers.before, kernel, counts, seed)
         else:
             space, rows = self._find_space(sample, kernel, k, seed), None
-        demands = self._demands(k, rest.source, known, rest.load)
-        result = cluster_rows(rest.source, sample, kernel, space, demands, seed, prepare, rows)
+        demands = self._demands(k, inliers.source, known, inliers.load)
+        result = cluster_rows(inliers.source, sample, kernel, space, demands, seed, prepare, rows)
         self.scoring_tree_, self.n_clusters_, self.method_ = result.tree, k, result.method
         compare = self._comparison(lambda: space)
         if not self.outliers:
             self.remoteness_ = chain(prepare, compare, keep_references(sample, compare, seed))
         # Wild rows are to describe no cluster. Directions have none, but have lost their units.
-        tame = rest if isinstance(prepare, Normalize) else replace(rest, drawn=sample)
+        tame = inliers if isinstance(prepare, Normalize) else replace(inliers, drawn=sample)
         self._describe_clusters(tame, result.assignment.labels, chain(prepare, compare))
         self._store_labels(
-            replace(result.assignment, labels=rest.restore(result.assignment.labels))
+            replace(result.assignment, labels=inliers.restore(result.assignment.labels))
         )
 
     def _resolve_kernel(self) -> Kernel:
@@ -293,8 +295,10 @@ class MaxMarginClustering(CertainClusterer):
         first = next((count for count in wanted if refusal(count) is None), None)
         if first is None:
             raise cast(ValueError, refusal(wanted[0]))
-        rest = range(first, wanted.stop)
-        return list(rest[: bisect(rest, False, lo=1, key=lambda count: refusal(count) is not None)])
+        later = range(first, wanted.stop)
+        return list(
+            later[: bisect(later, False, lo=1, key=lambda count: refusal(count) is not None)]
+        )
 
     def _demands(self, k: int, source: RowSource, known: Known | None, load: Any) -> Demands:
         bounds = resolve_bounds(self.min_size, self.max_size, n_rows := source.n_rows, k)

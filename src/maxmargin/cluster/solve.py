@@ -24,7 +24,7 @@ from maxmargin.scoring.nodes import Chain, Node, Shift
 
 
 @dataclass(frozen=True)
-class Clustering:
+class ClusterFit:
     """A scorer, the labels that it gives, and how it was found."""
 
     tree: Node
@@ -51,7 +51,7 @@ def cluster_rows(
     seed: int,
     prepare: Node | None = None,
     counted: Description | None = None,
-) -> Clustering:
+) -> ClusterFit:
     """Learn the clusters from a sample in some coordinates, then assign every row.
 
     `prepare` is what has been done to the sample's rows, and must be done to the source's.
@@ -84,7 +84,7 @@ def cluster_rows(
         found = replace(found, labels=found.labels[back])
     scorer = chain(to_points, found.scorer)
     assignment = _assign(source, scorer, demands.bounds, found, seed)
-    return Clustering(plus(scorer, assignment.prices), assignment, found.method)
+    return ClusterFit(plus(scorer, assignment.prices), assignment, found.method)
 
 
 def _places(

@@ -101,9 +101,8 @@ class Resamples:
         )
         labels, load = np.asarray(labels), per_row.get("load", np.ones(n_given))
         totals = {"size": float(n_rows or n_given), "load": float(load.sum())}
-        if getattr(
-            estimator, "outliers", None
-        ):  # They count towards no limit, and are not redrawn.
+        if getattr(estimator, "outliers", None):
+            # They count towards no limit, and are not redrawn.
             inside = np.flatnonzero(labels >= 0)
             totals["size"] *= len(inside) / len(kept)
             totals["load"] *= load[kept[inside]].sum() / (load[kept].sum() or 1.0)

@@ -7,9 +7,9 @@ import numpy as np
 
 from maxmargin import plot
 from maxmargin.base.arrays import IntArray
+from maxmargin.cluster.typical.members import find_rivals
 from maxmargin.plot.territories import territory_map
-from maxmargin.report import cluster_text as words
-from maxmargin.report import html
+from maxmargin.report import cluster_text, html
 from maxmargin.report.models import Summary
 from maxmargin.report.text import tell_method
 from maxmargin.table.columns import as_text
@@ -28,9 +28,9 @@ def cluster_page(
     encoder, clusters = found.model.encoder_, summary["clusters"]
     is_map_alone = bool(encoder.coordinates) and encoder.n_features == 3
     overview = _overview(clusters, has_traits=not is_map_alone) + html.lines(
-        words.tell_trust(summary)
+        cluster_text.tell_trust(summary)
     )
-    picture = _picture(found, places, list(map(words.title_of, clusters)))
+    picture = _picture(found, places, list(map(cluster_text.title_of, clusters)))
     if len(found.labels) < found.n_rows:
         overview += html.lines(
             [f"All but the sizes are of a sample of {len(found.labels):,} rows."]
@@ -48,14 +48,14 @@ def cluster_page(
 
 
 def _overview(clusters: list[Summary], has_traits: bool) -> str:
-    headings, *cells = words.tell_groups(clusters)
+    headings, *cells = cluster_text.tell_groups(clusters)
     rows = [
         [
-            words.title_of(c),
+            cluster_text.title_of(c),
             f"{c['size']:,}",
             f"{c['share']:.1%}",
             *own,
-            *[words.tell_traits(c)] * has_traits,
+            *[cluster_text.tell_traits(c)] * has_traits,
         ]
         for c, own in zip(clusters, cells, strict=True)
     ]
@@ -96,16 +96,18 @@ def _profile(summary: Summary) -> str:
         some = range(start, min(start + _CLUSTERS_ABREAST, len(clusters)))
         rows = [
             [
-                words.label_line(line),
+                cluster_text.label_line(line),
                 *(
-                    html.Shaded(words.tell_value(line, line["clusters"][c]), line["contrasts"][c])
+                    html.Shaded(
+                        cluster_text.tell_value(line, line["clusters"][c]), line["contrasts"][c]
+                    )
                     for c in some
                 ),
-                words.tell_value(line, line["all"]),
+                cluster_text.tell_value(line, line["all"]),
             ]
             for line in lines
         ]
-        titles = [words.title_of(clusters[c]) for c in some]
+        titles = [cluster_text.title_of(clusters[c]) for c in some]
         tables.append(html.table(["Cluster", *titles, "All"], rows, of_figures=True))
     return html.lines([note]) + "".join(tables)
 
@@ -113,18 +115,17 @@ def _profile(summary: Summary) -> str:
 def _least_certain(found: Clustering) -> tuple[IntArray, IntArray]:
     """Return the rows that lead by least, and the cluster that each is nearly in."""
     rows = found.members[:: 1 + len(found.members) // _JUDGED_ROWS]
-    scores, every = found.model.estimator_.decision_function(found.X[rows]), np.arange(len(rows))
-    own = scores[every, found.labels[rows]]
-    scores[every, found.labels[rows]] = -np.inf
-    chosen = np.argsort(own - scores.max(axis=1), kind="stable")[:10]
-    return rows[chosen], scores[chosen].argmax(axis=1)
+    scores = found.model.estimator_.decision_function(found.X[rows])
+    rivals, leads = find_rivals(scores, found.labels[rows])
+    chosen = np.argsort(leads, kind="stable")[:10]
+    return rows[chosen], rivals[chosen]
 
 
 def _rows(
     summary: Summary, found: Clustering, rows: IntArray, rivals: IntArray | None = None
 ) -> str:
     """Tabulate some rows as they were typed, with their numbers in the whole table."""
-    titles, columns = np.array(list(map(words.title_of, summary["clusters"]))), found.columns
+    titles, columns = np.array(list(map(cluster_text.title_of, summary["clusters"]))), found.columns
     numbers = 1 + (rows if columns.positions is None else columns.positions[rows])
     shown = columns.cells.select(_columns_to_show(summary)).take(rows)
     cells = [list(map(_shorten, as_text(column).fill_null("").to_pylist())) for column in shown]

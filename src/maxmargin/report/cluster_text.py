@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from maxmargin.report.words import number, some
+from maxmargin.report.phrases import number, some
 from maxmargin.table.encoding.dates import as_dates
 
 _STABILITIES = {"firm": 0.85, "loose": 0.6, "arbitrary": 0.0}  # Hennig's limits

@@ -7,11 +7,10 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from maxmargin import plot
-from maxmargin.report import html
-from maxmargin.report import score_text as words
+from maxmargin.report import html, score_text
 from maxmargin.report.models import Summary
+from maxmargin.report.phrases import number
 from maxmargin.report.text import tell_method
-from maxmargin.report.words import number
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.dates import as_dates, read_days
 from maxmargin.table.model import TableModel
@@ -26,11 +25,11 @@ def prediction_page(
     title: str, summary: Summary, model: TableModel, evaluation: Evaluation | None, columns: Columns
 ) -> str:
     """Report on a model, and on its predictions for a table's sample if it has been evaluated."""
-    sections = {"Certificate": html.lines(words.tell_certificate(summary))}
+    sections = {"Certificate": html.lines(score_text.tell_certificate(summary))}
     if evaluation is not None:
         scores = summary["scores"]
-        headings, *rows = words.compare_scores(scores)
-        figures = html.lines([words.tell_headline(scores)]) + html.table(
+        headings, *rows = score_text.compare_scores(scores)
+        figures = html.lines([score_text.tell_headline(scores)]) + html.table(
             headings, rows, of_figures=True
         )
         if is_classifier(model):
@@ -97,7 +96,7 @@ def _intervals(evaluation: Evaluation, scores: Summary) -> str:
         return ""
     draw = partial(plot.intervals, found.truth, found.predicted, found.interval)
     caption = "An interval is wider where the errors are larger."
-    return html.lines(words.tell_intervals(scores)) + html.figure(draw, caption, is_wide=True)
+    return html.lines(score_text.tell_intervals(scores)) + html.figure(draw, caption, is_wide=True)
 
 
 def _series(evaluation: Evaluation, model: TableModel, columns: Columns) -> str:
@@ -114,9 +113,8 @@ def _series(evaluation: Evaluation, model: TableModel, columns: Columns) -> str:
     times = np.arange(1, n_rows + 1)
     for plan in model.encoder_.columns:
         if plan.kind in ("age", "date") and columns.has(plan.name):
-            days = read_days(columns, columns.find(plan.name), getattr(plan, "is_day_first", None))[
-                0
-            ]
+            is_day_first = getattr(plan, "is_day_first", None)
+            days, _ = read_days(columns, columns.find(plan.name), is_day_first)
             times = as_dates(days) if (np.diff(days) > 0).all() else times
     shown = slice(max(end - _SHOWN_STEPS, 0), end + _SHOWN_STEPS)
     truth = columns.numbers(columns.find(str(model.target)))
@@ -161,7 +159,7 @@ def _effects(model: TableModel, evaluation: Evaluation | None) -> str:
 def _promises(model: TableModel, summary: Summary) -> str:
     estimator = model.estimator_
     advice = "For a guarantee of each class's accuracy, evaluate on new rows."
-    told = html.lines(words.tell_worst_case(summary)) or html.lines([advice])
+    told = html.lines(score_text.tell_worst_case(summary)) or html.lines([advice])
     if (
         not hasattr(estimator, "tradeoff_curve")
         or getattr(estimator, "threshold", "") == "likeliest"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from maxmargin.report.words import align, some
+from maxmargin.report.phrases import align, some
 
 _MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "accuracy": ("accuracy", "{:.1%}".format),

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from maxmargin.report.cluster_text import tell_clusters, tell_evidence
+from maxmargin.report.phrases import some
 from maxmargin.report.score_text import tell_certificate, tell_choice, tell_scores, tell_worst_case
-from maxmargin.report.words import some
 
 _SCALES = {"range": "scaled to [0, 1]", "standard": "scaled to unit variance", "none": "not scaled"}
 _LEFT_OUT = {

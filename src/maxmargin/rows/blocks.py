@@ -13,10 +13,8 @@ from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix, stack
 # Larger blocks spread the cost of a call, and smaller ones stay in the cache. Their edges decide
 # the order of sums, so they depend on the data's shape alone.
 _BLOCK_ROWS = 4096
-LONG_ROWS = (
-    32_768  # for a pass that does so little with a row that calls would take most of its time
-)
 _BLOCK_CELLS = 2**22
+LONG_ROWS = 32_768  # for a pass that does so little with a row that calls would take most time
 
 
 def locate(positions: IntArray, start: int, n_rows: int) -> slice:

@@ -124,9 +124,8 @@ class RowSource(ABC):
 
 
 def _add_up(y: NDArray[Any], weight: FloatArray) -> tuple[NDArray[Any], FloatArray]:
-    if (
-        y.dtype.kind == "i" and y.min(initial=0) >= 0 and y.max(initial=0) < len(y)
-    ):  # These need no sorting.
+    are_small = y.dtype.kind == "i" and y.min(initial=0) >= 0 and y.max(initial=0) < len(y)
+    if are_small:  # These need no sorting.
         totals = np.bincount(y, weight).astype(float)
         values = np.arange(len(totals), dtype=y.dtype)
     else:

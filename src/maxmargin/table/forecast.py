@@ -12,7 +12,7 @@ from maxmargin.table.encoding.encoder import TableEncoder
 _NUDGE = 0.1  # of the series' scale, by which the first step is moved to see what follows
 
 
-class Features(NamedTuple):
+class PredictorInput(NamedTuple):
     """Rows to predict, and how many times wider each one's interval is than that of one step."""
 
     X: Matrix
@@ -21,7 +21,7 @@ class Features(NamedTuple):
 
 def extend_series(
     X: Matrix, series: FloatArray, encoder: TableEncoder, predict: Callable[[Matrix], FloatArray]
-) -> Features:
+) -> PredictorInput:
     """Fill the lags of the rows after the last known value, each from the forecasts before it.
 
     An error at one step carries into the later ones. The variances of those echoes add up.
@@ -29,7 +29,7 @@ def extend_series(
     known, lags, scaling = np.flatnonzero(~np.isnan(series)), encoder.lag_features, encoder.scaling
     start = known[-1] + 1 if len(known) else len(series)
     if len(series) - start < 2:
-        return Features(X)
+        return PredictorInput(X)
     future, echoes = dense(X[start:]).copy(), np.zeros(len(series) - start)
     weight = 1.0 if scaling.weight is None else scaling.weight[lags]
     nudge = _NUDGE * (float(np.nanstd(series)) or 1.0)
@@ -45,4 +45,4 @@ def extend_series(
         row[lags], values = pair[0, lags], predict(pair) + np.array([0.0, nudge * (step == 0)])
         paths, echoes[step] = np.c_[values, paths[:, :-1]], (values[1] - values[0]) / nudge
     filled = stack([X[:start], sparse.csr_array(future) if sparse.issparse(X) else future])
-    return Features(filled, np.append(np.ones(start), np.sqrt(np.cumsum(echoes**2))))
+    return PredictorInput(filled, np.append(np.ones(start), np.sqrt(np.cumsum(echoes**2))))

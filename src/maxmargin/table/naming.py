@@ -14,11 +14,8 @@ def rename_clusters(model: TableModel, changes: Mapping[str, str]) -> None:
         raise ValueError(
             "Only a clusterer's clusters can be named, and this model predicts a target."
         )
-    k, described = (
-        getattr(model.estimator_, "n_clusters_", None),
-        model.summary_.get("clusters", []),
-    )
-    k = k or getattr(model.estimator_, "n_clusters", 2)
+    estimator, described = model.estimator_, model.summary_.get("clusters", [])
+    k = getattr(estimator, "n_clusters_", None) or getattr(estimator, "n_clusters", 2)
     # An older file has its names only in the summary.
     names = {c["cluster"]: c["known_as"] for c in described if c.get("known_as")}
     names |= getattr(model, "cluster_names_", {})

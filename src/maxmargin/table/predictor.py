@@ -13,7 +13,7 @@ from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.surprises import ColumnWarnings
-from maxmargin.table.forecast import Features, extend_series
+from maxmargin.table.forecast import PredictorInput, extend_series
 from maxmargin.table.targets import is_complete
 
 _PLACES = 6  # of a probability
@@ -35,11 +35,11 @@ class Predictor:
                 vars(estimator).pop(name, None)
         return cls(encoder, estimator)
 
-    def encode(self, columns: Columns, warned: ColumnWarnings | None = None) -> Features:
+    def encode(self, columns: Columns, warned: ColumnWarnings | None = None) -> PredictorInput:
         """Return a table's features. Future rows of a series take their lags from forecasts."""
         X = self.encoder.transform(columns, warned)
         if not self.encoder.lags:
-            return Features(X)
+            return PredictorInput(X)
         series = columns.numbers(columns.find(str(self.encoder.target)))
         return extend_series(X, series, self.encoder, self.estimator.predict)
 
@@ -47,7 +47,7 @@ class Predictor:
         """Return a prediction for each row of features, which is NaN if it lacks a lag."""
         return self._where_complete(self.estimator.predict, X)
 
-    def interval(self, rows: Features) -> FloatArray:
+    def interval(self, rows: PredictorInput) -> FloatArray:
         """Return each row's low and high end."""
         ends, middle = (
             self._where_complete(self.estimator.predict_interval, rows.X, 2),
@@ -55,7 +55,7 @@ class Predictor:
         )
         return np.asarray(ends + (ends - middle) * (np.reshape(rows.widening, (-1, 1)) - 1))
 
-    def scores(self, rows: Features, predictions: NDArray[Any]) -> dict[str, FloatArray]:
+    def scores(self, rows: PredictorInput, predictions: NDArray[Any]) -> dict[str, FloatArray]:
         """Return the columns that say how sure the predictions are, by the ends of their names."""
         estimator = self.estimator
         if hasattr(estimator, "predict_interval"):

@@ -165,9 +165,8 @@ def _given_weights(
     model: "TableModel", columns: Columns, encoder: TableEncoder, X: Matrix
 ) -> FloatArray:
     weight: FloatArray = np.ones(encoder.n_features)
-    if (
-        _equalizes(model.estimator) and not encoder.has_topics
-    ):  # It would undo the weights, so that is done here, before them.
+    if _equalizes(model.estimator) and not encoder.has_topics:
+        # The estimator's own equalizing would undo the weights, so it is done here, before them.
         factors = equalizing_factors(X, column_moments(X, np.ones(X.shape[0]))[1])
         weight = weight if factors is None else factors
     for name, factor in _check_weights(model).items():

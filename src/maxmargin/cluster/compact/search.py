@@ -10,7 +10,7 @@ from maxmargin.cluster.compact.starts import bisect, relocate
 from maxmargin.cluster.compact.tuning import TUNING
 from maxmargin.cluster.constraints.limits import Limit
 from maxmargin.cluster.constraints.packing import FIRST_ROOM, Packer
-from maxmargin.cluster.constraints.relaxation import Relaxation, Relaxed
+from maxmargin.cluster.constraints.relaxation import Relaxed, UnitRelaxation
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def find_groups(
     rows = np.sort(rng.choice(n_rows, size, replace=False))
     best = _search(places.select(rows), limit.select(rows), centres, effort, rng)
     return _settle(
-        places, Relaxation(limit, places.pins, rng), best.centres, None, TUNING.final_gain
+        places, UnitRelaxation(limit, places.pins, rng), best.centres, None, TUNING.final_gain
     )
 
 
@@ -63,7 +63,7 @@ def _search(
     places: Places, limit: Limit, centres: FloatArray, effort: float, rng: np.random.Generator
 ) -> Groups:
     """Try new starts and moved centres in turn, for a count of rounds that the size sets."""
-    k, relaxation = len(centres), Relaxation(limit, places.pins, rng)
+    k, relaxation = len(centres), UnitRelaxation(limit, places.pins, rng)
     is_pinned = np.bincount(places.pins + 1, minlength=k + 1)[1:] > 0
 
     def halves(targets: FloatArray) -> FloatArray:
@@ -97,7 +97,7 @@ def _search(
 
 def _settle(
     places: Places,
-    relaxation: Relaxation,
+    relaxation: UnitRelaxation,
     centres: FloatArray,
     prices: FloatArray | None,
     least_gain: float,

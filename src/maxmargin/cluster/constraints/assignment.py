@@ -5,7 +5,7 @@ exact solver, and that set widens until the prices move too little to affect any
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,10 +15,11 @@ from maxmargin.base.arrays import FloatArray, IntArray, tiles
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.many_clusters import assign_among_many
 from maxmargin.cluster.constraints.prices import Assignment, settle_prices
-from maxmargin.cluster.constraints.shortlists import TIE, Shortlists
+from maxmargin.cluster.constraints.scans import Labeller, Scan, count_block, find_leads, scan_block
+from maxmargin.cluster.constraints.shortlists import Shortlists
 from maxmargin.cluster.constraints.transport import count_misplaced, quotas_at, solve_transport
 from maxmargin.optimize.convergence import Convergence
-from maxmargin.rows.blocks import Block, locate
+from maxmargin.rows.blocks import Block
 from maxmargin.rows.sources import ArraySource, RowSource
 from maxmargin.scoring.build import plus
 from maxmargin.scoring.nodes import Chain, Node
@@ -30,43 +31,6 @@ _WARM_START_FROM_ROWS = 1000  # With fewer, prices from a sample cost more than 
 _SAMPLE_STEP = 8
 _SAMPLE_SCORES = 2**22  # the most scores in that sample, at 8 bytes each
 _MOST_DENSE_CLUSTERS = 24  # With more, it takes less memory to hold every row's shortlist.
-
-
-@dataclass(frozen=True)
-class _Scan:
-    """What a pass finds, with each row in its best cluster. Lists have an entry for each block."""
-
-    sizes: IntArray
-    noise: float  # the lead that means a tie
-    far_lead: float  # the least lead, over the next best cluster, of a row that is not kept
-    kept: list[tuple[IntArray, FloatArray, FloatArray]]  # positions, leads and scores
-    labels: list[IntArray] = field(default_factory=list)
-
-    def merge(self, later: "_Scan") -> "_Scan":
-        return _Scan(
-            self.sizes + later.sizes,
-            max(self.noise, later.noise),
-            min(self.far_lead, later.far_lead),
-            self.kept + later.kept,
-            self.labels + later.labels,
-        )
-
-
-@dataclass(frozen=True)
-class _Labeller:
-    """Labels some of the assigned rows again, where they are too many to keep labels for."""
-
-    winners: Winners
-    is_pinned: bool
-    moved: IntArray  # sorted positions of the rows that the prices alone do not place
-    moved_to: IntArray
-
-    def __call__(self, block: Block) -> IntArray:
-        best = [self.winners(rows.X) for rows in block.split()]
-        labels = _pin(block, np.concatenate(best), self.is_pinned)
-        here = locate(self.moved, block.start, len(block))
-        labels[self.moved[here] - block.start] = self.moved_to[here]
-        return labels
 
 
 def assign_within_bounds(scores: FloatArray, bounds: SizeBounds) -> Assignment:
@@ -96,9 +60,9 @@ def assign_rows(
         raise ValueError(f"No cluster sizes that sum to {source.n_rows} meet {bounds}.")
     k, is_held = len(bounds.lower), source.holds_labels
     if _seldom_bind(bounds, source.n_rows):
-        count = partial(_count, winners := Winners(score), k, is_pinned, is_held)
+        count = partial(count_block, winners := Winners(score), k, is_pinned, is_held)
         blocks = source.long_blocks() if winners.is_tiled else source.blocks()
-        scan = blocks.map_reduce(count, _Scan.merge, description)
+        scan = blocks.map_reduce(count, Scan.merge, description)
         if (found := _settle(scan, bounds, np.zeros(k), keep_ties_whole, seed)) is not None:
             return _collect(source, score, is_pinned, scan, np.zeros(k), *found)
     if k > _MOST_DENSE_CLUSTERS:
@@ -107,8 +71,8 @@ def assign_rows(
             source, score, bounds, guess, keep_ties_whole, is_pinned, description, seed
         )
     for start, reach in _guess_prices(source, score, bounds):
-        scan_block = partial(_scan, score, start, reach, is_pinned, is_held)
-        scan = source.map_reduce(scan_block, _Scan.merge, description)
+        scan_one = partial(scan_block, score, start, reach, is_pinned, is_held)
+        scan = source.map_reduce(scan_one, Scan.merge, description)
         if (found := _settle(scan, bounds, start, keep_ties_whole, seed)) is not None:
             break
     assert found is not None  # The last scan keeps every row.
@@ -188,7 +152,7 @@ def _collect(
     source: RowSource,
     score: Node,
     is_pinned: bool,
-    scan: _Scan,
+    scan: Scan,
     start: FloatArray,
     near: IntArray,
     before: IntArray,
@@ -201,7 +165,7 @@ def _collect(
         return replace(result, labels=_hand_over(source, labels, len(start)))
     k, is_moved = len(start), result.labels != before
     sizes = scan.sizes - np.bincount(before, minlength=k) + np.bincount(result.labels, minlength=k)
-    labeller = _Labeller(
+    labeller = Labeller(
         Winners(plus(score, start)), is_pinned, near[is_moved], result.labels[is_moved]
     )
     return replace(result, labels=source.collect_labels(labeller, sizes))
@@ -221,7 +185,7 @@ def _guess_prices(
         offsets = np.random.default_rng(0).integers(step, size=n_sampled)
         scores = _score_some(source, score, np.arange(n_sampled) * step + offsets)
         prices = assign_within_bounds(scores, scaled).prices
-        leads, share = _find_leads(scores + prices)[1], 8 * np.sqrt(k / n_sampled)
+        leads, share = find_leads(scores + prices)[1], 8 * np.sqrt(k / n_sampled)
         while share < 0.5:
             yield prices, float(np.quantile(leads, share))
             share *= 4
@@ -235,53 +199,8 @@ def _score_some(source: RowSource, score: Node, positions: IntArray) -> FloatArr
     return np.asarray(picks.map_rows(lambda rows: score(source.take(rows[:, 0]).X)))
 
 
-def _find_leads(values: FloatArray) -> tuple[IntArray, FloatArray, float]:
-    """Return each row's best cluster, its lead over the next, and a typical best value."""
-    rows, best = np.arange(len(values)), values.argmax(axis=1)
-    top = values[rows, best]
-    values[rows, best] = -np.inf
-    second = values.max(axis=1)  # Both are -inf for a row so wild that its scores overflow.
-    leads = np.subtract(top, second, out=np.full(len(top), np.inf), where=second > -np.inf)
-    return best, leads, float(np.median(np.abs(top)))
-
-
-def _pin(block: Block, labels: IntArray, is_pinned: bool) -> IntArray:
-    pins = np.asarray(block.y)
-    return np.asarray(np.where(pins >= 0, pins, labels) if is_pinned else labels, np.int32)
-
-
-def _hold(labels: IntArray, k: int, is_held: bool) -> list[IntArray]:
-    return [labels.astype(np.min_scalar_type(k))] if is_held else []
-
-
-def _count(winners: Winners, k: int, is_pinned: bool, is_held: bool, block: Block) -> _Scan:
-    """Scan a block without keeping any row, for bounds that may not bind."""
-    labels = _pin(block, winners(block.X), is_pinned)
-    return _Scan(np.bincount(labels, minlength=k), 0.0, 0.0, [], _hold(labels, k, is_held))
-
-
-def _scan(
-    score: Node,
-    prices: FloatArray,
-    reach: float,
-    is_pinned: bool,
-    is_held: bool,
-    block: Block,
-) -> _Scan:
-    scores = score(block.X)
-    best, leads, size = _find_leads(scores + prices)
-    noise = TIE * (size + float(np.abs(prices).max()))
-    is_free = np.asarray(block.y) < 0 if is_pinned else np.ones(len(block), bool)
-    is_kept = is_free & (leads <= reach + 8 * noise)
-    far_lead = float(leads[is_free & ~is_kept].min(initial=np.inf))
-    kept = block.start + np.flatnonzero(is_kept), leads[is_kept], scores[is_kept]
-    labels = _pin(block, best, is_pinned)
-    sizes = np.bincount(labels, minlength=len(prices))
-    return _Scan(sizes, noise, far_lead, [kept], _hold(labels, len(prices), is_held))
-
-
 def _settle(
-    scan: _Scan, bounds: SizeBounds, start: FloatArray, keep_ties_whole: bool, seed: int
+    scan: Scan, bounds: SizeBounds, start: FloatArray, keep_ties_whole: bool, seed: int
 ) -> tuple[IntArray, IntArray, Assignment] | None:
     """Return the near rows, their labels in the scan and their assignment, or None if too few."""
     none, sizes = np.empty(0, np.intp), scan.sizes

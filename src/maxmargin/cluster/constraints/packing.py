@@ -12,7 +12,7 @@ import numpy as np
 from maxmargin.base.arrays import FloatArray, IntArray, ranks_in_groups, tiles
 from maxmargin.cluster.constraints.annealing import Resources, anneal
 from maxmargin.cluster.constraints.limits import Limit
-from maxmargin.cluster.constraints.relaxation import Relaxation, Relaxed, Scorer
+from maxmargin.cluster.constraints.relaxation import Relaxed, Scorer, UnitRelaxation
 from maxmargin.cluster.constraints.shortlists import Shortlists
 
 FIRST_ROOM = 0.2
@@ -40,7 +40,7 @@ class Packer:
     def __init__(self, limits: Sequence[Limit], pins: IntArray, seed: int) -> None:
         """The first limit is the one that binds most, and the only one that the relaxation sees."""
         self.limits, self.pins, self.rng = limits, pins, np.random.default_rng(seed)
-        self.relaxation = Relaxation(limits[0].tightened(FIRST_ROOM), pins, self.rng)
+        self.relaxation = UnitRelaxation(limits[0].tightened(FIRST_ROOM), pins, self.rng)
         self.relaxed = Relaxed(pins, np.zeros(len(limits[0].lower)))
 
     def pack(self, score: Scorer, start: IntArray | None = None) -> IntArray:
@@ -49,7 +49,7 @@ class Packer:
         for attempt in _ATTEMPTS:
             if failures:
                 tighter = self.limits[0].tightened(attempt.room)
-                self.relaxation = Relaxation(tighter, self.pins, self.rng)
+                self.relaxation = UnitRelaxation(tighter, self.pins, self.rng)
                 self.relaxed = Relaxed(self.pins, self.relaxed.prices)
             for _ in range(_RELAXED_ROUNDS):
                 self.relaxed = self.relaxation.solve(score, self.relaxed)

@@ -34,7 +34,7 @@ class Relaxed:
     is_calm: bool = False
 
 
-class Relaxation:
+class UnitRelaxation:
     """The units of some rows. Pinned rows have none, and use up their clusters' limits."""
 
     def __init__(self, limit: Limit, pins: IntArray, rng: np.random.Generator) -> None:

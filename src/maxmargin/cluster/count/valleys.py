@@ -26,9 +26,7 @@ class Valleys(NamedTuple):
 class RoundClusters(NamedTuple):
     """What Ward's hierarchy says."""
 
-    merit: (
-        FloatArray  # a curve: how long each level lasts, for those that were found to have valleys
-    )
+    merit: FloatArray  # a curve: how long each level lasts, if it was found to have valleys
     sureness: float  # the most at any level that was examined
     tree: Hierarchy
 

@@ -51,12 +51,6 @@ class Members:
     def k(self) -> int:
         return int(self.scores.shape[1])
 
-    def _rivals(self) -> tuple[IntArray, FloatArray]:
-        """Return each row's best other cluster, and its own cluster's lead over that."""
-        every, others = np.arange(len(self.labels)), self.scores.copy()
-        others[every, self.labels] = -np.inf
-        return others.argmax(axis=1), self.scores[every, self.labels] - others.max(axis=1)
-
     def exemplars(self, compare: Node) -> list[IntArray]:
         """Return each cluster's rows nearest to its mean, among the half that it holds most firmly.
 
@@ -67,7 +61,9 @@ class Members:
         means = dense(mean_operator(labels, self.rows.weight, self.k) @ points)
         products = np.asarray(points @ means.T)[np.arange(len(labels)), labels]
         distances = squared_norms(points) - 2 * products
-        firmness = ranks_in_groups(labels, -self._rivals()[1] if self.k > 1 else distances)
+        firmness = ranks_in_groups(
+            labels, -find_rivals(self.scores, self.labels)[1] if self.k > 1 else distances
+        )
         is_loose = firmness >= np.maximum(np.bincount(labels) * 0.75, TUNING.exemplars)[labels]
         order = np.lexsort((distances, is_loose, labels))
         edges = np.searchsorted(labels[order], np.arange(1, self.k))
@@ -96,7 +92,7 @@ class Members:
         apart than they are. Expectation maximisation gives those tails back.
         """
         k, labels = self.k, self.labels
-        rivals, leads = self._rivals()
+        rivals, leads = find_rivals(self.scores, self.labels)
         is_close = ranks_in_groups(labels, leads) <= np.bincount(labels)[labels] // 4
         votes = np.bincount(labels[is_close] * k + rivals[is_close], minlength=k * k)
         chief = votes.reshape(k, k).argmax(axis=1)
@@ -104,9 +100,8 @@ class Members:
         rows, pairs = np.append(np.arange(len(labels)), theirs[0]), np.append(labels, theirs[1])
         margins = self.scores[rows, pairs] - self.scores[rows, chief[pairs]]
         # Stray rows far out would pass for a wide overlap.
-        usual = np.bincount(pairs, np.sqrt(np.abs(margins)), k) / np.bincount(pairs, None, k).clip(
-            1
-        )
+        counts = np.bincount(pairs, minlength=k).clip(1)
+        usual = np.bincount(pairs, np.sqrt(np.abs(margins)), k) / counts
         is_usual = np.abs(margins) <= TUNING.usual_margins * usual[pairs] ** 2
         weight, parts = self.rows.shares[rows] * is_usual, 1.0 * (labels[rows] == pairs)
 
@@ -138,6 +133,13 @@ class Members:
         spread = np.sqrt(np.mean((logs - means[labels]) ** 2))
         beyond = max(TUNING.reach_spreads * spread, np.log(TUNING.least_outlier_ratio))
         return np.asarray(np.exp(means + beyond))
+
+
+def find_rivals(scores: FloatArray, labels: IntArray) -> tuple[IntArray, FloatArray]:
+    """Return each row's best other cluster, and its own cluster's lead over that."""
+    every, others = np.arange(len(labels)), scores.copy()
+    others[every, labels] = -np.inf
+    return others.argmax(axis=1), scores[every, labels] - others.max(axis=1)
 
 
 def _fill_gaps(widths: FloatArray) -> FloatArray:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from maxmargin.io.models.fields import Check, Omissible
-from maxmargin.io.models.schema.estimators import ESTIMATORS, Estimator
+from maxmargin.io.models.schema.estimators import ESTIMATORS, EstimatorSchema
 from maxmargin.io.models.schema.records import RECORDS
 from maxmargin.io.models.values import NewerReleaseError, Part
 from maxmargin.rows.partitioned import is_lazy
@@ -47,7 +47,7 @@ def _map_items(function: Callable[[Any], Any], value: Any) -> Any:
     return list(map(function, value)) if isinstance(value, list) else value
 
 
-def _fields_of(estimator: Any, entry: Estimator) -> dict[str, Any]:
+def _fields_of(estimator: Any, entry: EstimatorSchema) -> dict[str, Any]:
     # Lazy labels belong to rows that are not in the file.
     held = {name: value for name, value in vars(estimator).items() if not is_lazy(value)}
     fields = {"parameters": {name: getattr(estimator, name) for name in entry.parameters.split()}}
@@ -57,7 +57,7 @@ def _fields_of(estimator: Any, entry: Estimator) -> dict[str, Any]:
     return fields
 
 
-def _make_estimator(entry: Estimator, fields: dict[str, Any]) -> Any:
+def _make_estimator(entry: EstimatorSchema, fields: dict[str, Any]) -> Any:
     parameters = fields.pop("parameters")
     _refuse_unknown(parameters, entry.parameters.split())
     estimator = entry.kind(**parameters)

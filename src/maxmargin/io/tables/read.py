@@ -11,8 +11,8 @@ from scipy import sparse
 from maxmargin.io.tables.cells import drop_unused_columns
 from maxmargin.io.tables.checks import NO_ROWS, finish
 from maxmargin.io.tables.csv_files import read_text
-from maxmargin.io.tables.excel import read_workbook
 from maxmargin.io.tables.layout import ReadOptions
+from maxmargin.io.tables.workbook_reader import read_workbook
 from maxmargin.table.columns import Columns
 
 HEAD_BYTES = 2**18  # decide a file's format

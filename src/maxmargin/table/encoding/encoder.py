@@ -13,7 +13,7 @@ from maxmargin.base.errors import InputError, warn
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding import geo
 from maxmargin.table.encoding.planning import Policy, plan_columns
-from maxmargin.table.encoding.plans import ColumnPlan, DatePlan, Part, Role
+from maxmargin.table.encoding.plans import ColumnPlan, DatePlan, FeatureGroup, Role
 from maxmargin.table.encoding.scaling import Scaling, Tamer
 from maxmargin.table.encoding.surprises import ColumnWarnings
 from maxmargin.table.remedies import Remedy
@@ -140,17 +140,19 @@ def _coordinates(plans: Sequence[ColumnPlan]) -> list[str]:
     return [plan.name for kind in geo.KINDS for plan in plans if plan.kind == kind]
 
 
-def _placed(columns: Columns, coordinates: list[str]) -> list[Part]:
-    return [Part(geo.read_points(columns, coordinates), Role.PLACE)] if coordinates else []
+def _placed(columns: Columns, coordinates: list[str]) -> list[FeatureGroup]:
+    return [FeatureGroup(geo.read_points(columns, coordinates), Role.PLACE)] if coordinates else []
 
 
-def _lagged(columns: Columns, target: str | None, lags: int) -> list[Part]:
+def _lagged(columns: Columns, target: str | None, lags: int) -> list[FeatureGroup]:
     if not lags:
         return []
-    return list(map(Part, np.hsplit(lag(columns.numbers(columns.find(str(target))), lags), lags)))
+    return list(
+        map(FeatureGroup, np.hsplit(lag(columns.numbers(columns.find(str(target))), lags), lags))
+    )
 
 
-def _sparse(columns: Columns, width: int) -> list[Part]:
+def _sparse(columns: Columns, width: int) -> list[FeatureGroup]:
     if not width:
         return []
     if columns.matrix is None:
@@ -159,4 +161,4 @@ def _sparse(columns: Columns, width: int) -> list[Part]:
     if matrix[:, width:].nnz:
         warn("The rows have features past the model's last one, which are left out.")
     matrix.resize((len(columns), width))
-    return [Part(matrix)]
+    return [FeatureGroup(matrix)]

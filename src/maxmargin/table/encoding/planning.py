@@ -14,7 +14,7 @@ from maxmargin.table.columns import Columns, check_width, fold
 from maxmargin.table.encoding import dates
 from maxmargin.table.encoding.kinds import MAX_CATEGORIES, infer_kind
 from maxmargin.table.encoding.levels import find_levels, match_levels
-from maxmargin.table.encoding.plans import ColumnPlan, DatePlan, Part, TextPlan
+from maxmargin.table.encoding.plans import ColumnPlan, DatePlan, FeatureGroup, TextPlan
 from maxmargin.table.encoding.vectors import read_vectors, vector_width
 from maxmargin.table.encoding.words import find_vocabulary
 from maxmargin.table.remedies import Remedy
@@ -46,7 +46,7 @@ class Policy:
 
 def plan_columns(
     columns: Columns, policy: Policy, keep_one: bool
-) -> tuple[list[ColumnPlan], list[Part]]:
+) -> tuple[list[ColumnPlan], list[FeatureGroup]]:
     """Plan every column, and encode those that are used.
 
     With `keep_one`, a column that only counts the rows is used if nothing else is.

@@ -29,7 +29,7 @@ class Role(Enum):
     FIXED = auto()  # not at all
 
 
-class Part(NamedTuple):
+class FeatureGroup(NamedTuple):
     """Some features of one column, unscaled."""
 
     values: Matrix
@@ -71,7 +71,7 @@ class ColumnPlan:
         columns: Columns,
         values: FloatArray | None = None,
         warned: ColumnWarnings | None = None,
-    ) -> list[Part]:
+    ) -> list[FeatureGroup]:
         """Return the column's features. `values` are its numbers, if already read."""
         index = columns.find(self.name)
         if self.kind == "number":
@@ -80,12 +80,12 @@ class ColumnPlan:
             if warned is not None:
                 self._check_numbers(values[~is_empty], len(values), warned)
             filled = np.where(is_empty, self.fill, values) if is_empty.any() else values
-            flag = [Part(1.0 * is_empty[:, None])] if self.has_flag else []
-            return [Part(filled[:, None], Role.NUMBER), *flag]
+            flag = [FeatureGroup(1.0 * is_empty[:, None])] if self.has_flag else []
+            return [FeatureGroup(filled[:, None], Role.NUMBER), *flag]
         if self.width:
             vectors = read_vectors(columns.cells[index], self.name, self.width)
-            return [Part(np.nan_to_num(vectors, copy=False, nan=self.fill), Role.VECTOR)]
-        return [Part(self._mark_levels(columns, index, warned))]
+            return [FeatureGroup(np.nan_to_num(vectors, copy=False, nan=self.fill), Role.VECTOR)]
+        return [FeatureGroup(self._mark_levels(columns, index, warned))]
 
     def _mark_levels(self, columns: Columns, index: int, warned: ColumnWarnings | None) -> Matrix:
         distinct, places = columns.distinct(index)
@@ -133,9 +133,7 @@ class DatePlan(ColumnPlan):
     has_age: bool = True
     has_weekday: bool = False
     has_season: bool = False
-    is_held: bool = (
-        False  # whether later dates count as the latest. A kernel cannot extend a trend.
-    )
+    is_held: bool = False  # whether later dates count as the latest, as a kernel needs
 
     @property
     def feature_names(self) -> list[str]:
@@ -159,18 +157,20 @@ class DatePlan(ColumnPlan):
         columns: Columns,
         values: FloatArray | None = None,
         warned: ColumnWarnings | None = None,
-    ) -> list[Part]:
+    ) -> list[FeatureGroup]:
         days = self.read(columns) if values is None else values
         is_known = ~np.isnan(days)
         if warned is not None and not is_known.all():
             self._warn_of_gaps(columns, int(np.count_nonzero(~is_known)), warned)
         days = np.where(is_known, days, self.fill)
         ages = self.high - (days.clip(self.low, self.high) if self.is_held else days)
-        parts = [Part(ages[:, None])] if self.has_age else []
+        parts = [FeatureGroup(ages[:, None])] if self.has_age else []
         if self.has_weekday:
-            parts.append(Part(np.where(is_known[:, None], np.eye(7)[dates.weekday(days)], 1 / 7)))
+            parts.append(
+                FeatureGroup(np.where(is_known[:, None], np.eye(7)[dates.weekday(days)], 1 / 7))
+            )
         if self.has_season:
-            parts.append(Part(dates.season(days) * is_known[:, None], Role.FIXED))
+            parts.append(FeatureGroup(dates.season(days) * is_known[:, None], Role.FIXED))
         return parts
 
     def _warn_of_gaps(self, columns: Columns, count: int, warned: ColumnWarnings) -> None:
@@ -210,10 +210,10 @@ class TextPlan(ColumnPlan):
         columns: Columns,
         values: FloatArray | None = None,
         warned: ColumnWarnings | None = None,
-    ) -> list[Part]:
+    ) -> list[FeatureGroup]:
         words = weigh_words(columns.text(columns.find(self.name)), self.levels, self.rarities)
         if warned is not None and (count := int(np.count_nonzero(np.diff(words.indptr) == 0))):
             warned.found[self.name, "unseen"] = CountedWarning(
                 f"Column {self.name!r} has ", count, " text(s) with no word that the model knows."
             )
-        return [Part(words, Role.FIXED)]
+        return [FeatureGroup(words, Role.FIXED)]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from maxmargin.base.arrays import FloatArray, Matrix, dense, join_columns
-from maxmargin.table.encoding.plans import Part, Role
+from maxmargin.table.encoding.plans import FeatureGroup, Role
 from maxmargin.table.encoding.taming import Curve
 
 Tamer = Callable[[FloatArray], Curve | None]
@@ -28,7 +28,7 @@ class Scaling:
             raise ValueError("A table's scales, curves and weights do not agree.")
 
     @classmethod
-    def fit(cls, parts: list[Part], scale: str, tame: Tamer | None = None) -> "Scaling":
+    def fit(cls, parts: list[FeatureGroup], scale: str, tame: Tamer | None = None) -> "Scaling":
         """Scale each part as `scale` and its role say. `tame` may give a number a curve."""
         offsets, units, curves, start = [], [], {}, 0
         for values, role in parts:
@@ -53,7 +53,7 @@ class Scaling:
             start += len(unit)
         return cls(np.concatenate(offsets), np.concatenate(units), curves or None)
 
-    def apply(self, parts: list[Part]) -> Matrix:
+    def apply(self, parts: list[FeatureGroup]) -> Matrix:
         """Scale the parts, and join them."""
         ends, curves = np.cumsum([part.values.shape[1] for part in parts]), self.curves or {}
         blocks = [

@@ -89,8 +89,7 @@ def _straighten(levels: FloatArray, middle: float) -> FloatArray:
     """Take log(1 + level / knee), with a knee that brings the median near the bulk's centre."""
     if middle >= 0.5:
         return levels
-    knee = (
-        2 * middle**2 / (1 - 2 * middle)
-    )  # Half of this would centre it, and stretch the low end.
+    # Half of this knee would centre the median exactly, but would stretch the low end.
+    knee = 2 * middle**2 / (1 - 2 * middle)
     bent = np.where(levels > 0, np.log1p(levels.clip(0.0) / knee), levels / knee)
     return np.asarray(bent / np.log1p(1 / knee))

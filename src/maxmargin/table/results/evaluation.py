@@ -32,7 +32,7 @@ from maxmargin.table.targets import Encoded, Targets
 
 
 @dataclass(frozen=True)
-class Tally:
+class ScoreTally:
     """A classifier's count of each true and predicted class, or the moments of a regressor's
     targets, absolute errors, squared errors and distances from the median.
     """
@@ -41,7 +41,7 @@ class Tally:
     moments: Moments | None = None
 
     @classmethod
-    def of(cls, truth: NDArray[Any], predicted: NDArray[Any], median: float | None) -> "Tally":
+    def of(cls, truth: NDArray[Any], predicted: NDArray[Any], median: float | None) -> "ScoreTally":
         if median is None:
             return cls(Counter(zip(truth.tolist(), predicted.tolist(), strict=True)))
         errors = truth - predicted
@@ -53,9 +53,9 @@ class Tally:
         truth, predicted = zip(*self.pairs, strict=True)
         return np.array(truth), np.array(predicted), np.array(list(self.pairs.values()))
 
-    def merge(self, later: "Tally") -> "Tally":
+    def merge(self, later: "ScoreTally") -> "ScoreTally":
         a, b = self.moments, later.moments
-        return Tally(self.pairs + later.pairs, a.merge(b) if a and b else a or b)
+        return ScoreTally(self.pairs + later.pairs, a.merge(b) if a and b else a or b)
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Evaluation:
     """How a model did on rows with known targets."""
 
     method: str
-    tally: Tally
+    tally: ScoreTally
     found: Predictions  # of a streamed table, for its sample
     rows: Encoded  # that sample, as the fitted estimator sees it
     baselines: list[Baseline]
@@ -94,7 +94,7 @@ def evaluate_folds(
     median = None if is_classifier(model) else float(np.median(found.truth))
     method = folds.name + " of a sample" * (len(columns) < len(table))
     return Evaluation(
-        method, Tally.of(found.truth, found.predicted, median), found, rows, baselines
+        method, ScoreTally.of(found.truth, found.predicted, median), found, rows, baselines
     )
 
 
@@ -110,7 +110,7 @@ def _plain_baselines(
 
 @dataclass(frozen=True)
 class _Trial:
-    tally: Tally
+    tally: ScoreTally
     warned: ColumnWarnings
     compared: NDArray[np.uint64]  # with the training rows
     repeats: Repeats
@@ -126,10 +126,10 @@ class _Trial:
     ) -> "_Trial":
         compared, repeats = np.zeros(3, np.uint64), Repeats({})
         if rows.y is None or len(rows.y) == 0:
-            return cls(Tally(Counter()), warned, compared, repeats)
+            return cls(ScoreTally(Counter()), warned, compared, repeats)
         compared = fingerprint.compare(rows.X) if fingerprint else compared
         repeats = Repeats.of(rows.X, rows.y) if median is None else repeats
-        return cls(Tally.of(rows.y, predicted, median), warned, compared, repeats)
+        return cls(ScoreTally.of(rows.y, predicted, median), warned, compared, repeats)
 
     def merge(self, later: "_Trial") -> "_Trial":
         tally, warned = self.tally.merge(later.tally), self.warned.merge(later.warned)

@@ -74,9 +74,7 @@ def _predict_fold(
 ) -> Predictions:
     assert rows.y is not None
     known, estimator = rows.select(train), new_estimator(model, encoder)
-    if is_classifier(
-        estimator
-    ):  # Its own calibration would be a cross-validation within each fold.
+    if is_classifier(estimator):  # Calibrating would cross-validate again within each fold.
         estimator.set_params(probability=False)
     weight = find_relevance(model, known)
     estimator.fit(weigh_features(known.X, weight), known.y)

@@ -46,7 +46,7 @@ State: TypeAlias = dict[str, tuple[str, Check]]  # each field's attribute and ch
 
 
 @dataclass(frozen=True)
-class Estimator:
+class EstimatorSchema:
     """An estimator: its parameters, and once it is fitted its public results and its state."""
 
     kind: type
@@ -104,50 +104,52 @@ _MARGINS: Checks = _CLASSES | {
 }
 _REGRESSION: Checks = _INPUT | _SOLVED | {"intercept_": is_number}
 
-ESTIMATORS: dict[str, Estimator] = {
-    "MaxMarginClustering": Estimator(MaxMarginClustering, _CLUSTERER, _CLUSTERS, _CERTAIN),
-    "MultipleKernelClustering": Estimator(
+ESTIMATORS: dict[str, EstimatorSchema] = {
+    "MaxMarginClustering": EstimatorSchema(MaxMarginClustering, _CLUSTERER, _CLUSTERS, _CERTAIN),
+    "MultipleKernelClustering": EstimatorSchema(
         MultipleKernelClustering, f"views kernels {_CLUSTERER}", _CLUSTERS | _WEIGHTS, _CERTAIN
     ),
-    "SVRMMC": Estimator(SVRMMC, f"kernel {_RELAXED}", _HISTORY, _TREE),
-    "SVRMKC": Estimator(SVRMKC, f"kernels views normalize {_RELAXED}", _HISTORY | _WEIGHTS, _TREE),
-    "SVRM3C": Estimator(SVRM3C, f"n_clusters kernel {_RELAXED}", _HISTORY, _TREE),
-    "MPMClassifier": Estimator(MPMClassifier, f"threshold {_MINIMAX}", _BOUNDS, _PATHS),
-    "BiasedMPMClassifier": Estimator(
+    "SVRMMC": EstimatorSchema(SVRMMC, f"kernel {_RELAXED}", _HISTORY, _TREE),
+    "SVRMKC": EstimatorSchema(
+        SVRMKC, f"kernels views normalize {_RELAXED}", _HISTORY | _WEIGHTS, _TREE
+    ),
+    "SVRM3C": EstimatorSchema(SVRM3C, f"n_clusters kernel {_RELAXED}", _HISTORY, _TREE),
+    "MPMClassifier": EstimatorSchema(MPMClassifier, f"threshold {_MINIMAX}", _BOUNDS, _PATHS),
+    "BiasedMPMClassifier": EstimatorSchema(
         BiasedMPMClassifier,
         f"pos_label min_specificity bound confidence {_MINIMAX}",
         _BOUNDS,
         _PATHS,
     ),
-    "MinimumErrorMPMClassifier": Estimator(
+    "MinimumErrorMPMClassifier": EstimatorSchema(
         MinimumErrorMPMClassifier, f"priors {_MINIMAX}", _BOUNDS, _PATHS
     ),
-    "MaxiMinMarginClassifier": Estimator(
+    "MaxiMinMarginClassifier": EstimatorSchema(
         MaxiMinMarginClassifier,
         f"C kernel covariance shrinkage class_weight probability tol max_iter {_FORMULA}",
         _MARGINS,
         _LINKED,
     ),
-    "LocalSVR": Estimator(
+    "LocalSVR": EstimatorSchema(
         LocalSVR,
         f"tube_scale flatness alpha half_window neighborhood {_REGRESSOR}",
         _REGRESSION
         | {"tube_width_": VECTOR, "alpha_": is_number, "tube_scale_": Omissible(is_scale)},
         _BANDED,
     ),
-    "SparseKernelSVR": Estimator(
+    "SparseKernelSVR": EstimatorSchema(
         SparseKernelSVR,
         f"C kernel_weights views {_REGRESSOR}",
         _REGRESSION | {"C_": is_number},
         _BANDED,
     ),
-    "SpeechDetector": Estimator(
+    "SpeechDetector": EstimatorSchema(
         SpeechDetector,
         "method sensitivity min_speech min_pause padding max_length random_state",
         {"scores_": VECTOR},
         {"frames": ("_classifier", instance(FrameClassifier)), "segments": ("_spans", MATRIX)},
     ),
-    "TableModel": Estimator(
+    "TableModel": EstimatorSchema(
         TableModel,
         "estimator target scale ignore categorical numeric text weights lags geo",
         {

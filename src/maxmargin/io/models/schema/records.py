@@ -46,7 +46,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Record(Generic[T]):
+class RecordSchema(Generic[T]):
     """A part with fixed fields. `read` gives their values, and `make` takes them, in one order.
 
     None stands for a field that is left out.
@@ -83,54 +83,54 @@ def _plan_fields(plan: ColumnPlan) -> list[Any]:
 _PLAN: Checks = {"name": TEXT, "kind": TEXT, "n_missing": COUNT}
 _PLAN |= {"fill": is_finite, "low": is_finite, "high": is_finite}
 
-RECORDS: dict[str, Record[Any]] = {
+RECORDS: dict[str, RecordSchema[Any]] = {
     # Scoring nodes
-    "chain": Record(nodes.Chain, {"nodes": list_of(NODE)}, lambda n: [list(n.nodes)]),
-    "sum": Record(nodes.Sum, {"nodes": list_of(NODE, 1)}, lambda n: [list(n.nodes)]),
-    "concatenate": Record(
+    "chain": RecordSchema(nodes.Chain, {"nodes": list_of(NODE)}, lambda n: [list(n.nodes)]),
+    "sum": RecordSchema(nodes.Sum, {"nodes": list_of(NODE, 1)}, lambda n: [list(n.nodes)]),
+    "concatenate": RecordSchema(
         nodes.Concatenate, {"nodes": list_of(NODE, 1)}, lambda n: [list(n.nodes)]
     ),
-    "select": Record(nodes.Select, {"columns": INTEGERS}, lambda n: [n.columns]),
-    "shift": Record(nodes.Shift, {"origin": VECTOR}, lambda n: [n.origin]),
-    "affine": Record(
+    "select": RecordSchema(nodes.Select, {"columns": INTEGERS}, lambda n: [n.columns]),
+    "shift": RecordSchema(nodes.Shift, {"origin": VECTOR}, lambda n: [n.origin]),
+    "affine": RecordSchema(
         nodes.Affine, {"weights": MATRIX, "intercept": VECTOR}, lambda n: [n.weights, n.intercept]
     ),
-    "quadratic": Record(
+    "quadratic": RecordSchema(
         nodes.Quadratic,
         {"means": MATRIX, "roots": array("f", 3), "intercept": VECTOR},
         lambda n: [n.means, n.roots, n.intercept],
     ),
-    "nearest_rows": Record(
+    "nearest_rows": RecordSchema(
         nodes.NearestRows, {"rows": MATRIX, "starts": INTEGERS}, lambda n: [n.rows, n.starts]
     ),
-    "normalize": Record(nodes.Normalize),
-    "clip": Record(nodes.Clip, {"low": VECTOR, "high": VECTOR}, lambda n: [n.low, n.high]),
-    "tanh": Record(nodes.Tanh),
-    "softmax": Record(nodes.Softmax),
-    "kernel_values": Record(
+    "normalize": RecordSchema(nodes.Normalize),
+    "clip": RecordSchema(nodes.Clip, {"low": VECTOR, "high": VECTOR}, lambda n: [n.low, n.high]),
+    "tanh": RecordSchema(nodes.Tanh),
+    "softmax": RecordSchema(nodes.Softmax),
+    "kernel_values": RecordSchema(
         nodes.KernelValues,
         {"kernel": instance(FormulaKernel), "landmarks": is_landmarks},
         lambda n: [n.kernel, n.landmarks],
     ),
-    "nearest_landmarks": Record(
+    "nearest_landmarks": RecordSchema(
         nodes.NearestLandmarks,
         {"landmarks": is_landmarks, "n_neighbors": whole(1), "scale": VECTOR},
         lambda n: [n.graph.search.landmarks, n.graph.n_neighbors, n.graph.scale],
         _nearest_landmarks,
     ),
-    "lookup": Record(nodes.Lookup, {"table": MATRIX}, lambda n: [n.table]),
-    "one_vs_one": Record(nodes.OneVsOne, {"n_classes": whole(3)}, lambda n: [n.n_classes]),
-    "trees": Record(
+    "lookup": RecordSchema(nodes.Lookup, {"table": MATRIX}, lambda n: [n.table]),
+    "one_vs_one": RecordSchema(nodes.OneVsOne, {"n_classes": whole(3)}, lambda n: [n.n_classes]),
+    "trees": RecordSchema(
         bands.Trees,
         {"columns": array("iu", 2), "thresholds": MATRIX, "leaves": MATRIX},
         lambda n: [n.columns, n.thresholds, n.leaves],
     ),
-    "band": Record(
+    "band": RecordSchema(
         bands.Band,
         {"centre": NODE, "columns": INTEGERS, "log_scale": NODE, "reach": VECTOR},
         lambda n: [n.centre, n.columns, n.log_scale, n.reach],
     ),
-    "remoteness": Record(
+    "remoteness": RecordSchema(
         certainty.Remoteness,
         {
             "rows": is_landmarks,
@@ -141,23 +141,25 @@ RECORDS: dict[str, Record[Any]] = {
         },
         lambda n: [n.rows, n.masses, n.scales, n.n_neighbors, n.blank],
     ),
-    "memberships": Record(
+    "memberships": RecordSchema(
         certainty.Memberships,
         {"widths": VECTOR, "reaches": VECTOR},
         lambda n: [n.widths, n.reaches],
     ),
     # Kernels
-    "rbf_kernel": Record(
+    "rbf_kernel": RecordSchema(
         RBFKernel, {"gamma": is_scale, "origin": VECTOR}, lambda k: [k.gamma, k.origin]
     ),
-    "polynomial_kernel": Record(
+    "polynomial_kernel": RecordSchema(
         PolynomialKernel,
         {"gamma": is_scale, "degree": whole(1), "coef0": is_scale, "origin": VECTOR},
         lambda k: [k.gamma, k.degree, k.coef0, k.origin],
     ),
     # What `tradeoff_curve` and `partial_fit` need
-    "frontier": Record(Frontier, {"variances": MATRIX, "gap": VECTOR}, lambda f: [f.spread, f.gap]),
-    "moments": Record(
+    "frontier": RecordSchema(
+        Frontier, {"variances": MATRIX, "gap": VECTOR}, lambda f: [f.spread, f.gap]
+    ),
+    "moments": RecordSchema(
         Moments,
         {
             "count": COUNT,
@@ -169,7 +171,7 @@ RECORDS: dict[str, Record[Any]] = {
         lambda m: [m.count, m.weight, m.mean, m.scatter, m.extremes],
     ),
     # Tables
-    "table_encoder": Record(
+    "table_encoder": RecordSchema(
         TableEncoder,
         {
             "columns": list_of(instance(ColumnPlan)),
@@ -181,7 +183,7 @@ RECORDS: dict[str, Record[Any]] = {
         },
         lambda e: [list(e.columns), e.scale, e.scaling, e.target, e.lags, e.n_sparse],
     ),
-    "column": Record(
+    "column": RecordSchema(
         ColumnPlan,
         _PLAN
         | {
@@ -192,7 +194,7 @@ RECORDS: dict[str, Record[Any]] = {
         },
         lambda c: [*_plan_fields(c), c.levels, c.width, c.has_flag, c.n_pooled],
     ),
-    "date_column": Record(
+    "date_column": RecordSchema(
         DatePlan,
         _PLAN
         | {
@@ -212,7 +214,7 @@ RECORDS: dict[str, Record[Any]] = {
         ],
         _date_plan,
     ),
-    "text_column": Record(
+    "text_column": RecordSchema(
         TextPlan,
         {"name": TEXT, "n_missing": COUNT, "words": list_of(TEXT), "rarities": VECTOR},
         lambda c: [c.name, c.n_missing, c.levels, c.rarities],
@@ -220,7 +222,7 @@ RECORDS: dict[str, Record[Any]] = {
             name, "text", n_missing, levels=words, rarities=rarities
         ),
     ),
-    "scaling": Record(
+    "scaling": RecordSchema(
         Scaling,
         {
             "offset": VECTOR,
@@ -230,14 +232,16 @@ RECORDS: dict[str, Record[Any]] = {
         },
         lambda s: [s.offset, s.unit, s.curves, s.weight],
     ),
-    "curve": Record(Curve, {"knots": VECTOR, "levels": VECTOR}, lambda c: [c.knots, c.levels]),
-    "fingerprint": Record(
+    "curve": RecordSchema(
+        Curve, {"knots": VECTOR, "levels": VECTOR}, lambda c: [c.knots, c.levels]
+    ),
+    "fingerprint": RecordSchema(
         Fingerprint,
         {"hashes": array("u", 1), "total": COUNT, "repeats": is_scale},
         lambda f: [f.hashes, f.total, f.repeats],
     ),
     # Speech
-    "frame_classifier": Record(
+    "frame_classifier": RecordSchema(
         FrameClassifier,
         {"tree": NODE, "is_crowd": FLAG, "is_all_speech": FLAG, "feature_version": whole(1)},
         lambda c: [c.tree, c.is_crowd, c.is_all_speech, c.feature_version],

@@ -12,7 +12,7 @@ from maxmargin.rows.sources import ArraySource, RowSource
 
 
 @dataclass(frozen=True)
-class Rest:
+class Inliers:
     """A source, its sample and its loads."""
 
     source: RowSource
@@ -21,10 +21,10 @@ class Rest:
     omitted: IntArray = field(default_factory=lambda: np.empty(0, np.intp))  # sorted positions
     before: Sample | None = None  # the rows to learn from, with their outliers
 
-    def without(self, omitted: IntArray, drawn: Sample, before: Sample) -> "Rest":
+    def without(self, omitted: IntArray, drawn: Sample, before: Sample) -> "Inliers":
         """Leave out some rows. `drawn` is the sample of the others."""
         load = None if self.load is None else np.delete(self.load, omitted)
-        return Rest(self.source.omit(omitted), drawn, load, omitted, before)
+        return Inliers(self.source.omit(omitted), drawn, load, omitted, before)
 
     def restore(self, labels: IntArray) -> IntArray:
         """Return the labels with -1 for each outlier. Those of rows not in memory have that."""

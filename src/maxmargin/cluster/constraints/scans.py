@@ -1,0 +1,93 @@
+"""What an assignment does with one block of rows: count them, keep the doubtful, or label them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.cluster.constraints.shortlists import TIE
+from maxmargin.rows.blocks import Block, locate
+from maxmargin.scoring.nodes import Node
+from maxmargin.scoring.winners import Winners
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What a pass finds, with each row in its best cluster. Lists have an entry for each block."""
+
+    sizes: IntArray
+    noise: float  # the lead that means a tie
+    far_lead: float  # the least lead, over the next best cluster, of a row that is not kept
+    kept: list[tuple[IntArray, FloatArray, FloatArray]]  # positions, leads and scores
+    labels: list[IntArray] = field(default_factory=list)
+
+    def merge(self, later: "Scan") -> "Scan":
+        return Scan(
+            self.sizes + later.sizes,
+            max(self.noise, later.noise),
+            min(self.far_lead, later.far_lead),
+            self.kept + later.kept,
+            self.labels + later.labels,
+        )
+
+
+def count_block(winners: Winners, k: int, is_pinned: bool, is_held: bool, block: Block) -> Scan:
+    """Scan a block without keeping any row, for bounds that may not bind."""
+    labels = _pin(block, winners(block.X), is_pinned)
+    return Scan(np.bincount(labels, minlength=k), 0.0, 0.0, [], _hold(labels, k, is_held))
+
+
+def scan_block(
+    score: Node,
+    prices: FloatArray,
+    reach: float,
+    is_pinned: bool,
+    is_held: bool,
+    block: Block,
+) -> Scan:
+    scores = score(block.X)
+    best, leads, size = find_leads(scores + prices)
+    noise = TIE * (size + float(np.abs(prices).max()))
+    is_free = np.asarray(block.y) < 0 if is_pinned else np.ones(len(block), bool)
+    is_kept = is_free & (leads <= reach + 8 * noise)
+    far_lead = float(leads[is_free & ~is_kept].min(initial=np.inf))
+    kept = block.start + np.flatnonzero(is_kept), leads[is_kept], scores[is_kept]
+    labels = _pin(block, best, is_pinned)
+    sizes = np.bincount(labels, minlength=len(prices))
+    return Scan(sizes, noise, far_lead, [kept], _hold(labels, len(prices), is_held))
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """Labels some of the assigned rows again, where they are too many to keep labels for."""
+
+    winners: Winners
+    is_pinned: bool
+    moved: IntArray  # sorted positions of the rows that the prices alone do not place
+    moved_to: IntArray
+
+    def __call__(self, block: Block) -> IntArray:
+        best = [self.winners(rows.X) for rows in block.split()]
+        labels = _pin(block, np.concatenate(best), self.is_pinned)
+        here = locate(self.moved, block.start, len(block))
+        labels[self.moved[here] - block.start] = self.moved_to[here]
+        return labels
+
+
+def find_leads(values: FloatArray) -> tuple[IntArray, FloatArray, float]:
+    """Return each row's best cluster, its lead over the next, and a typical best value."""
+    rows, best = np.arange(len(values)), values.argmax(axis=1)
+    top = values[rows, best]
+    values[rows, best] = -np.inf
+    second = values.max(axis=1)  # Both are -inf for a row so wild that its scores overflow.
+    leads = np.subtract(top, second, out=np.full(len(top), np.inf), where=second > -np.inf)
+    return best, leads, float(np.median(np.abs(top)))
+
+
+def _pin(block: Block, labels: IntArray, is_pinned: bool) -> IntArray:
+    pins = np.asarray(block.y)
+    return np.asarray(np.where(pins >= 0, pins, labels) if is_pinned else labels, np.int32)
+
+
+def _hold(labels: IntArray, k: int, is_held: bool) -> list[IntArray]:
+    return [labels.astype(np.min_scalar_type(k))] if is_held else []

@@ -211,6 +211,13 @@ def test_the_multiple_observation_feature_is_the_best_of_every_hypothesis():
     assert weigh_hypotheses(ratios, 2)[2] == pytest.approx(np.arcsinh(speech - pause))
 
 
+def test_leaving_out_the_papers_views_changes_no_other_feature(talk):
+    full, plain = (features.Features(8000, has).push(talk()[0][:, None], True) for has in (1, 0))
+    paper = np.r_[features.PAPER_VIEWS]
+    assert (full[:, paper].any(), plain[:, paper].any()) == (True, False)
+    np.testing.assert_array_equal(np.delete(full, paper, 1), np.delete(plain, paper, 1))
+
+
 def test_the_start_is_the_split_of_least_variance():
     values = np.random.default_rng(0).exponential(size=40)
     splits = [values > limit for limit in np.sort(values)[:-1]]

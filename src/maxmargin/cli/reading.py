@@ -9,7 +9,6 @@ from maxmargin.base.progress import stage
 from maxmargin.base.validation import check_jobs
 from maxmargin.cli.remedies import word_note
 from maxmargin.cli.run import Run
-from maxmargin.io.models.archive import load
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.opening import open_table
 from maxmargin.io.tables.vector_files import VECTORS, attach_vectors
@@ -109,6 +108,8 @@ def _read_options(given: dict[str, Any]) -> ReadOptions:
 
 def load_model(path: Path) -> TableModel:
     """Load a model that takes tables."""
+    from maxmargin.io.models.archive import load  # It imports every estimator.
+
     model = load(path)
     if not isinstance(model, TableModel):
         if not hasattr(model, "n_features_in_"):

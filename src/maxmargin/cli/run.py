@@ -83,11 +83,11 @@ class Run:
 
     def add_model(self, path: Path | None, model: Any, *, keep_summary: bool = False) -> None:
         """Save the model, with the summary so far unless it keeps its own."""
-        from maxmargin.io.models.archive import write_model
-
         if hasattr(model, "summary_") and not keep_summary:
             model.summary_ = {**self.summary, "warnings": list(self.warnings)}
         if path is not None:
+            from maxmargin.io.models.archive import write_model
+
             self._files.append((path, lambda stream: write_model(model, stream)))
 
     def add_report(self, render: Callable[[dict[str, Any]], str]) -> None:

@@ -34,7 +34,7 @@ from maxmargin.table.remedies import Remedy
 
 MAX_CELL = 1_000_000  # bytes
 SPAN_BYTES = 2**23  # Larger spans cost fewer tasks, and more memory for each thread.
-_CACHED_BYTES = 2**20  # parsed at once; more leave the cache, and fewer make more chunks
+_CACHED_BYTES = 2**20  # parsed at once; more leave the cache, and fewer cost more calls
 _HEAD_BYTES, _LONGEST_ROW = 2**22, 64 * MAX_CELL
 _HINT = re.compile(rb'"?sep=([^\w\r\n"\x80-\xff])"?[,;]*(\r\n?|\n)')  # Excel's own first line
 _LINE_BREAKS = Note("Some quoted cells hold line breaks, so rows are fewer than lines", "no_quotes")
@@ -109,7 +109,7 @@ class TextTable:
             )
         except pa.ArrowInvalid:  # The rows are ragged.
             return None
-        return table.rename_columns(self.layout.names)
+        return table.combine_chunks().rename_columns(self.layout.names)
 
 
 def study_text(stream: BinaryIO, options: ReadOptions) -> tuple[TextTable, list[Span]]:

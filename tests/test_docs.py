@@ -40,7 +40,7 @@ def words(text):
 )
 def test_a_walk_through_needs_no_file_and_gives_what_it_shows(page):
     for example, printed in pages["run_examples"](text := page.read_text()):
-        assert "Warning" not in printed
+        assert ("Warning" in printed) == ("Warning" in (example["shown"] or ""))
         shown = words(example["shown"] or "")
         assert len(shown - words(printed)) <= 0.2 * len(shown)  # Other libraries round otherwise.
     (picture,) = re.findall(r"images/(.*\.png)", text)

@@ -13,6 +13,7 @@ from pyarrow import parquet
 
 from maxmargin.base.errors import InputError
 from maxmargin.cli.remedies import reword
+from maxmargin.io.tables import write
 from maxmargin.io.tables.write import write_table
 from maxmargin.table import decimals
 from maxmargin.table.columns import Columns
@@ -248,3 +249,17 @@ def test_a_column_called_no_is_an_identifier_only_if_it_counts(read):
         infer_kind(read(f"NO,x\n{cells}"), 0)[0] for cells in ("3,1\n5,1\n9,2\n", "9,1\n3,1\n5,2\n")
     ]
     assert kinds == ["identifier", "number"]
+
+
+@given(st.lists(st.text("-+.,/09e", max_size=4), min_size=2, max_size=5))
+def test_the_quick_look_at_numbers_changes_nothing_that_is_written(cells):
+    table = pa.table({"a": cells, "b": cells})[1:]
+
+    def written(is_plain_number):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(decimals, "_WORTH_LOADING", 0)
+            patch.setattr(write, "_is_plain_number", is_plain_number)
+            write_table(table, out := io.BytesIO(), "", escape=True)
+        return out.getvalue()
+
+    assert written(write._is_plain_number) == written(lambda _: False)

@@ -15,7 +15,8 @@ from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 from maxmargin.base.compiled import Loop, helper
 from maxmargin.cluster.constraints.shortlists import Shortlists
 
-_CYCLE = 400  # sweeps from hot to cold
+# Sweeps from hot to cold, for each row and at most. Few rows settle early, and need many starts.
+_CYCLE_PER_ROW, _LONGEST_CYCLE = 2, 400
 _HOT, _COLD = 0.5, 0.005  # of a cluster's typical loss in a move
 _RISE, _FALL = 1.15, 0.99  # of a penalty, in a sweep
 _CHAIN_SHARE = 0.7  # of the moves, that send a second row onwards
@@ -48,7 +49,7 @@ def anneal(
     listers = np.argsort(lists.clusters, axis=None, kind="stable") // lists.clusters.shape[1]
     edges = np.append(0, np.bincount(lists.clusters.ravel(), minlength=len(scales)).cumsum())
     clusters, scores = np.array(lists.clusters, np.int32), np.array(lists.scores, np.float64)
-    n_cycles = -(-n_sweeps // _CYCLE)
+    n_cycles = -(-n_sweeps // min(_CYCLE_PER_ROW * len(labels), _LONGEST_CYCLE))
     for _ in range(n_cycles):
         _cool(
             clusters, scores, places, listers, edges, resources, scales, n_sweeps // n_cycles, rng

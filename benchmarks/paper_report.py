@@ -11,6 +11,11 @@ from paper_sets import TABLE_I
 from maxmargin import SVRMMC
 
 TRIES = 112  # the size of the paper's smallest grid
+# The paper's mean ranks in Table II, and its powers of n in Table VI.
+RANKS = {"k-means": 7.56, "NC": 6.94, "IterSVR": 6.94, "CPMMC": 5.39, "LG-MMC": 6.94, "CPMKC": 4.56}
+RANKS |= {"linear": 6.00, "poly": 3.94, "rbf": 3.22, "MKC": 1.94}
+POWERS = {"k-means": 1.16, "IterSVR": 2.69, "CPMMC": 1.35, "LG-MMC": 1.94}
+POWERS |= {"linear": 0.53, "poly": 1.42, "rbf": 0.94, "MKC": 1.27}
 
 
 def _cells(values: pd.Series, digits: int = 1) -> list[str]:
@@ -42,16 +47,23 @@ def print_grids(runs: pd.DataFrame, sets: dict, ours: list[str]) -> None:
 
 def print_rivals(runs: pd.DataFrame, sets: dict, methods: list[str], n_ranked: int | None) -> None:
     """The rivals' columns, with equal tries for all, and Tables III and V."""
-    runs = runs[runs["set"].isin(list(sets)) & (runs["try"] < TRIES)]
+    runs = runs[runs["set"].isin(list(sets)) & runs["method"].isin(methods)]
+    tries = runs.groupby(["set", "method"]).size().groupby("set").min().clip(upper=TRIES)
+    runs = runs[runs["try"] < runs["set"].map(tries)]
     names = [name for name in sets if name in set(runs["set"])]
     best, seconds, steps = (
         runs.pivot_table(what, "set", "method", how).reindex(names, columns=methods)
         for what, how in [("accuracy", "max"), ("seconds", "mean"), ("n_iter", "mean")]
     )
-    header(f"The best accuracy of {TRIES} tries", ["Set", *methods])
+    header("The best accuracy, of as many tries as the slowest had", ["Set", "Tries", *methods])
     for name in names:
-        row(name, *_cells(best.loc[name]))
-    row("mean rank", *_cells(best[:n_ranked].dropna().rank(axis=1, ascending=False).mean()))
+        row(name, tries[name], *_cells(best.loc[name]))
+    ranks = best[:n_ranked].dropna().rank(axis=1, ascending=False).mean()
+    row("mean rank", "", *_cells(ranks))
+    if n_ranked:
+        theirs = best[:n_ranked].drop(columns="control").rank(axis=1, ascending=False).mean()
+        row("without the control", "", *_cells(theirs.reindex(methods)))
+        row("in the paper", "", *_cells(pd.Series(RANKS).reindex(methods)))
     header("CPU seconds, and outer iterations, of a mean try", ["Set", *methods])
     for name in names:
         pairs = zip(_cells(seconds.loc[name], 2), _cells(steps.loc[name], 0), strict=True)
@@ -77,14 +89,15 @@ def report_adult(results: pd.DataFrame, path: Path) -> None:
     errors, times = figure.subplots(1, 2)
     header(
         "Growth of CPU time on the Adult subsets.",
-        ["Method", "Power of n", "Most rows", "Seconds there"],
+        ["Method", "Power of n", "In the paper", "Most rows", "Seconds there"],
     )
     for index, (method, runs) in enumerate(results.groupby("method", sort=False)):
         style = {"marker": ".", "linestyle": "--" if index > 9 else "-", "label": method}
         errors.semilogx(runs["rows"], runs["balanced_error"], **style)
         times.loglog(runs["rows"], runs["seconds"], **style)
         power = np.polyfit(np.log(runs["rows"]), np.log(runs["seconds"]), 1)[0]
-        row(method, f"{power:.2f}", runs["rows"].iloc[-1], f"{runs['seconds'].iloc[-1]:.1f}")
+        powers = _cells(pd.Series([power, POWERS.get(method, np.nan)]), 2)
+        row(method, *powers, runs["rows"].iloc[-1], f"{runs['seconds'].iloc[-1]:.1f}")
     for ax in (errors, times):
         ax.set_xticks([2000, 5000, 10_000, 30_000], ["2k", "5k", "10k", "30k"])
         ax.set_xticks([], minor=True)

@@ -32,7 +32,9 @@ def read_table(run: Run, path: Path, needs_whole: str | None = None) -> TableSou
         raise ValueError("--scheduler needs the table in pieces. Leave out --no-stream.")
     if needs_whole:
         _refuse_stream(run, needs_whole)
-    scratch = Path(run.held.enter_context(TemporaryDirectory(prefix="maxmargin-")))
+    # Windows cannot remove a file that is still mapped.
+    folder = TemporaryDirectory(prefix="maxmargin-", ignore_cleanup_errors=True)
+    scratch = Path(run.held.enter_context(folder))
     with stage("Reading the table"):
         table = open_table(path, _read_options(given), _find_runner(run), scratch, stream)
         if given.get("vectors"):

@@ -34,9 +34,9 @@ class Remoteness(Node):
 
     def __call__(self, X: Matrix) -> FloatArray:
         found = self.of(self.nearest(X))
-        return (np.where(squared_norms(X) == 0, self.blank, found) if self.blank else found)[
-            :, None
-        ]
+        if self.blank:
+            found = np.where(squared_norms(X) == 0, self.blank, found)
+        return found[:, None]
 
     def nearest(self, X: Matrix) -> Neighbors:
         """Return the neighbours that decide each row's remoteness."""

@@ -3,7 +3,7 @@
 Each method is tried at points of the paper's grid, with a new seed at each, and the true labels
 pick the best. To save time, a set keeps 1000 of its rows, and a method gets 112 points, drawn at
 random from its grid. The RBF kernel and its control get all their 420. A method stops early on a
-set once it has had 8 tries and 50 CPU seconds, or 100 with the RBF kernel.
+set once it has had 50 CPU seconds, or 100 with the RBF kernel. With two classes it gets at least 8.
 
 Each method's tries on a set are appended to OUT/results.jsonl, and a second run goes on from there.
 """
@@ -34,7 +34,7 @@ from maxmargin import SVRM3C, SVRMKC, SVRMMC
 from maxmargin.base.threads import serial_libraries
 from maxmargin.cluster.zhang_wu.labellings import encode
 
-MOST_ROWS, FEWEST_TRIES = 1000, 8
+MOST_ROWS = 1000
 BALANCES, WIDTHS, DEGREES = (0, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7), (0.25, 0.5, 1, 2, 4), (2, 3, 4)
 COSTS, LINEAR_COSTS = 2.0 ** np.arange(-2, 10), 2.0 ** np.arange(12, 28)
 ADULT_ROWS = [1605, 2265, 3185, 4781, 6414, 11220, 16100, 22696, 32561]
@@ -108,6 +108,7 @@ def run_job(name: str, load: Callable, method: str, most_tries: int | None) -> l
     rows = np.random.default_rng(0).permutation(len(y))[: None if "adult" in name else MOST_ROWS]
     X, (classes, y, sizes) = X[rows], np.unique(y[rows], return_inverse=True, return_counts=True)
     records, most_seconds = [], 100 if method == "rbf" else 50
+    fewest = 8 if len(classes) == 2 else 1  # With more classes, a linear try can take minutes.
     for point in grid_of(method, pairwise_distances(X[:MOST_ROWS]).mean())[:most_tries]:
         with serial_libraries():
             start = time.process_time()
@@ -126,7 +127,7 @@ def run_job(name: str, load: Callable, method: str, most_tries: int | None) -> l
                 "n_iter": int(n_iter),
             }
         )
-        if len(records) >= FEWEST_TRIES and sum(r["seconds"] for r in records) > most_seconds:
+        if len(records) >= fewest and sum(r["seconds"] for r in records) > most_seconds:
             break
     return records
 
@@ -167,7 +168,7 @@ def main() -> None:
     print_grids(runs, TWO_CLASS, TWO_OURS)
     print_rivals(runs, TWO_CLASS, PLAIN + TWO_RIVALS + TWO_OURS, n_ranked=18)
     print_grids(runs, MANY_CLASS, MANY_OURS)
-    print_rivals(runs, MANY_CLASS, PLAIN + MANY_RIVALS + MANY_OURS, n_ranked=None)
+    print_rivals(runs, MANY_CLASS, [*PLAIN, *MANY_RIVALS, "rbf"], n_ranked=None)
     if len(adult := runs[runs["set"].str.startswith("adult")]):
         means = adult.groupby(["method", "rows"], as_index=False).mean(numeric_only=True)
         report_adult(means, options.out / "paper-adult.png")

@@ -32,14 +32,16 @@ def print_grids(runs: pd.DataFrame, sets: dict, ours: list[str]) -> None:
     )
     paper = pd.DataFrame([sets[name][1:] for name in names], names, ours, float)
     header(
-        "Accuracy: the paper's / our best (median)",
+        "Accuracy: the paper's / our best (median, tries)",
         ["Set", *ours, "Control", "Majority", "Default"],
     )
+    tries = runs.pivot_table("accuracy", "set", "method", "count").reindex(names, columns=ours)
     majority = runs.groupby("set")["majority"].first()
     for name in names:
-        each = zip(*(_cells(table.loc[name, ours]) for table in (paper, best, median)), strict=True)
+        figures = [_cells(table.loc[name, ours]) for table in (paper, best, median)]
+        each = zip(*figures, _cells(tries.loc[name, ours], 0), strict=True)
         plain = pd.Series([best.loc[name, "control"], majority[name], best.loc[name, "default"]])
-        row(name, *(f"{a or '–'} / {b} ({c})" for a, b, c in each), *_cells(plain))
+        row(name, *(f"{a or '–'} / {b} ({c}, {n})" for a, b, c, n in each), *_cells(plain))
     gaps = (best[ours] - paper).loc[[name for name in names if not name.endswith("*")]]
     row("mean of ours less the paper's", *_cells(gaps.mean()), "", "", "")
     row("mean distance", *_cells(gaps.abs().mean()), "", "", "")

@@ -42,15 +42,9 @@ def read_to_numbers(path: Path) -> list[np.ndarray]:
 
 
 def cluster_files(folder: Path) -> None:
-    rows, path, out = (
-        pl.DataFrame(satellite(1_000_000)[0].round(4)),
-        folder / "in.csv",
-        folder / "out.csv",
-    )
-    ours, theirs = (
-        ("cluster", str(path), "-k", "6", "-o", str(out)),
-        python("-c", SCRIPT, str(path), str(out)),
-    )
+    rows = pl.DataFrame(satellite(1_000_000)[0].round(4))
+    path, out = str(folder / "in.csv"), str(folder / "out.csv")
+    ours, theirs = ("cluster", path, "-k", "6", "-o", out), python("-c", SCRIPT, path, out)
     for n_rows in (5000, 1_000_000):
         rows[:n_rows].write_csv(path)
         for more in ((), ("--quiet",)):

@@ -28,7 +28,10 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
 def test_the_examples_of_a_guide_run_and_show_something(page):
     runpy.run_path(str(ROOT / "examples" / "write_samples.py"))
-    assert "".join(printed for _, printed in pages["run_examples"](page.read_text()))
+    shown = {}
+    for example, printed in pages["run_examples"](page.read_text()):
+        shown[example["language"]] = shown.get(example["language"], "") + printed
+    assert shown["python" if "python" in shown else "sh"]
 
 
 def words(text):

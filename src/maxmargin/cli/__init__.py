@@ -21,7 +21,7 @@ from maxmargin.cli.predict import predict
 from maxmargin.cli.rename import rename
 from maxmargin.cli.speech import speech
 
-# Imports make many objects and no garbage. Python's own threshold spends half a second on them.
+# Imports make many objects and no garbage. Python's own threshold scans them many times.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(

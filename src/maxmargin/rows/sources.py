@@ -156,9 +156,11 @@ class ArraySource(RowSource):
         return self._blocks(self.rows.slices(LONG_ROWS))
 
     def _blocks(self, slices: list[slice]) -> Blocks[Block]:
-        # Slicing copies sparse rows, so it is a transform, which the threads share.
+        # Slicing copies sparse rows, so the threads share it.
         partitions = [
-            Partition(partial(_only, rows), rows.stop - rows.start, rows.start, (self.rows.within,))
+            Partition.of_block(
+                partial(_within, self.rows, rows), rows.stop - rows.start, rows.start
+            )
             for rows in slices
         ]
         return Blocks(partitions, Threads(min(count_threads(self.n_jobs), len(partitions) or 1)))
@@ -198,5 +200,5 @@ class ArraySource(RowSource):
         return ArraySource(rows.X, rows.weight, rows.y, n_jobs=self.n_jobs)
 
 
-def _only(rows: slice, start: int) -> list[slice]:
-    return [rows]
+def _within(whole: Block, rows: slice, _: int) -> Block:
+    return whole.within(rows)

@@ -92,7 +92,7 @@ def matches(text: pa.Array, pattern: str) -> BoolArray:
 def as_floats(column: pa.Array) -> FloatArray:
     """Cast plain numbers, with NaN for null, or raise `pyarrow.ArrowInvalid`."""
     chunks = getattr(column, "chunks", None) or [column]
-    n_threads = count_threads(None) if len(column) > _THREADED_FROM else 1
+    n_threads = min(count_threads(None), len(chunks)) if len(column) > _THREADED_FROM else 1
     values = np.empty(len(column))
 
     def fill(part: tuple[pa.Array, FloatArray]) -> None:

@@ -117,7 +117,7 @@ def _medians(name: str, measure: str, values: FloatArray, labels: IntArray, k: i
     )
     medians = np.array([np.median(group) if len(group) else np.nan for group in groups])
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (counts.cumsum() - counts / 2)[places]  # SciPy's rankdata takes three times as long.
+    ranks = (counts.cumsum() - counts / 2)[places]  # SciPy's rankdata is slower.
     means = mean_operator(labels, np.ones(len(labels)), k) @ (ranks - ranks.mean())
     return ProfileLine(
         name, measure, None, medians, float(np.median(values)), means / (ranks.std() or 1.0)

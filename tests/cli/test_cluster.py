@@ -1,11 +1,14 @@
 import csv
 import gzip
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from typer.testing import CliRunner
 
+from maxmargin.base import threads
 from maxmargin.cli import app
 
 ROWS = [["code", "weight", "height"]] + [
@@ -93,3 +96,19 @@ def test_the_input_is_not_overwritten(table):
     before = table.read_bytes()
     assert run(table, "-k", 2, "--ignore", "code", "-o", table).exit_code == 2
     assert table.read_bytes() == before
+
+
+@pytest.mark.parametrize("streaming", ["--stream", "--no-stream"])
+def test_jobs_holds_every_step_to_that_many_threads(table, monkeypatch, streaming):
+    pools = []
+
+    def note_pool(n_threads, **options):
+        pools.append((n_threads, pa.cpu_count()))
+        return ThreadPoolExecutor(n_threads, **options)
+
+    monkeypatch.setattr(threads, "ThreadPoolExecutor", note_pool)
+    monkeypatch.setenv("OMP_NUM_THREADS", "5")
+    before = pa.cpu_count()
+    assert run(table, "-k", 2, streaming, "--jobs", 3).exit_code == 0
+    assert max(pools) == (3, 3)
+    assert (threads.count_threads(None), pa.cpu_count()) == (5, before)

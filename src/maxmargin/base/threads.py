@@ -21,15 +21,28 @@ _lock = threading.Lock()
 _blas_limit = ExitStack()
 _holders = 0
 _this_thread = threading.local()
+_default_jobs: int | None = None
 
 
 def count_threads(n_jobs: int | None) -> int:
     """Resolve `n_jobs`: None is every core, or `OMP_NUM_THREADS`; -2 is all cores but one."""
+    n_jobs = _default_jobs if n_jobs is None else n_jobs
     if n_jobs is not None:
         return n_jobs if n_jobs > 0 else max(1, _count_cores() + 1 + n_jobs)
     # joblib sets this in its workers, which keeps a parallel grid search from oversubscribing.
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return int(limit) if limit.isdecimal() and int(limit) > 0 else _count_cores()
+
+
+@contextmanager
+def default_jobs(n_jobs: int | None) -> Iterator[None]:
+    """Make `n_jobs=None` mean this many threads, in the whole process. It is for the command."""
+    global _default_jobs
+    before, _default_jobs = _default_jobs, n_jobs
+    try:
+        yield
+    finally:
+        _default_jobs = before
 
 
 @cache

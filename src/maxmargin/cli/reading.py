@@ -4,8 +4,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import pyarrow as pa
+
 from maxmargin.base.errors import require, warn
 from maxmargin.base.progress import stage
+from maxmargin.base.threads import count_threads, default_jobs
 from maxmargin.base.validation import check_jobs
 from maxmargin.cli.remedies import word_note
 from maxmargin.cli.run import Run
@@ -32,6 +35,7 @@ def read_table(run: Run, path: Path, needs_whole: str | None = None) -> TableSou
         raise ValueError("--scheduler needs the table in pieces. Leave out --no-stream.")
     if needs_whole:
         _refuse_stream(run, needs_whole)
+    _limit_threads(run)
     # Windows cannot remove a file that is still mapped.
     folder = TemporaryDirectory(prefix="maxmargin-", ignore_cleanup_errors=True)
     scratch = Path(run.held.enter_context(folder))
@@ -79,9 +83,17 @@ def require_new(columns: Columns, name: str) -> None:
         )
 
 
+def _limit_threads(run: Run) -> None:
+    """Hold reading, describing and writing to --jobs, as the estimator holds its fit."""
+    if (n_jobs := check_jobs(run.arguments.get("jobs"))) is not None:
+        run.held.enter_context(default_jobs(n_jobs))
+        run.held.callback(pa.set_cpu_count, pa.cpu_count())
+        pa.set_cpu_count(count_threads(n_jobs))
+
+
 def _find_runner(run: Run) -> Runner:
     if (address := run.arguments["scheduler"]) is None:
-        return Threads(check_jobs(run.arguments.get("jobs")))
+        return Threads()
     distributed = require("distributed", extra="dask")
     from maxmargin.rows.dask_tasks import Workers
 

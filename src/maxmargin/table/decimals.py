@@ -17,9 +17,14 @@ def parse_decimals(text: pa.Array, out: FloatArray) -> bool:
         return False
     if _parse.for_steps(len(text), _WORTH_LOADING) is not _parse:
         return False
+    return _parse(*view_bytes(text), out)
+
+
+def view_bytes(text: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    """Return the bytes behind a string array, and where its cells start and the last one ends."""
     _, starts, data = text.buffers()
     starts = np.frombuffer(starts, np.int32)[text.offset :][: len(text) + 1]
-    return _parse(np.frombuffer(data or b"", np.uint8), starts, out)
+    return np.frombuffer(data or b"", np.uint8), starts
 
 
 @Loop

@@ -9,11 +9,12 @@ from typing import BinaryIO, TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyarrow import csv, parquet
 
 from maxmargin.base.errors import require
 from maxmargin.table.columns import as_text
-from maxmargin.table.decimals import parse_decimals
+from maxmargin.table.decimals import parse_decimals, view_bytes
 from maxmargin.table.numbers import NUMBER, matches
 
 Packed: TypeAlias = tuple[bytes | pa.Table, int]  # some rows, and the count of cells escaped
@@ -97,22 +98,21 @@ def _as_lines(columns: list[pa.Array], delimiter: str, escape: bool) -> tuple[pa
         cells.append(text)
     if has_quotes:
         cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n")
-        return _bytes_of(pc.binary_join_element_wise(*cells, delimiter)), n_escaped
+        return pa.py_buffer(_bytes_of(pc.binary_join_element_wise(*cells, delimiter))), n_escaped
     options = csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style="none")
     csv.write_csv(pa.table(cells, [""] * len(cells)), lines := pa.BufferOutputStream(), options)
     return lines.getvalue(), n_escaped
 
 
-def _bytes_of(text: pa.Array) -> pa.Buffer:
+def _bytes_of(text: pa.Array) -> NDArray[np.uint8]:
     """Return all the cells, one after another."""
-    _, starts, data = text.buffers()
-    start, end = np.frombuffer(starts, np.int32)[[text.offset, text.offset + len(text)]]
-    return data[start:end]
+    data, starts = view_bytes(text)
+    return data[starts[0] : starts[-1]]
 
 
 def _is_plain_number(text: pa.Array) -> bool:
     """Say quickly that no cell needs quoting or escaping. False leaves that open."""
-    codes = np.frombuffer(_bytes_of(text), np.uint8)
+    codes = _bytes_of(text)
     is_unsigned = codes.min(initial=255) >= ord(".") and codes.max(initial=0) <= ord("9")
     return bool(is_unsigned) or parse_decimals(text, np.empty(len(text)))
 

@@ -82,3 +82,11 @@ def test_few_rows_are_scored_in_float64(last):
 def test_a_tie_goes_to_the_first_cluster():
     tree = Affine(np.array([[0.0, 1.0, 1.0]]), np.zeros(3))
     assert Winners(tree)(np.array([[1.0], [0.0], [-1.0]])).tolist() == [1, 0, 0]
+
+
+def test_wide_sparse_rows_stay_sparse():
+    n = 500_000  # As a dense array, one tile of these rows would take 700 GB.
+    weights = np.random.default_rng(0).normal(size=(n, 3))
+    tree = chain(Normalize(), Affine(weights, np.zeros(3)))
+    labels = Winners(tree)(sparse.eye_array(n, format="csr"))
+    np.testing.assert_array_equal(labels, weights.argmax(axis=1))

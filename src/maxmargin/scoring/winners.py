@@ -42,11 +42,14 @@ class Winners:
     def __call__(self, X: Matrix) -> IntArray:
         if self._screen is None or self._projection is None:
             return np.asarray(self.tree(X).argmax(axis=1), np.int32)
-        rows, labels = self._head(X), np.empty(X.shape[0], np.int32)
+        rows, labels = self._head(X), np.full(X.shape[0], -1, np.int32)
+        # A screen needs dense points, and sparse rows may be far too wide to become those.
+        is_screened = self._projection.weights is not None or not sparse.issparse(rows)
         for tile in tiles(len(labels), self._screen.width, _TILE_CELLS):
-            with np.errstate(all="ignore"):  # A row that overflows wins nothing here.
-                scores, errors = self._screen.score(*self._projection(rows[tile]))
-                labels[tile] = self._screen.clear_winners(scores, errors)
+            if is_screened:
+                with np.errstate(all="ignore"):  # A row that overflows wins nothing here.
+                    scores, errors = self._screen.score(*self._projection(rows[tile]))
+                    labels[tile] = self._screen.clear_winners(scores, errors)
             if len(unclear := tile.start + np.flatnonzero(labels[tile] < 0)):
                 labels[unclear] = self.tree(X[unclear]).argmax(axis=1)
         return labels
@@ -82,8 +85,7 @@ class _Projection:
     def __call__(self, X: Matrix) -> tuple[FloatArray, FloatArray]:
         """Return the points, and for each a bound on the length of its error."""
         if self.weights is None or sparse.issparse(X):
-            exact = self.exact(X)
-            points = np.asarray(exact.toarray() if sparse.issparse(exact) else exact, np.float32)
+            points = np.asarray(self.exact(X), np.float32)
             return points, _ROUNDING * _lengths(points)
         if self.origin.any():
             X = np.subtract(X, self.origin, out=np.empty(X.shape, np.float32))

@@ -64,7 +64,7 @@ class CertainClusterer(ScoringClusterer):
         tree, k, drawn = self.scoring_tree_, self.n_clusters_, inliers.drawn
         predicted = predict_members(drawn, tree, self.n_jobs)
         members = Members.draw(drawn, predicted, tree, k)
-        link = members.memberships(tree, self.remoteness_, self.n_jobs)
+        link = members.memberships(self.remoteness_, self.n_jobs)
         limit = getattr(self, "outlier_limit_", None) or np.inf
         self.link_ = replace(link, reaches=link.reaches.clip(max=limit))
         self.exemplars_ = [drawn.X[rows] for rows in members.exemplars(compare)]
@@ -72,9 +72,8 @@ class CertainClusterer(ScoringClusterer):
             self.cluster_centers_ = find_centres(source.attach(y=labels), k)
         else:
             self.cluster_centers_ = find_centres(ArraySource(drawn.X, drawn.weight, predicted), k)
-            missed = np.bincount(predicted, minlength=k) == 0
-            nearest = members.scores.argmax(axis=0)[missed]
-            self.cluster_centers_[missed] = dense(members.rows.X[nearest])
+            if len(missed := np.flatnonzero(np.bincount(predicted, minlength=k) == 0)):
+                self.cluster_centers_[missed] = dense(members.best_for(missed))
 
     def __sklearn_tags__(self) -> Any:
         """scikit-learn's checks take the width of any `predict_proba` from these tags."""

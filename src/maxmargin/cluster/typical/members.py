@@ -1,7 +1,9 @@
 """What typifies each fitted cluster, and how sharply it ends."""
 
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -17,6 +19,7 @@ from maxmargin.base.arrays import (
     ranks_in_groups,
     shift,
     squared_norms,
+    tiles,
 )
 from maxmargin.cluster.automatic.nearest import nearest_others
 from maxmargin.cluster.automatic.tuning import TUNING
@@ -28,6 +31,8 @@ from maxmargin.scoring.certainty import Memberships
 from maxmargin.scoring.nodes import Chain, NearestRows, Node
 from maxmargin.scoring.winners import Winners
 
+_TILE_CELLS = 2**19  # scores at a time; all of them at once would grow with the square of k
+
 
 @dataclass(frozen=True)
 class Members:
@@ -36,20 +41,31 @@ class Members:
     rows: Sample
     positions: IntArray  # among the rows from which they were drawn
     labels: IntArray
-    scores: FloatArray  # (n_rows, k)
     ranks: IntArray  # a random order within each cluster
+    tree: Node  # which scores the clusters
+    k: int
 
     @classmethod
     def draw(cls, sample: Sample, labels: IntArray, tree: Node, k: int) -> "Members":
         """Take all of a small cluster, and a fair sample of a large one."""
         ranks = ranks_in_groups(labels, uniform_at(np.arange(len(labels)), 0))
         kept = np.flatnonzero(ranks < max(TUNING.least_rows // k, TUNING.rows_per_cluster))
-        rows = sample.select(kept)
-        return cls(rows, kept, labels[kept], tree(rows.X), ranks[kept])
+        return cls(sample.select(kept), kept, labels[kept], ranks[kept], tree, k)
 
-    @property
-    def k(self) -> int:
-        return int(self.scores.shape[1])
+    def _score_tiles(self) -> Iterator[tuple[slice, FloatArray]]:
+        for tile in tiles(len(self.labels), self.k, _TILE_CELLS):
+            yield tile, self.tree(self.rows.X[tile])
+
+    @cached_property
+    def _rivalry(self) -> tuple[IntArray, FloatArray]:
+        parts = [find_rivals(scores, self.labels[tile]) for tile, scores in self._score_tiles()]
+        rivals, leads = map(np.concatenate, zip(*parts, strict=True))
+        return rivals, leads
+
+    def best_for(self, clusters: IntArray) -> Matrix:
+        """Return the row that each of these clusters scores highest."""
+        scores = np.concatenate([scores[:, clusters] for _, scores in self._score_tiles()])
+        return self.rows.X[scores.argmax(axis=0)]
 
     def exemplars(self, compare: Node) -> list[IntArray]:
         """Return each cluster's rows nearest to its mean, among the half that it holds most firmly.
@@ -59,19 +75,22 @@ class Members:
         labels, points = self.labels, compare(self.rows.X)
         points = shift(points, find_origin(points[:: 1 + len(labels) // 200]))
         means = dense(mean_operator(labels, self.rows.weight, self.k) @ points)
-        products = np.asarray(points @ means.T)[np.arange(len(labels)), labels]
-        distances = squared_norms(points) - 2 * products
-        firmness = ranks_in_groups(
-            labels, -find_rivals(self.scores, self.labels)[1] if self.k > 1 else distances
+        products = np.concatenate(
+            [
+                np.take_along_axis(np.asarray(points[tile] @ means.T), labels[tile, None], 1)[:, 0]
+                for tile in tiles(len(labels), self.k, _TILE_CELLS)
+            ]
         )
+        distances = squared_norms(points) - 2 * products
+        firmness = ranks_in_groups(labels, -self._rivalry[1] if self.k > 1 else distances)
         is_loose = firmness >= np.maximum(np.bincount(labels) * 0.75, TUNING.exemplars)[labels]
         order = np.lexsort((distances, is_loose, labels))
         edges = np.searchsorted(labels[order], np.arange(1, self.k))
         return [self.positions[rows[: TUNING.exemplars]] for rows in np.split(order, edges)]
 
-    def memberships(self, tree: Node, remoteness: Node, n_jobs: int | None) -> Memberships:
+    def memberships(self, remoteness: Node, n_jobs: int | None) -> Memberships:
         """Return the node that turns a row's scores and remoteness into probabilities."""
-        steps = steps_of(tree)
+        steps = steps_of(self.tree)
         widths: FloatArray = np.ones(self.k)
         nearest = [i for i, step in enumerate(steps) if isinstance(step, NearestRows)]
         if self.k > 1 and len(self.labels) > 1:
@@ -85,6 +104,24 @@ class Members:
         means = mean_operator(self.labels, self.rows.weight, self.k)
         return np.asarray(2 * (means @ np.sqrt(near.distances).mean(axis=1)) ** 2)
 
+    def _margins(self) -> tuple[IntArray, IntArray, FloatArray]:
+        """Pair each cluster with its rows and its chief rival's. Return its leads over that rival.
+
+        The first two arrays hold the row and the cluster of each pair.
+        """
+        labels, (rivals, leads) = self.labels, self._rivalry
+        is_close = ranks_in_groups(labels, leads) <= np.bincount(labels)[labels] // 4
+        votes = indicators(labels[is_close], self.k).T @ indicators(rivals[is_close], self.k)
+        chief, parts = votes.argmax(axis=1), []
+        for tile, scores in self._score_tiles():
+            own = labels[tile]
+            theirs = np.nonzero(own[:, None] == chief)
+            rows, pairs = np.append(np.arange(len(own)), theirs[0]), np.append(own, theirs[1])
+            margins = scores[rows, pairs] - scores[rows, chief[pairs]]
+            parts.append((tile.start + rows, pairs, margins))
+        rows, pairs, margins = map(np.concatenate, zip(*parts, strict=True))
+        return rows, pairs, margins
+
     def _overlaps(self) -> FloatArray:
         """Fit two Gaussians to the margins between each cluster and its chief rival.
 
@@ -92,13 +129,7 @@ class Members:
         apart than they are. Expectation maximisation gives those tails back.
         """
         k, labels = self.k, self.labels
-        rivals, leads = find_rivals(self.scores, self.labels)
-        is_close = ranks_in_groups(labels, leads) <= np.bincount(labels)[labels] // 4
-        votes = np.bincount(labels[is_close] * k + rivals[is_close], minlength=k * k)
-        chief = votes.reshape(k, k).argmax(axis=1)
-        theirs = np.nonzero(labels[:, None] == chief)
-        rows, pairs = np.append(np.arange(len(labels)), theirs[0]), np.append(labels, theirs[1])
-        margins = self.scores[rows, pairs] - self.scores[rows, chief[pairs]]
+        rows, pairs, margins = self._margins()
         # Stray rows far out would pass for a wide overlap.
         counts = np.bincount(pairs, minlength=k).clip(1)
         usual = np.bincount(pairs, np.sqrt(np.abs(margins)), k) / counts

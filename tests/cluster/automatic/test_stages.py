@@ -105,14 +105,14 @@ def test_wards_linkage_is_scipys(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_cut_linkage_joins_the_pair_that_a_full_search_does(seed):
     graph, rng = random_graph(seed)
-    pieces = labels = rng.permutation(80) % 9
-    for k in range(8, 2, -1):
+    pieces = labels = rng.permutation(80) % 24
+    for k in range(23, 2, -1):
         joined = [
             np.unique(np.where(labels == b, a, labels), return_inverse=True)[1]
             for a, b in combinations(range(k + 1), 2)
         ]
         labels = joined[np.argmin([graph.cut(each, k) for each in joined])]
-    assert ari(labels, CutLinkage(graph.between(pieces, 9).toarray()).merge(3)[pieces]) == 1
+    assert ari(labels, CutLinkage(graph.between(pieces, 24)).merge(3)[pieces]) == 1
 
 
 def test_the_spanning_tree_is_that_of_all_mutual_reachabilities():

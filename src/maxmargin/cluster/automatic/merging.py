@@ -6,8 +6,11 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from maxmargin.base.arrays import FloatArray, IntArray, squared_distances
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_distances
+
+_LOOKS = 16  # pieces that seek a partner in one call, which costs little more than for one
 
 
 class Join(NamedTuple):
@@ -37,25 +40,27 @@ class Linkage(ABC):
         return groups_after(islice(self.joins(), max(n_pieces - count, 0)), n_pieces)
 
     def joins(self) -> Iterator[Join]:
-        """Join the cheapest pair again and again, and yield each."""
+        """Join the cheapest pair again and again, and yield each.
+
+        Each pair is seen by whichever of the two looked last. A piece whose partner has changed
+        keeps its old cost as a lower bound, so it need not look again until that is the least.
+        """
         n_pieces = len(self.sizes)
-        stale = np.arange(n_pieces)
-        partners, least = np.zeros(n_pieces, np.intp), np.zeros(n_pieces)
-        barred = np.zeros(n_pieces)  # infinite for the pieces that are gone
+        partners, least = np.zeros(n_pieces, np.intp), np.full(n_pieces, -np.inf)
+        is_stale, is_gone = np.ones(n_pieces, bool), np.zeros(n_pieces, bool)
         for _ in range(n_pieces - 1):
-            # Each pair is seen by whichever of the two changed last, so few rows need a new look.
-            for some in (
-                np.array_split(stale, 1 + len(stale) // 256) if len(stale) > 256 else [stale]
-            ):
-                costs = self.costs(some) + barred
+            while is_stale[kept := int(least.argmin())]:
+                stale = np.flatnonzero(is_stale)
+                some = stale[np.argsort(least[stale], kind="stable")[:_LOOKS]]
+                costs = np.where(is_gone, np.inf, self.costs(some))
                 costs[np.arange(len(some)), some] = np.inf
                 partners[some], least[some] = costs.argmin(axis=1), costs.min(axis=1)
-            kept = int((least + barred).argmin())
+                is_stale[some] = False
             gone = int(partners[kept])
             self.join(kept, gone)
             yield Join(kept, gone, float(least[kept]))
-            barred[gone] = np.inf
-            stale = np.flatnonzero(((partners == kept) | (partners == gone)) & (barred == 0))
+            is_gone[gone], least[gone], least[kept] = True, np.inf, -np.inf
+            is_stale = (is_stale | (partners == kept) | (partners == gone)) & ~is_gone
 
 
 def groups_after(joins: Iterable[Join], n_pieces: int) -> IntArray:
@@ -85,8 +90,9 @@ class WardLinkage(Linkage):
 class GraphLinkage(Linkage):
     """A linkage of the total links between pieces. Their sizes are their volumes."""
 
-    def __init__(self, links: FloatArray) -> None:
-        self.links, self.sizes = links.copy(), links.sum(axis=1)
+    def __init__(self, links: Matrix) -> None:
+        self.links: FloatArray = links.toarray() if sparse.issparse(links) else links.copy()
+        self.sizes = self.links.sum(axis=1)
 
     def join(self, kept: int, gone: int) -> None:
         self.sizes[kept] += self.sizes[gone]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxmargin.base.arrays import IntArray, dense, mean_operator
+from maxmargin.base.arrays import IntArray, mean_operator
 from maxmargin.cluster.automatic.describe import Description
 from maxmargin.cluster.automatic.k_means import k_means, nearest_centres, split_into_pieces
 from maxmargin.cluster.automatic.merging import AverageLinkage, CutLinkage
@@ -58,7 +58,7 @@ def _join_pieces(rows: Description, pieces: IntArray) -> list[IntArray]:
     levels = [graph.refine(pieces, TUNING.level_rounds, rng)]
     while (count := int(levels[-1].max()) + 1) > rows.k:
         fewer = max(rows.k, int(TUNING.merge_factor * count))
-        groups = AverageLinkage(dense(graph.between(levels[-1], count))).merge(fewer)
+        groups = AverageLinkage(graph.between(levels[-1], count)).merge(fewer)
         rounds = TUNING.refine_rounds if fewer == rows.k else TUNING.level_rounds
         levels.append(graph.refine(groups[levels[-1]], rounds, rng))
     return levels
@@ -74,7 +74,7 @@ def _merged_regions(rows: Description) -> IntArray:
     """Cut the tree into many pieces and join them by the cut, which a thin bridge cannot fool."""
     count, graph = min(max(20, 3 * rows.k), len(rows.points)), rows.graph
     pieces = rows.spanning_tree.split(rows.shares, count).labels
-    labels = CutLinkage(dense(graph.between(pieces, count))).merge(rows.k)[pieces]
+    labels = CutLinkage(graph.between(pieces, count)).merge(rows.k)[pieces]
     return graph.refine(labels, TUNING.refine_rounds, np.random.default_rng(rows.seed))
 
 

@@ -36,7 +36,7 @@ class Hierarchy:
         points = rows.points if rows.kind in NARROW else rows.smoothed
         pieces = split_into_pieces(points, rows.shares, n_pieces, rows.seed)
         pieces = rows.graph.refine(pieces, TUNING.level_rounds, np.random.default_rng(rows.seed))
-        links = dense(rows.graph.between(pieces, int(pieces.max()) + 1))
+        links = rows.graph.between(pieces, int(pieces.max()) + 1)
         return cls(rows, pieces, list(AverageLinkage(links).joins()))
 
     @property

@@ -44,9 +44,7 @@ def one_vector_for_each_cut(kernel: FormulaKernel, X: np.ndarray, y: np.ndarray)
 def distance_from_exact() -> None:
     X, y = make_friedman1(1000, 5, noise=1.0, random_state=0)
     rbf, poly = RBFKernel(1.0, np.zeros(5)), PolynomialKernel(1.0, 3, 1.0, np.zeros(5))
-    header(
-        "Objective above the exact SVR's", ["FormulaKernel", "SparseKernelSVR", "One vector a cut"]
-    )
+    header("Objective above the exact SVR's", ["Kernel", "SparseKernelSVR", "One vector a cut"])
     for names, kernels in [(["rbf"], [rbf]), (["poly"], [poly]), (["rbf", "poly"], [rbf, poly])]:
         K = np.mean([kernel(X, X) for kernel in kernels], axis=0)
         exact = SVR(kernel="precomputed", C=C / len(y), epsilon=0, tol=1e-7).fit(K, y)
@@ -61,7 +59,7 @@ def half_a_million() -> None:
     X, _ = resample(load_classes("covtype_10k", (1, 2))[0], 500_000, noise=0.01)
     header(
         f"Covtype, resampled to 500,000 × 54 ({X.nbytes / 1e6:.0f} MB)",
-        ["FormulaKernel", "Seconds", "Extra MB"],
+        ["Kernel", "Seconds", "Extra MB"],
     )
     for kernel in ("linear", "rbf"):
         seconds, memory = timed(

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from maxmargin.scoring.build import chain, plus
-from maxmargin.scoring.nodes import Affine, NearestRows, Normalize, Quadratic, Select, Shift
+from maxmargin.scoring.nodes import Affine, NearestRows, Normalize, Quadratic, Select, Shift, Sum
 from maxmargin.scoring.winners import Winners
 
 RANK = 8
@@ -90,3 +90,9 @@ def test_wide_sparse_rows_stay_sparse():
     tree = chain(Normalize(), Affine(weights, np.zeros(3)))
     labels = Winners(tree)(sparse.eye_array(n, format="csr"))
     np.testing.assert_array_equal(labels, weights.argmax(axis=1))
+
+
+def test_a_tree_with_no_screen_is_scored_over_many_tiles():
+    rng = np.random.default_rng(0)
+    tree, X = Sum([linear(rng, 1000), linear(rng, 1000)]), rng.normal(size=(2000, RANK))
+    np.testing.assert_array_equal(Winners(tree)(X), tree(X).argmax(axis=1))

@@ -74,8 +74,8 @@ def draft_kernel(sample: Sample, kernel: Kernel, k: int, seed: int, n_jobs: int 
     step = MarginStep(sample, embedding, k)
     labels = choose_start(step, seed, n_jobs)
     if (pins := _pins_of(sample)) is None:
-        return Draft("kernel regression", sample, labels, lambda labels: step.fit(labels)[0])
-    seeded = SeededStep(sample, pins, step.fit(labels)[0], embedding, k)
+        return Draft("kernel regression", sample, labels, step.fit)
+    seeded = SeededStep(sample, pins, step.fit(labels), embedding, k)
     return Draft("kernel regression of the known labels", sample, seeded.start(), seeded.fit)
 
 

@@ -114,8 +114,7 @@ def cluster_views_from(X: Matrix, views: list[View], start: IntArray, seed: int)
     step = MarginStep(sample, embed(sample, LinearKernel(), k, seed, 1), k)
     labels = np.asarray(sample.y)
     for _ in range(_ROUNDS):
-        scorer, scores = step.fit(labels)
-        last, labels = labels, scores.argmax(axis=1)
+        last, labels = labels, step.relabel(labels)
         if np.array_equal(last, labels):
             break
-    return chain(coordinates, scorer)
+    return chain(coordinates, step.fit(last))

@@ -40,9 +40,12 @@ class Winners:
         return not (self._screen is None or self._projection is None or steps_of(self._head))
 
     def __call__(self, X: Matrix) -> IntArray:
+        labels = np.full(X.shape[0], -1, np.int32)
         if self._screen is None or self._projection is None:
-            return np.asarray(self.tree(X).argmax(axis=1), np.int32)
-        rows, labels = self._head(X), np.full(X.shape[0], -1, np.int32)
+            for tile in tiles(len(labels), self.tree(X[:1]).shape[1], _TILE_CELLS):
+                labels[tile] = self.tree(X[tile]).argmax(axis=1)
+            return labels
+        rows = self._head(X)
         # A screen needs dense points, and sparse rows may be far too wide to become those.
         is_screened = self._projection.weights is not None or not sparse.issparse(rows)
         for tile in tiles(len(labels), self._screen.width, _TILE_CELLS):

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, column_moments, dense, mean_operator
 from maxmargin.base.threads import count_threads, ordered_map
 from maxmargin.cluster.automatic.k_means import restarted_k_means
 from maxmargin.cluster.spectral.margin import MarginStep
@@ -42,7 +42,7 @@ def choose_start(step: MarginStep, seed: int, n_jobs: int | None) -> IntArray:
         others.append(remote)
 
     def rank(start: IntArray) -> tuple[Grade, float]:
-        labels = step.fit(start)[1].argmax(axis=1)
+        labels = step.relabel(start)
         cost = embedding.cost(labels, k) * (1 - _LEAD / k if start is compact else 1.0)
         return grade(step.rows, sample, labels, k), round(cost, 12)
 
@@ -64,12 +64,14 @@ def grade(rows: Matrix, sample: Sample, labels: IntArray, k: int) -> Grade:
 
 def separations(rows: Matrix, sample: Sample, labels: IntArray, k: int) -> FloatArray:
     """Return each cluster's least distance to another, over their spreads along that line."""
-    average = mean_operator(labels, sample.shares, k)
-    products = rows @ dense(average @ rows).T
-    # A row of cluster p, on the line from each other centre to p's.
-    along = products[np.arange(len(labels)), labels][:, None] - products
-    means = average @ along
-    spreads = np.sqrt(average @ (along - means[labels]) ** 2)
+    centres = np.ascontiguousarray(dense(mean_operator(labels, sample.shares, k) @ rows).T)
+    means, variances = np.empty((2, k, k))
+    for p in range(k):
+        members = np.flatnonzero(labels == p)
+        products = rows[members] @ centres
+        along = products[:, [p]] - products  # the line from each other centre to p's
+        means[p], variances[p] = column_moments(along, sample.shares[members])
+    spreads = np.sqrt(variances)
     ratios = (means + means.T) / (spreads + spreads.T + 1e-150)
     np.fill_diagonal(ratios, np.inf)
     return np.asarray(ratios.min(axis=1))

@@ -23,7 +23,7 @@ import pandas as pd
 import rivals
 from common import accuracy, load_classes
 from joblib import Parallel, delayed
-from paper_report import TRIES, draw_history, print_grids, print_rivals, report_adult
+from paper_report import TRIES, draw_history, print_tables, report_adult
 from paper_sets import MANY_CLASS, TABLE_I, TWO_CLASS
 from scipy import sparse
 from sklearn.cluster import KMeans, SpectralClustering
@@ -165,10 +165,8 @@ def main() -> None:
         with log.open("a") as stream:
             stream.write("".join(json.dumps(record) + "\n" for record in records))
     runs = pd.read_json(log, lines=True)
-    print_grids(runs, TWO_CLASS, TWO_OURS)
-    print_rivals(runs, TWO_CLASS, PLAIN + TWO_RIVALS + TWO_OURS, n_ranked=18)
-    print_grids(runs, MANY_CLASS, MANY_OURS)
-    print_rivals(runs, MANY_CLASS, [*PLAIN, *MANY_RIVALS, "rbf"], n_ranked=None)
+    print_tables(runs, TWO_CLASS, TWO_OURS, PLAIN + TWO_RIVALS + TWO_OURS, n_ranked=18)
+    print_tables(runs, MANY_CLASS, MANY_OURS, [*PLAIN, *MANY_RIVALS, "rbf"], n_ranked=None)
     if len(adult := runs[runs["set"].str.startswith("adult")]):
         means = adult.groupby(["method", "rows"], as_index=False).mean(numeric_only=True)
         report_adult(means, options.out / "paper-adult.png")

@@ -22,9 +22,19 @@ def _cells(values: pd.Series, digits: int = 1) -> list[str]:
     return ["" if np.isnan(value) else f"{value:.{digits}f}" for value in values]
 
 
-def print_grids(runs: pd.DataFrame, sets: dict, ours: list[str]) -> None:
-    """Tables II and IV: the paper's figure beside our best and median."""
+def print_tables(
+    runs: pd.DataFrame, sets: dict, ours: list[str], compared: list[str], n_ranked: int | None
+) -> None:
+    """Print those tables of these sets for which the log holds runs."""
     runs = runs[runs["set"].isin(list(sets))]
+    if len(runs):
+        _print_grids(runs, sets, ours)
+    if len(runs := runs[runs["method"].isin(compared)]):
+        _print_rivals(runs, sets, compared, n_ranked)
+
+
+def _print_grids(runs: pd.DataFrame, sets: dict, ours: list[str]) -> None:
+    """Tables II and IV: the paper's figure beside our best and median."""
     best, median = (runs.pivot_table("accuracy", "set", "method", how) for how in ("max", "median"))
     names = [name for name in sets if name in best.index]
     best, median = (
@@ -47,9 +57,8 @@ def print_grids(runs: pd.DataFrame, sets: dict, ours: list[str]) -> None:
     row("mean distance", *_cells(gaps.abs().mean()), "", "", "")
 
 
-def print_rivals(runs: pd.DataFrame, sets: dict, methods: list[str], n_ranked: int | None) -> None:
+def _print_rivals(runs: pd.DataFrame, sets: dict, methods: list[str], n_ranked: int | None) -> None:
     """The rivals' columns, with equal tries for all, and Tables III and V."""
-    runs = runs[runs["set"].isin(list(sets)) & runs["method"].isin(methods)]
     tries = runs.groupby(["set", "method"]).size().groupby("set").min().clip(upper=TRIES)
     runs = runs[runs["try"] < runs["set"].map(tries)]
     names = [name for name in sets if name in set(runs["set"])]

@@ -112,7 +112,7 @@ class Members:
         labels, (rivals, leads) = self.labels, self._rivalry
         is_close = ranks_in_groups(labels, leads) <= np.bincount(labels)[labels] // 4
         votes = indicators(labels[is_close], self.k).T @ indicators(rivals[is_close], self.k)
-        chief, parts = votes.argmax(axis=1), []
+        chief, parts = np.ravel(votes.argmax(axis=1)), []  # SciPy 1.13 gives a column.
         for tile, scores in self._score_tiles():
             own = labels[tile]
             theirs = np.nonzero(own[:, None] == chief)

@@ -70,9 +70,9 @@ def test_a_coverage_leaves_the_predictions_as_they_are_and_inside_their_interval
 
 def test_the_noisy_column_is_found_among_many_sparse_ones():
     X, y = make_rows(0, 2000, 2, lambda X: 0.1 + (X[:, 1] > 0))
-    X = sparse.hstack([sparse.random_array((2000, 300), density=0.01, rng=0), X]).tocsr()
+    X = sparse.hstack([sparse.random_array((2000, 300), density=0.01, random_state=0), X]).tocsr()
     widths = np.diff(LocalSVR(coverage=0.9, random_state=0).fit(X, y).predict_interval(X))
-    is_noisy = X[:, -1].toarray() > 0
+    is_noisy = X[:, [-1]].toarray() > 0
     assert widths[is_noisy.ravel()].mean() > 3 * widths[~is_noisy.ravel()].mean()
 
 

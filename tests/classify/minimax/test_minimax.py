@@ -106,7 +106,7 @@ def test_mempm_is_never_below_a_dense_sweep_and_its_rule_has_its_bound(seed, pri
     means, roots, covariances = random_moments(seed, distance=distance)
     priors, gap = np.array([1 - prior, prior]), means[1] - means[0]
     t = np.linspace(0, 1, 5001)[:, None]
-    W = np.linalg.solve((1 - t[..., None]) * covariances[0] + t[..., None] * covariances[1], gap)
+    W = np.linalg.inv((1 - t[..., None]) * covariances[0] + t[..., None] * covariances[1]) @ gap
     sweep = bound(np.c_[1 - t, t] * np.linalg.norm(roots @ W.T, axis=1).T) @ priors
     model = MinimumErrorMPMClassifier.from_moments(means, covariances, priors=priors)
     assert model.worst_case_accuracy_ @ priors >= sweep.max() - 1e-8

@@ -49,7 +49,9 @@ KINDS = {
         datasets.make_moons(400)[0] @ rng.normal(size=(2, 20)) + 0.01 * rng.normal(size=(400, 20))
     ),
     Kind.CLOUD: lambda rng: rng.normal(size=(400, 2)),
-    Kind.WORDS: lambda rng: sparse.random_array((400, 2000), density=0.01, rng=rng).tocsr(),
+    Kind.WORDS: lambda rng: sparse.random_array(
+        (400, 2000), density=0.01, random_state=rng
+    ).tocsr(),
     Kind.VECTORS: lambda rng: normalize(rng.normal(size=(400, 128))),
     Kind.TABLE: lambda rng: rng.normal(size=(400, 8)),
 }

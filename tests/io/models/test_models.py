@@ -31,7 +31,8 @@ LABELS, VALUES = np.array(["a", "b"] * 20), X @ [1.0, -2.0, 0.5]
 FRAME = pd.DataFrame(
     {"x": X[:, 0], "kind": list("pqr") * 13 + [None], "label": LABELS, "y": VALUES}
 )
-WIDE = np.sin(np.arange(150.0 * 600).reshape(150, 600) ** 3).clip(0.9) - 0.9
+# The cubes are integers, since some builds of NumPy round a power of floats.
+WIDE = np.sin(np.arange(150 * 600).reshape(150, 600) ** 3).clip(0.9) - 0.9
 RINGS = np.column_stack([np.sin(np.arange(120.0)), np.cos(np.arange(120.0))]) * np.tile(
     [[1], [3]], (60, 1)
 )

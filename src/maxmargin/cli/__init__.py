@@ -2,6 +2,10 @@
 
 Only this package names options. A subcommand imports its estimators when it runs, so that `--help`
 is quick.
+
+The other files serve the subcommands. `options`, `run`, `reading`, `rows` and `remedies` hold their
+shared options, input, output and messages. `models`, `methods` and `limits` turn options into an
+estimator.
 """
 
 import atexit

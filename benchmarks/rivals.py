@@ -22,7 +22,7 @@ from maxmargin.cluster.zhang_wu.relaxation import decoder
 from maxmargin.kernels.names import KERNELS
 from maxmargin.optimize.cutting_plane.basis import LinearBasis
 from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR
-from maxmargin.optimize.simplex_qp import minimise_on_simplex
+from maxmargin.optimize.simplex_qp import SimplexProgram
 from maxmargin.rows.sampling import draw_sample
 from maxmargin.rows.sources import ArraySource
 
@@ -82,16 +82,17 @@ def concave_convex(
 
 def _one_slack_svm(features: np.ndarray, labels: np.ndarray, k: int, C: float) -> np.ndarray:
     truth, W = np.eye(k)[labels], np.zeros((features.shape[1], k))
-    cuts, gains, weights = W.reshape(1, -1), np.zeros(1), np.ones(1)
+    cuts, program = W.reshape(1, -1), SimplexProgram.of_zeros()
     for _ in range(100):
         rivals = np.eye(k)[(features @ W + 1 - truth).argmax(axis=1)]
         cut = (features.T @ (truth - rivals)).ravel() / len(labels)
         gain = 1 - np.mean((truth * rivals).sum(axis=1))
-        if gain - cut @ W.ravel() <= (gains - cuts @ W.ravel()).max() + 0.01:
+        if gain - cut @ W.ravel() <= (program.gains - cuts @ W.ravel()).max() + 0.01:
             break
-        cuts, gains = np.vstack([cuts, cut]), np.append(gains, gain)
-        weights = minimise_on_simplex(C * cuts @ cuts.T, gains, np.append(weights, 0.0))
-        W = (C * weights @ cuts).reshape(W.shape)
+        cuts = np.vstack([cuts, cut])
+        program.add(C * cuts @ cut, gain)
+        program.solve()
+        W = (C * program.x @ cuts).reshape(W.shape)
     return W
 
 

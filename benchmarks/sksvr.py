@@ -11,7 +11,7 @@ from sklearn.svm import SVR
 from maxmargin import SVRMMC, SparseKernelSVR
 from maxmargin.kernels.formulas import FormulaKernel, PolynomialKernel, RBFKernel
 from maxmargin.optimize.cutting_plane.preimage import find_preimage
-from maxmargin.optimize.simplex_qp import minimise_on_simplex
+from maxmargin.optimize.simplex_qp import SimplexProgram
 
 C = 500.0
 
@@ -23,19 +23,18 @@ def objective(penalty: float, residuals: np.ndarray) -> float:
 def one_vector_for_each_cut(kernel: FormulaKernel, X: np.ndarray, y: np.ndarray) -> float:
     """Return the best objective within 100 cuts of the paper's problem (26)."""
     K, total = kernel(X, X), kernel.sum_over(X)
-    vectors, scales, gains, weights = X[:1], np.zeros(1), np.zeros(1), np.ones(1)
+    vectors, scales, program = X[:1], np.zeros(1), SimplexProgram.of_zeros()
     best, residuals = np.inf, y
     for _ in range(100):
         cut = np.sign(residuals - np.median(residuals)) / len(y)
         start = X[np.argmax((cut @ K) ** 2 / K.diagonal())]
         b = find_preimage(kernel, partial(total, c=cut), start, X.std())
-        vectors, gains = np.vstack([vectors, b]), np.append(gains, cut @ y)
+        vectors = np.vstack([vectors, b])
         gram = kernel(vectors, vectors)
         scales = np.append(scales, total(b, cut)[0] / gram[-1, -1])
-        weights = minimise_on_simplex(
-            C * gram * np.outer(scales, scales), gains, np.append(weights, 0)
-        )
-        coef = C * weights * scales
+        program.add(C * gram[-1] * scales * scales[-1], cut @ y)
+        program.solve()
+        coef = C * program.x * scales
         residuals = y - kernel(X, vectors) @ coef
         best = min(best, objective(coef @ gram @ coef / 2, residuals))
     return best

@@ -105,7 +105,7 @@ def test_a_process_that_outlives_an_upgrade_leaves_no_stale_code(shop, tmp_path)
 def test_every_loop_has_the_same_fingerprint_in_each_process():
     code = """import gc, pkgutil; from maxmargin.base import compiled as c
 for found in pkgutil.walk_packages(mm.__path__, "maxmargin."):
-    if found.name.split(".")[1] in ("classify", "cluster", "kernels", "table"):
+    if found.name.split(".")[1] in ("classify", "cluster", "kernels", "optimize", "table"):
         __import__(found.name)
 loops = [each.interpreted for each in gc.get_objects() if type(each) is c.Loop]
 print(*sorted({c.fingerprint(loop, c._helpers, ()) for loop in loops}))"""

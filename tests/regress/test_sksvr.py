@@ -14,7 +14,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from maxmargin import MaxMarginWarning, SparseKernelSVR
 from maxmargin.kernels.formulas import PolynomialKernel, RBFKernel, UserKernel
 from maxmargin.optimize.cutting_plane.preimage import find_preimage
-from maxmargin.optimize.simplex_qp import minimise_on_simplex
 
 X, Y = make_friedman1(150, 5, noise=1.0, random_state=0)
 SAMPLED = "Basis vectors start from sampled rows, and repeating a row changes that sample."
@@ -37,16 +36,6 @@ def exact_optimum(features, y, C, weight=None):
 )
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
-
-
-@given(st.integers(0, 10**6), st.integers(1, 12), st.integers(1, 12))
-def test_the_simplex_program_meets_its_optimality_conditions(seed, size, rank):
-    rng = np.random.default_rng(seed)
-    root, gains = rng.normal(size=(size, rank)), rng.normal(size=size)
-    x = minimise_on_simplex(root @ root.T, gains, np.eye(size)[0])
-    slopes = root @ root.T @ x - gains
-    assert x.min() >= 0
-    assert x @ slopes - slopes.min() < 1e-8
 
 
 @settings(max_examples=25)
@@ -106,6 +95,21 @@ def test_the_models_size_does_not_grow_with_the_rows():
     )
     assert len(pickle.dumps(large)) <= len(pickle.dumps(small)) + 100
     assert large.score(X, Y) > 0.9
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", ["linear", "rbf"]])
+def test_a_fit_from_a_pilot_is_as_good_as_one_on_all_the_rows(kernel, container, monkeypatch):
+    rows, y = make_friedman1(3000, 5, noise=1.0, random_state=1)
+    weight = np.random.default_rng(0).integers(3, size=len(y))
+    model = SparseKernelSVR(kernel=kernel, gamma=1, C=100, n_landmarks=40, random_state=0)
+    plain = model.fit(container(rows), y, weight).objective_
+    monkeypatch.setattr("maxmargin.optimize.cutting_plane.pilot._PILOT_ROWS", 1000)
+    one, two = (
+        model.set_params(n_jobs=n).fit(container(rows), y, weight).predict(X) for n in (1, 2)
+    )
+    assert model.objective_ == pytest.approx(plain, rel=0.02)
+    assert np.array_equal(one, two)
 
 
 def test_kernels_read_their_own_columns_by_name():

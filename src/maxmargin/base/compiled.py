@@ -24,8 +24,8 @@ class Loop(Generic[P, R]):
     run `interpreted`, or an equivalent, unless the loop is `loaded` already.
     """
 
-    def __init__(self, function: Callable[P, R]) -> None:
-        self.interpreted = function
+    def __init__(self, function: Callable[P, R], fastmath: tuple[str, ...] = ()) -> None:
+        self.interpreted, self._fastmath = function, fastmath
         self._compiled: Callable[P, R] | None = None
         self._n_steps = 0
 
@@ -41,7 +41,7 @@ class Loop(Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         with _lock:
             if self._compiled is None:
-                self._compiled = _compile(self.interpreted, cache=True)
+                self._compiled = _compile(self.interpreted, self._fastmath, cache=True)
             compiled = self._compiled
         try:
             try:
@@ -53,8 +53,16 @@ class Loop(Generic[P, R]):
             return compiled(*args, **kwargs)
         except OSError:  # The cache can be neither read nor mended.
             with _lock:
-                self._compiled = compiled = _compile(self.interpreted, cache=False)
+                self._compiled = compiled = _compile(self.interpreted, self._fastmath, cache=False)
             return compiled(*args, **kwargs)
+
+
+def reordered(function: Callable[P, R]) -> Loop[P, R]:
+    """Return a `Loop` whose sums may be added in any order, so that they run as vector code.
+
+    It rounds unlike its interpreted form, so its callers must always use the compiled one.
+    """
+    return Loop(function, ("reassoc", "contract", "nsz"))
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
@@ -64,15 +72,16 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
     return function
 
 
-def _compile(function: Callable[P, R], *, cache: bool) -> Callable[P, R]:
+def _compile(function: Callable[P, R], fastmath: tuple[str, ...], *, cache: bool) -> Callable[P, R]:
     import numba
     from numba.extending import register_jitable
 
     while _unregistered:
         register_jitable(error_model="numpy")(_unregistered.pop())
-    options = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     # Numba names the cache's files after the function, so other code never finds these files.
-    digest = fingerprint(function, _helpers, (options, numba.__version__))
+    digest = fingerprint(function, _helpers, (options, fastmath, numba.__version__))
+    options |= {"fastmath": set(fastmath)} if fastmath else {}
     named = FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )

@@ -38,6 +38,13 @@ class FormulaKernel(Kernel):
     ) -> FeatureMap:
         return LandmarkMap.nystroem(self, self.landmarks(sample, n_landmarks, seed, n_jobs))
 
+    def column(self, A: Matrix, norms: FloatArray, b: FloatArray) -> FloatArray:
+        """Return the value for each row of A and one point.
+
+        Both are shifted to the origin already, and `norms` are the squared lengths of those rows.
+        """
+        return self(A, b[None])[:, 0]
+
     def sum_over(self, A: Matrix) -> KernelSum:
         """Return weighted sums of the values at the rows of A, here with finite differences."""
 
@@ -76,14 +83,22 @@ class RBFKernel(FormulaKernel):
         exponents *= -self.gamma
         return np.exp(exponents, out=exponents)
 
+    def column(self, A: Matrix, norms: FloatArray, b: FloatArray) -> FloatArray:
+        exponents = A @ (2 * b)
+        exponents -= norms
+        exponents -= b @ b
+        exponents *= self.gamma
+        return np.asarray(np.exp(np.minimum(exponents, 0.0, out=exponents), out=exponents))
+
     def sum_over(self, A: Matrix) -> KernelSum:
         shifted = shift(A, self.origin)
-        norms = squared_norms(shifted)
+        norms, transposed = squared_norms(shifted), shifted.T
 
         def total(b: FloatArray, c: FloatArray) -> tuple[float, FloatArray]:
             b = shift(b, self.origin)
-            terms = c * np.exp(-self.gamma * np.maximum(norms - 2 * (shifted @ b) + b @ b, 0))
-            return float(terms.sum()), 2 * self.gamma * (terms @ shifted - terms.sum() * b)
+            terms = c * self.column(shifted, norms, b)
+            value = float(terms.sum())
+            return value, 2 * self.gamma * (transposed @ terms - value * b)
 
         return total
 
@@ -119,7 +134,13 @@ class PolynomialKernel(FormulaKernel):
         return replace(self, gamma=_scale_gamma(sample, sharpness), origin=find_origin(sample.X))
 
     def __call__(self, A: Matrix, B: Matrix) -> FloatArray:
-        base = dense(shift(A, self.origin) @ shift(B, self.origin).T)
+        return self._raise(dense(shift(A, self.origin) @ shift(B, self.origin).T))
+
+    def column(self, A: Matrix, norms: FloatArray, b: FloatArray) -> FloatArray:
+        return self._raise(A @ b)
+
+    def _raise(self, base: FloatArray) -> FloatArray:
+        """Turn products into the kernel's values, in place."""
         base *= self.gamma
         base += self.coef0
         with np.errstate(over="ignore"):

@@ -1,39 +1,243 @@
-"""A small quadratic program on the simplex, by an active set that starts from the last answer."""
+"""A quadratic program on the simplex that gains one variable at a time.
+
+    minimise  ½ x' G x - gains' x   over x >= 0 that sum to 1
+
+It is Wolfe's active-set method. On the simplex, adding a constant ρ to every entry of G changes
+no step, and it makes G definite on any affinely independent support. Cholesky's factor R of that
+block is updated as a variable enters or leaves, so that a step takes quadratic time.
+"""
+
+import math
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.compiled import helper, reordered
+
+_LIFT = 1e-13  # of the diagonal. It lets a dependent variable in, which then drives another out.
+_SLACK = 1e-11  # of the largest gain. A smaller advantage is taken for rounding error.
 
 
-def minimise_on_simplex(gram: FloatArray, gains: FloatArray, start: FloatArray) -> FloatArray:
-    """Minimise ½ x' gram x - gains' x over x >= 0 that sum to 1, from such an x.
+class SimplexProgram:
+    """Holds the program and its last answer, from which the next `solve` starts."""
 
-    `gram` is (m, m) and may be singular, and `gains` and `start` are (m,). Every iterate is
-    feasible and no worse than the last.
-    """
-    x, support = start.copy(), np.flatnonzero(start)
-    lift = 1e-13 * gram.diagonal() + 1e-14 * np.abs(gains).max() + 1e-300
-    for _ in range(20 + 5 * len(x)):
-        # The best point on the support's affine hull, as a step, so that rounding stays small.
-        size = len(support)
-        system = np.ones((size + 1, size + 1))
-        system[:size, :size] = gram[np.ix_(support, support)] + np.diag(lift[support])
-        system[size, size] = 0.0
-        slopes = gram[support] @ x - gains[support]
-        step = np.linalg.solve(system, np.append(-slopes, 0.0))[:size]
-        falling = np.flatnonzero(x[support] + step < 0)
-        if len(falling):
-            reach = x[support[falling]] / -step[falling]
-            x[support] = np.maximum(x[support] + reach.min() * step, 0.0)
-            x[support[falling[reach.argmin()]]] = 0.0
-            support = np.flatnonzero(x)
-            if reach.min() == 0:  # The newcomer's advantage was rounding error.
-                break
-            continue
-        x[support] += step
-        slopes = gram @ x - gains
-        best = int(slopes.argmin())
-        if best in support or slopes[best] >= x @ slopes - 1e-11 * np.abs(gains).max():
+    def __init__(self, gram: FloatArray, gains: FloatArray, start: FloatArray) -> None:
+        """`gram` is (m, m) and may be singular. `gains` and the feasible `start` are (m,)."""
+        self._size, self._n_factored, self._rho = len(start), 0, 0.0
+        self._gram, self._gains, self._x = gram, gains, start
+        self._factor: FloatArray = np.empty((0, 0))
+        self._support: IntArray = np.empty(0, np.intp)
+        self._make_room()
+
+    @classmethod
+    def of_zeros(cls) -> "SimplexProgram":
+        """Return the program of one variable that has no cost, as the cut "loss >= 0" does."""
+        return cls(np.zeros((1, 1)), np.zeros(1), np.ones(1))
+
+    @property
+    def gram(self) -> FloatArray:
+        return self._gram[: self._size, : self._size]
+
+    @property
+    def gains(self) -> FloatArray:
+        return self._gains[: self._size]
+
+    @property
+    def x(self) -> FloatArray:
+        """The last answer. It is a view, which the next `solve` overwrites."""
+        return self._x[: self._size]
+
+    def add(self, products: FloatArray, gain: float) -> None:
+        """Add a variable at 0. `products` is its row of G, and ends with its own entry."""
+        if (last := self._size) == len(self._x):
+            self._make_room()
+        self._size += 1
+        self._gram[last, : last + 1] = self._gram[: last + 1, last] = products
+        self._gains[last] = gain
+
+    def solve(self) -> float:
+        """Move `x` to the minimum, and return x' G x. Every iterate is feasible."""
+        if self._n_factored == 0:
+            self._rho = float(self.gram.diagonal().mean() + np.abs(self.gains).max()) or 1.0
+        self._n_factored, square = _minimise(
+            self._gram, self.gains, self.x, self._factor, self._support, self._n_factored, self._rho
+        )
+        return square
+
+    def _make_room(self) -> None:
+        room = self._size + max(32, self._size // 2)
+        self._gram, self._factor = _enlarged(self._gram, room), _enlarged(self._factor, room)
+        self._gains, self._x = _enlarged(self._gains, room), _enlarged(self._x, room)
+        self._support = _enlarged(self._support, room)
+
+
+def _enlarged(array: np.ndarray, length: int) -> np.ndarray:
+    larger = np.zeros((length,) * array.ndim, array.dtype)
+    larger[(slice(len(array)),) * array.ndim] = array
+    return larger
+
+
+@reordered
+def _minimise(
+    gram: FloatArray,
+    gains: FloatArray,
+    x: FloatArray,
+    factor: FloatArray,
+    support: IntArray,
+    m: int,
+    rho: float,
+) -> tuple[int, float]:
+    """Return the new size of the support, whose first `m` entries are factored, and x' G x."""
+    size, top = len(x), 0.0
+    # With s the support's slopes, less their mean, the rows of `solved` are R⁻ᵀs and R⁻ᵀ1. The
+    # third is for a newcomer's column.
+    slopes, step, solved = np.empty(size), np.empty(size), np.empty((3, size))
+    is_fresh = m == 0
+    for j in range(size):
+        top = max(top, abs(gains[j]))
+        if is_fresh and x[j] > 0:
+            slopes[j] = 0.0
+            m = _enter(gram, slopes, 0.0, factor, support, m, j, rho, solved)
+    for attempt in range(20 + 5 * size):
+        mean, best = _price(gram, gains, x, support, m, slopes)
+        if x[best] == 0 and slopes[best] < mean - _SLACK * top and not (is_fresh and attempt == 0):
+            m = _enter(gram, slopes, mean, factor, support, m, best, rho, solved)
+        elif attempt == 0:  # Settle a new start on its own support first, as its last entry.
+            m = _enter(gram, slopes, mean, factor, support, m - 1, support[m - 1], rho, solved)
+        else:
             break
-        support = np.append(np.flatnonzero(x), best)
-    return np.asarray(x / x.sum())
+        reach, leaving = 1.0, 0
+        while leaving >= 0 and reach > 0:
+            reach, leaving = _advance(x, factor, support, m, solved, step)
+            if leaving >= 0:
+                m = _leave(factor, support, m, leaving, solved)
+        if reach == 0 and attempt > 0:  # The newcomer's advantage was rounding error.
+            break
+    total = 0.0
+    for j in range(size):
+        total += x[j]
+    for j in range(size):
+        x[j] /= total
+    square = 0.0
+    for i in range(m):
+        square += x[support[i]] * _dot(gram[support[i]], x)
+    return m, square
+
+
+@helper
+def _dot(a: FloatArray, b: FloatArray) -> float:
+    total = 0.0
+    for j in range(len(b)):
+        total += a[j] * b[j]
+    return total
+
+
+@helper
+def _price(
+    gram: FloatArray,
+    gains: FloatArray,
+    x: FloatArray,
+    support: IntArray,
+    m: int,
+    slopes: FloatArray,
+) -> tuple[float, int]:
+    """Fill in the slopes G x - gains. Return their mean under x, and the place of the least."""
+    for j in range(len(x)):
+        slopes[j] = -gains[j]
+    for i in range(0, m - 3, 4):  # Four rows at a time spare most of the stores.
+        p, q, r, s = support[i], support[i + 1], support[i + 2], support[i + 3]
+        a, b, c, d = x[p], x[q], x[r], x[s]
+        for j in range(len(x)):
+            slopes[j] += a * gram[p, j] + b * gram[q, j] + c * gram[r, j] + d * gram[s, j]
+    for i in range(m - m % 4, m):
+        p, a = support[i], x[support[i]]
+        for j in range(len(x)):
+            slopes[j] += a * gram[p, j]
+    best, least = 0, slopes[0]
+    for j in range(len(x)):
+        if slopes[j] < least:
+            best, least = j, slopes[j]
+    return _dot(x, slopes), best
+
+
+@helper
+def _enter(
+    gram: FloatArray,
+    slopes: FloatArray,
+    mean: float,
+    factor: FloatArray,
+    support: IntArray,
+    m: int,
+    new: int,
+    rho: float,
+    solved: FloatArray,
+) -> int:
+    """Add a column to R, solve for `solved` in the same sweep, and return the support's size."""
+    support[m] = new
+    u, v, column = solved[0], solved[1], solved[2]
+    for i in range(m + 1):
+        u[i], v[i], column[i] = slopes[support[i]] - mean, 1.0, gram[new, support[i]] + rho
+    for i in range(m):
+        inverse = 1.0 / factor[i, i]
+        a, b, c = u[i] * inverse, v[i] * inverse, column[i] * inverse
+        u[i], v[i], factor[i, m] = a, b, c
+        # Loops over slices, from 0, are those that the compiler turns into vector code.
+        row, us, vs, cs = factor[i, i + 1 : m + 1], u[i + 1 :], v[i + 1 :], column[i + 1 :]
+        for j in range(len(row)):
+            entry = row[j]
+            us[j] -= a * entry
+            vs[j] -= b * entry
+            cs[j] -= c * entry
+    factor[m, m] = math.sqrt(max(column[m], 0.0) + _LIFT * (gram[new, new] + rho))
+    u[m] /= factor[m, m]
+    v[m] /= factor[m, m]
+    return m + 1
+
+
+@helper
+def _advance(
+    x: FloatArray,
+    factor: FloatArray,
+    support: IntArray,
+    m: int,
+    solved: FloatArray,
+    step: FloatArray,
+) -> tuple[float, int]:
+    """Step towards the minimum on the support's affine hull, until some variable reaches 0.
+
+    Return the share of the step that was taken, and that variable's place in the support, or -1.
+    """
+    u, v = solved[0, :m], solved[1, :m]
+    multiplier = _dot(u, v) / _dot(v, v)
+    reach, leaving = 1.0, -1
+    for i in range(m - 1, -1, -1):
+        u[i] -= multiplier * v[i]
+        step[i] = (u[i] + _dot(factor[i, i + 1 :], step[i + 1 : m])) * (-1 / factor[i, i])
+    for i in range(m):
+        if x[support[i]] + reach * step[i] <= 0 and step[i] < 0:
+            reach, leaving = x[support[i]] / -step[i], i
+    for i in range(m):
+        x[support[i]] = 0.0 if i == leaving else max(x[support[i]] + reach * step[i], 0.0)
+        u[i] *= 1 - reach
+    return reach, leaving
+
+
+@helper
+def _leave(factor: FloatArray, support: IntArray, m: int, place: int, solved: FloatArray) -> int:
+    """Delete a column of R, restore its triangle by Givens rotations, and return the new size."""
+    for i in range(place + 1):
+        row = factor[i, place:m]
+        for j in range(len(row) - 1):
+            row[j] = row[j + 1]
+    for i in range(place, m - 1):
+        support[i] = support[i + 1]
+        upper, lower = factor[i, i : m - 1], factor[i + 1, i:m]
+        inverse = 1 / math.sqrt(upper[0] ** 2 + lower[1] ** 2)
+        c, s = upper[0] * inverse, lower[1] * inverse
+        for j in range(len(upper)):
+            a, b = upper[j], lower[j + 1]
+            upper[j], lower[j] = c * a + s * b, c * b - s * a
+        for k in range(2):
+            a, b = solved[k, i], solved[k, i + 1]
+            solved[k, i], solved[k, i + 1] = c * a + s * b, c * b - s * a
+    return m - 1

@@ -14,7 +14,8 @@ from maxmargin.base.validation import check_number
 from maxmargin.kernels.features import KernelFunction
 from maxmargin.kernels.tuning import make_tuner
 from maxmargin.kernels.views import View, resolve_views
-from maxmargin.optimize.cutting_plane.basis import check_differentiable, make_basis
+from maxmargin.optimize.cutting_plane.basis import check_differentiable
+from maxmargin.optimize.cutting_plane.pilot import Pilot
 from maxmargin.optimize.cutting_plane.solver import CuttingPlaneSVR, export_fits
 from maxmargin.regress.base import ScoringRegressor, discount_wild
 from maxmargin.rows.columns import LeanRows
@@ -122,19 +123,20 @@ class SparseKernelSVR(ScoringRegressor):
         assert targets is not None
         level = float(np.median(targets))
         unit = float(np.average(np.abs(targets - level), weights=weight)) or 1.0
-        bases, costs = [], []
+        adapted, costs = [], []
         for view, share in zip(views, theta, strict=True):
-            own = view.of(source)
-            tuner = make_tuner(own, view.kernel, seed)
-            bases.append(make_basis(own, tuner.kernel, seed))
+            tuner = make_tuner(view.of(source), view.kernel, seed)
+            adapted.append(replace(view, kernel=tuner.kernel))
             if C is None and share > 0:  # |r| acts like r² / (2 |r|).
                 best = tuner.ridge
                 ridge = max(best.share, _LEAST_RIDGE) * best.variance * share
                 costs.append((best.error, max(np.sqrt(best.error), 0.01 * unit) / ridge))
         C = C or float(min(costs)[1])  # The kernel that predicts best sets it.
         with stage("Cutting"):
+            y = np.asarray((targets - level) / unit, np.float64)
+            bases = Pilot(adapted, source, seed).make_bases(y[:, None], theta, C / unit)
             solver = CuttingPlaneSVR(bases, weight / weight.sum(), C / unit)
-            fit = solver.solve((targets - level) / unit, theta, tol, max_iter)
+            fit = solver.solve(y, theta, tol, max_iter)
         terms, intercept = export_fits(bases, [fit])
         terms, intercept = (
             [(features, unit * coef) for features, coef in terms],

@@ -137,6 +137,15 @@ def test_the_order_of_the_rows_does_not_leak_into_the_labellings():
     assert abs(np.corrcoef(loop.labellings[1], np.arange(400))[0, 1]) < 0.2
 
 
+@pytest.mark.parametrize("sizes", [(400, 200), (300, 200, 100)])
+def test_after_a_pilot_the_labels_are_still_those_that_predict_gives(sizes, monkeypatch):
+    monkeypatch.setattr("maxmargin.optimize.cutting_plane.pilot._PILOT_ROWS", 200)
+    X, y = blobs(0, sizes, distance=4.0)
+    model = SVRM3C(len(sizes), n_landmarks=30, max_iter=4, random_state=0).fit(X)
+    assert np.array_equal(model.predict(X), model.labels_)
+    assert ari(y, model.labels_) > 0.95
+
+
 def test_the_balance_holds():
     X, _ = blobs(0, (100, 20))
     assert (

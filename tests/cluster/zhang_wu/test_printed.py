@@ -5,6 +5,7 @@ import itertools
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import datasets
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -12,7 +13,8 @@ from maxmargin import SVRM3C, SVRMKC, SVRMMC, MaxMarginWarning, load, save
 from maxmargin.cluster.constraints.bounds import resolve_bounds
 from maxmargin.cluster.zhang_wu.labellings import RelaxationSettings, most_violated
 from maxmargin.cluster.zhang_wu.printed import PrintedLoop
-from maxmargin.cluster.zhang_wu.printed_svr import BasisEstimator, solve_printed
+from maxmargin.cluster.zhang_wu.printed_basis import make_estimator
+from maxmargin.cluster.zhang_wu.printed_svr import export_printed, solve_printed
 from maxmargin.kernels.base import LinearKernel
 from maxmargin.kernels.formulas import RBFKernel
 
@@ -29,14 +31,16 @@ def solved(objective, *constraints):
 
 def test_each_cut_and_each_dual_is_the_papers():
     y, f, C = 2.0 * START - 1, np.zeros(N), 200.0  # With a small C, the second cut is the first.
-    estimator = BasisEstimator(X, RBF, SHARES)
+    estimator = make_estimator(X, RBF, SHARES)
+    G = np.empty((N, 0))
     for n_cuts in range(1, 5):
         estimator.most = n_cuts
         fit = solve_printed(
             [estimator], y, SHARES, np.ones(1), C, -np.inf, np.random.default_rng(0)
         )
-        G, (beta,), (b,) = fit.cuts, fit.betas, fit.vectors
-        np.testing.assert_array_equal(G[:, -1], np.where(y - f >= 0, 1, -1) / N)  # (24)
+        (beta,), (b,) = fit.betas, fit.vectors
+        G = np.column_stack([G, np.where(y - f >= 0, 1, -1) / N])  # (24)
+        np.testing.assert_allclose(fit.duals, G @ fit.alpha, atol=1e-12)
         values = rbf_kernel(X, b, gamma=2.0)
         np.testing.assert_allclose(beta, (G * values).sum(axis=0))  # the nearest multiple of φ(b)
         alpha, gram = (
@@ -53,7 +57,7 @@ def test_each_step_of_the_loop_is_the_papers():
     bounds = resolve_bounds(4, 6, N, 2)
     settings = RelaxationSettings(C, bounds, 0.01, 5e-4, 0.5, 1e-8, 30, True, False)
     rng = np.random.default_rng(0)
-    loop = PrintedLoop([BasisEstimator(X, LinearKernel(), SHARES)], SHARES, settings, [START], rng)
+    loop = PrintedLoop([make_estimator(X, LinearKernel(), SHARES)], SHARES, settings, [START], rng)
     feasible = np.array([y for y in itertools.product([-1, 1], repeat=N) if abs(sum(y)) <= 2])
     duals, optima, n_moves = [], [], 0
     for _ in range(4):
@@ -112,6 +116,31 @@ def test_there_is_no_intercept_and_the_objective_is_that_of_the_last_step():
     origin, *w = model.decision_function(np.vstack([np.zeros(3), np.eye(3)]))[:, 1]
     loss = np.abs(2 * model.labels_ - 1 - X @ w).mean()
     assert (origin, model.objective_) == (0, pytest.approx(np.dot(w, w) / 2 + C * loss))
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("share", [0.1, 0.9])
+def test_the_linear_regression_is_cvxpys_however_empty_the_rows_are(share, container):
+    rng = np.random.default_rng(0)
+    rows = rng.random((60, 12)) * (rng.random((60, 12)) < share) * (np.arange(12) != 3)
+    y, shares, w = rng.choice([-1.0, 1.0], 60), np.full(60, 1 / 60), cp.Variable(12)
+    estimators = [make_estimator(container(rows), LinearKernel(), shares)]
+    fit = solve_printed(estimators, y, shares, np.ones(1), 50.0, 1e-7, rng)
+    optimum = solved(cp.Minimize(cp.sum_squares(w) / 2 + 50 * cp.mean(cp.abs(y - rows @ w))))
+    assert fit.objective == pytest.approx(optimum, abs=1e-4)
+    ((_, planes),) = export_printed(estimators, [fit], np.ones(1))
+    np.testing.assert_allclose(planes[:, 0], w.value, atol=5e-3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_most_violated_of_two_clusters_is_the_best_of_all_labellings(seed):
+    rng = np.random.default_rng(seed)
+    duals, lower = rng.integers(-2, 3, (N, 1)) + rng.choice([-2.0, 0, 2]), rng.integers(1, 6, 2)
+    every = np.array(list(itertools.product([0, 1], repeat=N)))
+    allowed = every[(every.sum(axis=1) >= lower[1]) & (N - every.sum(axis=1) >= lower[0])]
+    labels = most_violated(duals, resolve_bounds(lower.tolist(), None, N, 2), rng)
+    assert (allowed == labels).all(axis=1).any()
+    assert labels @ duals[:, 0] == (allowed @ duals).min()
 
 
 def test_each_cluster_may_have_its_own_balance():

@@ -76,10 +76,15 @@ class Labeller:
 
 def find_margins(values: FloatArray) -> tuple[IntArray, FloatArray, float]:
     """Return each row's best cluster, its margin over the next, and a typical best value."""
-    rows, best = np.arange(len(values)), values.argmax(axis=1)
-    top = values[rows, best]
-    values[rows, best] = -np.inf
-    second = values.max(axis=1)  # Both are -inf for a row so extreme that its scores overflow.
+    if values.shape[1] == 2:  # NumPy is slow along so short an axis.
+        a, b = values.T
+        best, top, second = (b > a).astype(np.intp), np.maximum(a, b), np.minimum(a, b)
+    else:
+        rows, best = np.arange(len(values)), values.argmax(axis=1)
+        top = values[rows, best]
+        values[rows, best] = -np.inf
+        second = values.max(axis=1)
+    # Both are -inf for a row so extreme that its scores overflow.
     margins = np.subtract(top, second, out=np.full(len(top), np.inf), where=second > -np.inf)
     return best, margins, float(np.median(np.abs(top)))
 

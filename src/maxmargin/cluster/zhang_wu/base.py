@@ -12,6 +12,7 @@ from maxmargin.base.progress import show_progress
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number, draw_seed
 from maxmargin.cluster.base import ScoringClusterer
+from maxmargin.cluster.constraints.assignment import assign_rows
 from maxmargin.cluster.constraints.bounds import SizeBounds, resolve_bounds
 from maxmargin.cluster.constraints.record import Limits
 from maxmargin.cluster.count.choice import Counts
@@ -19,14 +20,16 @@ from maxmargin.cluster.embedder import Embedder
 from maxmargin.cluster.geometry.kernel_space import AutomaticKernel
 from maxmargin.cluster.geometry.sample import require_distinct
 from maxmargin.cluster.pipeline import Request, find_clusters
-from maxmargin.cluster.zhang_wu.labellings import Iteration, RelaxationSettings
+from maxmargin.cluster.zhang_wu.labellings import Iteration, RelaxationSettings, encode
 from maxmargin.cluster.zhang_wu.printed import PrintedLoop
-from maxmargin.cluster.zhang_wu.printed_svr import BasisEstimator, export_printed
+from maxmargin.cluster.zhang_wu.printed_basis import make_estimator
+from maxmargin.cluster.zhang_wu.printed_svr import export_printed
 from maxmargin.cluster.zhang_wu.relaxation import Relaxation, decoder
 from maxmargin.kernels.names import kernel_of
 from maxmargin.kernels.views import View
 from maxmargin.optimize.convergence import Convergence
-from maxmargin.optimize.cutting_plane.basis import Basis, check_differentiable, make_basis
+from maxmargin.optimize.cutting_plane.basis import check_differentiable
+from maxmargin.optimize.cutting_plane.pilot import Pilot
 from maxmargin.optimize.cutting_plane.solver import export_fits
 from maxmargin.rows.inputs import hold_rows
 from maxmargin.rows.sampling import draw_sample
@@ -53,8 +56,8 @@ class RelaxedClusterer(ScoringClusterer):
     def _resolve_views(self) -> list[View]:
         return [View(kernel_of(self))]
 
-    def _scale_kernels(self, bases: list[Basis]) -> FloatArray:
-        return np.ones(len(bases))
+    def _scale_kernels(self, variances: FloatArray) -> FloatArray:
+        return np.ones(len(variances))
 
     def fit(self, X: Matrix, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of an array, a sparse matrix or a data frame. `y` is ignored."""
@@ -82,15 +85,19 @@ class RelaxedClusterer(ScoringClusterer):
         bounds: SizeBounds,
         seed: int,
     ) -> None:
-        bases = [make_basis(view.of(source), view.kernel, seed) for view in views]
-        scales = self._scale_kernels(bases)
-        settings = self._settings(scales * [basis.variance for basis in bases], bounds)
+        pilot, k = Pilot(views, source, seed), len(bounds.lower)
+        scales = self._scale_kernels(pilot.variances)
+        settings = self._settings(scales * pilot.variances, bounds)
+        bases = pilot.make_bases(encode(start, k), scales / len(views), settings.C)
         loop = Relaxation(bases, scales, shares, settings, [start], seed)
         convergence, answer = loop.run(), loop.answer
         assert answer is not None
         regressions = sum_over_views(views, *export_fits(bases, answer.fits))
-        self.scoring_tree_ = plus(chain(regressions, decoder(loop.k)), answer.assignment.prices)
-        self._store_labels(answer.assignment)
+        # The loop may have worked on rounded coordinates, and the labels must be `predict`'s.
+        scores = chain(regressions, decoder(k))
+        assignment = assign_rows(source, scores, bounds, keep_ties_whole=True, seed=seed)
+        self.scoring_tree_ = plus(scores, assignment.prices)
+        self._store_labels(assignment)
         self._store(loop, convergence, answer.objective, answer.theta, answer.is_constant)
 
     def _fit_printed(
@@ -102,11 +109,10 @@ class RelaxedClusterer(ScoringClusterer):
         bounds: SizeBounds,
         seed: int,
     ) -> None:
-        estimators = [BasisEstimator(view.of(source).rows.X, view.kernel, shares) for view in views]
+        estimators = [make_estimator(view.of(source).rows.X, view.kernel, shares) for view in views]
         # Only an automatic C needs the kernels' variances.
-        sized = views if self.C == "auto" else []
-        variances = [make_basis(view.of(source), view.kernel, seed).variance for view in sized]
-        settings = replace(self._settings(np.array(variances or [1.0]), bounds), keep_best=False)
+        variances = Pilot(views, source, seed).variances if self.C == "auto" else np.ones(1)
+        settings = replace(self._settings(variances, bounds), keep_best=False)
         loop = PrintedLoop(estimators, shares, settings, [start], np.random.default_rng([seed, 1]))
         convergence, last = loop.run(), loop.last
         terms = export_printed(estimators, last.fits, last.theta)

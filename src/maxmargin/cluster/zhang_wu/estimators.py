@@ -11,7 +11,6 @@ from maxmargin.base.validation import check_number
 from maxmargin.cluster.zhang_wu.base import RelaxedClusterer
 from maxmargin.kernels.features import KernelFunction
 from maxmargin.kernels.views import View, resolve_views
-from maxmargin.optimize.cutting_plane.basis import Basis
 
 
 class SVRMMC(RelaxedClusterer):
@@ -186,10 +185,10 @@ class SVRMKC(RelaxedClusterer):
         default = ["linear", "poly", "rbf"] if self.views is None else "rbf"
         return resolve_views(self, default if self.kernels is None else self.kernels, self.views)
 
-    def _scale_kernels(self, bases: list[Basis]) -> FloatArray:
+    def _scale_kernels(self, variances: FloatArray) -> FloatArray:
         if not self.normalize:
-            return super()._scale_kernels(bases)
-        return np.array([1.0 / basis.variance if basis.variance > 0 else 0.0 for basis in bases])
+            return super()._scale_kernels(variances)
+        return np.array([1.0 / variance if variance > 0 else 0.0 for variance in variances])
 
     def _store_weights(self, theta: FloatArray) -> None:
         self.kernel_weights_ = theta

@@ -43,13 +43,14 @@ def encode(labels: IntArray, k: int) -> FloatArray:
 
     They are (n_rows, k), except that two clusters need only the second column.
     """
-    targets = np.where(labels[:, None] == np.arange(k), 1.0, -1.0 / max(k - 1, 1))
-    return targets[:, 1:] if k == 2 else targets
+    codes = np.where(np.eye(k), 1.0, -1.0 / max(k - 1, 1))
+    return (codes[:, 1:] if k == 2 else codes).take(labels, axis=0)
 
 
 def mix(mu: FloatArray, labellings: list[IntArray], k: int) -> FloatArray:
     """Return the relaxed targets."""
-    return np.asarray(sum(m * encode(labels, k) for m, labels in zip(mu, labellings, strict=True)))
+    pairs = zip(mu, labellings, strict=True)
+    return np.asarray(sum(share * encode(labels, k) for share, labels in pairs if share))
 
 
 def spread(targets: FloatArray, shares: FloatArray) -> float:
@@ -64,7 +65,24 @@ def is_constant(predictions: FloatArray, shares: FloatArray) -> bool:
 
 def most_violated(duals: FloatArray, bounds: SizeBounds, rng: np.random.Generator) -> IntArray:
     """Return the labels whose targets have the least product with the duals: (16) and (49)."""
-    scores = np.hstack([duals, -duals]) if len(bounds.lower) == 2 else -duals
     # Most rows tie. Breaking that by position would find any order that they are in.
-    scores = scores + 1e-9 * (np.abs(duals).max() or 1.0) * rng.random(scores.shape)
-    return assign_within_bounds(scores, bounds).labels
+    scores = 1e-9 * (np.abs(duals).max() or 1.0) * rng.random(duals.shape) - duals
+    labels = split_in_two(scores[:, 0], bounds) if len(bounds.lower) == 2 else None
+    if labels is None:
+        scores = np.hstack([-scores, scores]) if len(bounds.lower) == 2 else scores
+        labels = assign_within_bounds(scores, bounds).labels
+    return labels
+
+
+def split_in_two(scores: FloatArray, bounds: SizeBounds) -> IntArray | None:
+    """Label the positive scores 1, or as near to that as the bounds allow, by one selection.
+
+    Return None if that would part scores that differ by little more than rounding.
+    """
+    n_rows, lower, upper = len(scores), bounds.lower, bounds.upper
+    least, most = max(lower[0], n_rows - upper[1], 1), min(upper[0], n_rows - max(lower[1], 1))
+    n_first = int(np.clip(np.count_nonzero(scores <= 0), least, most))
+    ordered = np.partition(scores, n_first)
+    if ordered[n_first] - ordered[:n_first].max() <= 1e-14 * np.abs(ordered[n_first]):
+        return None
+    return np.asarray(scores >= ordered[n_first], np.int32)

@@ -15,7 +15,8 @@ from maxmargin.cluster.zhang_wu.labellings import (
     spread,
 )
 from maxmargin.cluster.zhang_wu.level import level_step
-from maxmargin.cluster.zhang_wu.printed_svr import BasisEstimator, PrintedFit, solve_printed
+from maxmargin.cluster.zhang_wu.printed_basis import BasisEstimator
+from maxmargin.cluster.zhang_wu.printed_svr import PrintedFit, solve_printed
 from maxmargin.optimize.convergence import Convergence, Status
 
 

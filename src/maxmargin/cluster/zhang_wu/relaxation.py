@@ -7,6 +7,7 @@ Y and its relabellings average to a constant, which any SVR fits at no cost, so 
 nothing about the clusters. Each step's regression is therefore also rounded to labels.
 """
 
+import hashlib
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +15,6 @@ import numpy as np
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.base.progress import stage
 from maxmargin.cluster.constraints.assignment import assign_rows
-from maxmargin.cluster.constraints.prices import Assignment
 from maxmargin.cluster.zhang_wu.labellings import (
     Iteration,
     RelaxationSettings,
@@ -22,6 +22,7 @@ from maxmargin.cluster.zhang_wu.labellings import (
     is_constant,
     mix,
     most_violated,
+    split_in_two,
     spread,
 )
 from maxmargin.cluster.zhang_wu.level import level_step
@@ -47,7 +48,7 @@ def decoder(k: int) -> Node:
 class Candidate:
     """Labels, with regressions that give them, and the integer objective of the two together."""
 
-    assignment: Assignment
+    labels: IntArray
     fits: list[SVRFit]
     theta: FloatArray
     objective: float
@@ -57,6 +58,25 @@ class Candidate:
     def rank(self) -> tuple[bool, float]:
         """Lower is better, and any useful candidate is better than a constant one."""
         return self.is_constant, self.objective
+
+
+class Plane:
+    """A lower bound on the objective, for any μ and θ, from one step's duals.
+
+    It keeps the duals, in 16 bits, for the labellings and the directions that are yet to come.
+    """
+
+    def __init__(self, duals: FloatArray, shares: FloatArray) -> None:
+        self._shares = shares[:, None]
+        signs = duals / np.where(self._shares > 0, self._shares, 1.0)
+        self._unit = float(np.abs(signs).max()) / 32767 or 1.0
+        self._codes = np.rint(signs / self._unit).astype(np.int16)
+        self.gains: list[float] = []  # its slope by each labelling
+        self.losses: FloatArray = np.empty(0)  # and less that by each kernel
+
+    @property
+    def duals(self) -> FloatArray:
+        return np.asarray(self._codes * self._unit * self._shares)
 
 
 @dataclass
@@ -87,9 +107,7 @@ class Relaxation:
             ]
             for _ in range(2)
         )
-        self._duals: list[FloatArray] = []  # one (n_rows, n_columns) array for each plane
-        self._gains: list[list[float]] = []  # each plane's slope by each labelling
-        self._losses: list[FloatArray] = []  # and less that by each kernel
+        self._planes: list[Plane] = []
         self._ranks: list[int] = []
         self._upper, self._tried = np.inf, set[bytes]()
         self._first_spread = spread(encode(self.labellings[0], self.k), self.shares) or 1.0
@@ -104,7 +122,7 @@ class Relaxation:
         with stage("Relaxing the labels"):
             while len(self.history) < settings.max_iter:
                 self.descend()
-                duals = self._duals[-1]
+                duals = self._last_duals
                 labels = most_violated(duals, settings.bounds, rng)
                 violation = self._last_gain - float(np.vdot(duals, encode(labels, self.k)))
                 # No objective is negative, so the upper bound is a gap too.
@@ -119,7 +137,7 @@ class Relaxation:
     def descend(self) -> None:
         """Run the level method over the labellings so far, until its step is short."""
         while len(self.history) < self.settings.max_iter:
-            if self._duals and self.history[-1].n_labellings < len(self.labellings):
+            if self._planes and self.history[-1].n_labellings < len(self.labellings):
                 self._move()  # The inherited planes already say where a new labelling leads.
             self._evaluate()
             if self._move(record=True) <= self.settings.step_tol:
@@ -129,9 +147,9 @@ class Relaxation:
         targets = mix(self.mu, self.labellings, self.k)
         fits = self._regress(self._relaxed, targets)
         duals = np.column_stack([fit.duals for fit in fits])
-        self._duals.append(duals)
-        self._gains.append([float(np.vdot(duals, encode(y, self.k))) for y in self.labellings])
-        self._last_gain = float(np.vdot(duals, targets))
+        self._planes.append(plane := Plane(duals, self.shares))
+        plane.gains += [float(np.vdot(duals, encode(y, self.k))) for y in self.labellings]
+        self._last_duals, self._last_gain = duals, float(np.vdot(duals, targets))
         self._objective = sum(fit.objective for fit in fits)
         self._upper = min(self._upper, self._objective)
         self._norm = spread(targets, self.shares) / self._first_spread
@@ -139,13 +157,16 @@ class Relaxation:
 
     def _move(self, record: bool = False) -> float:
         """Take a level step, and return its squared length."""
-        ranks = [basis.features.shape[1] for basis in self.bases]
-        if ranks != self._ranks:  # Planes must be measured in the whole of the present span.
-            self._ranks, self._losses = ranks, []
-        for duals in self._duals[len(self._losses) :]:
-            lengths = [np.sum((basis.features.T @ duals) ** 2) for basis in self.bases]
-            self._losses.append(self.scales * lengths / 2)
-        planes = np.hstack([self._gains, -np.array(self._losses)])
+        ranks = [basis.rank for basis in self.bases]
+        for plane in self._planes:
+            # Planes must be measured in the whole of the present span.
+            if len(plane.losses) == 0 or ranks != self._ranks:
+                duals = self._last_duals if plane is self._planes[-1] else plane.duals
+                columns = np.ascontiguousarray(duals.T)
+                lengths = [sum(np.sum(b.project(u) ** 2) for u in columns) for b in self.bases]
+                plane.losses = self.scales * np.array(lengths) / 2
+        self._ranks = ranks
+        planes = np.array([np.append(plane.gains, -plane.losses) for plane in self._planes])
         point, split = np.append(self.mu, self.theta), len(self.mu)
         moved, lower = level_step(planes, point, split, self._upper, self.settings.level)
         self.mu, self.theta = moved[:split], moved[split:]
@@ -156,14 +177,14 @@ class Relaxation:
         return float(np.sum((moved - point) ** 2))
 
     def _add_labelling(self, labels: IntArray) -> None:
-        self.labellings.append(labels)
+        self.labellings.append(labels.astype(np.min_scalar_type(self.k)))
         if self.settings.inherit:
             self.mu, targets = np.append(self.mu, 0.0), encode(labels, self.k)
-            for gains, duals in zip(self._gains, self._duals, strict=True):
-                gains.append(float(np.vdot(duals, targets)))
+            for plane in self._planes:
+                plane.gains.append(float(np.vdot(plane.duals, targets)))
         else:
             self.mu = np.full(len(self.labellings), 1.0 / len(self.labellings))
-            self._duals, self._gains, self._losses, self._upper = [], [], [], np.inf
+            self._planes, self._upper = [], np.inf
 
     def _regress(
         self, solvers: list[CuttingPlaneSVR], targets: FloatArray, give_up: float = np.inf
@@ -182,14 +203,15 @@ class Relaxation:
     def _round(self, fits: list[SVRFit]) -> None:
         """Round a step's regressions to labels, and keep them if they are the answer."""
         candidate, answer = self._candidate(fits), self.answer
-        labels = candidate.assignment.labels
+        labels = candidate.labels
+        digest = hashlib.sha256(labels.tobytes()).digest()
         is_mixture = np.count_nonzero(self.mu) > 1
-        if self.settings.keep_best and is_mixture and labels.tobytes() not in self._tried:
+        if self.settings.keep_best and is_mixture and digest not in self._tried:
             # A fit to shrunken labels understates them, so they get a fit of their own.
-            self._tried.add(labels.tobytes())
-            bar = np.inf if answer is None or answer.is_constant else answer.objective
-            refits = self._regress(self._whole, encode(labels, self.k), bar)
-            if len(refits) == len(fits) and sum(fit.objective for fit in refits) < bar:
+            self._tried.add(digest)
+            threshold = np.inf if answer is None or answer.is_constant else answer.objective
+            refits = self._regress(self._whole, encode(labels, self.k), threshold)
+            if len(refits) == len(fits) and sum(fit.objective for fit in refits) < threshold:
                 candidate = min(candidate, self._candidate(refits), key=lambda each: each.rank)
         if answer is None or candidate.rank < answer.rank or not self.settings.keep_best:
             self.answer = candidate
@@ -197,14 +219,13 @@ class Relaxation:
 
     def _candidate(self, fits: list[SVRFit]) -> Candidate:
         predictions = np.column_stack([fit.predictions for fit in fits])
-        source = ArraySource(decoder(self.k)(predictions), n_jobs=1)
-        assignment = assign_rows(
-            source, Chain(), self.settings.bounds, keep_ties_whole=True, seed=self.seed
-        )
-        loss = float(
-            self.shares @ np.abs(encode(assignment.labels, self.k) - predictions).sum(axis=1)
-        )
+        bounds = self.settings.bounds
+        labels = split_in_two(predictions[:, 0], bounds) if self.k == 2 else None
+        if labels is None:
+            source = ArraySource(decoder(self.k)(predictions), n_jobs=1)
+            labels = assign_rows(
+                source, Chain(), bounds, keep_ties_whole=True, seed=self.seed
+            ).labels
+        loss = float(np.sum(self.shares @ np.abs(encode(labels, self.k) - predictions)))
         objective = sum(fit.penalty for fit in fits) + self.settings.C * loss
-        return Candidate(
-            assignment, fits, self.theta, objective, is_constant(predictions, self.shares)
-        )
+        return Candidate(labels, fits, self.theta, objective, is_constant(predictions, self.shares))

@@ -7,9 +7,11 @@ import numpy as np
 from scipy import linalg
 
 from maxmargin.base.arrays import FloatArray, Matrix, column_moments, dense, find_origin, shift
+from maxmargin.base.threads import count_threads
 from maxmargin.kernels.base import Kernel
 from maxmargin.kernels.features import FeatureMap, LandmarkMap, LinearMap
 from maxmargin.kernels.formulas import FormulaKernel
+from maxmargin.optimize.cutting_plane.packed import PackedMatrix
 from maxmargin.optimize.cutting_plane.preimage import find_preimage
 from maxmargin.rows.sources import ArraySource
 
@@ -22,19 +24,31 @@ class Basis(ABC):
     """Orthonormal directions in a kernel's feature space."""
 
     variance: float  # the total of the kernel's features
-
-    @property
-    @abstractmethod
-    def features(self) -> Matrix:
-        """The rows' coordinates, (n_rows, rank). A new direction only adds a column."""
+    rank: int  # the count of directions. A new one leaves the others as they are.
+    room = 0  # for more directions
 
     @abstractmethod
-    def grow(self, weights: FloatArray) -> None:
+    def combine(self, coef: FloatArray) -> FloatArray:
+        """Return F @ coef, where F, (n_rows, rank), holds the rows' coordinates."""
+
+    @abstractmethod
+    def project(self, weights: FloatArray) -> FloatArray:
+        """Return weights @ F."""
+
+    def grow(self, weights: FloatArray) -> None:  # noqa: B027
         """Add a direction, if there is room, that brings Σ weights[i] φ(X[i]) nearer the span."""
+
+    def columns_from(self, first: int) -> Iterable[FloatArray]:
+        """Return the columns of F that `grow` has added since the rank was `first`."""
+        return []
+
+    @abstractmethod
+    def extend(self, source: ArraySource) -> "Basis":
+        """Return the present directions, with the coordinates of other rows."""
 
     @abstractmethod
     def export(self, coef: FloatArray) -> tuple[FeatureMap, FloatArray, FloatArray]:
-        """Return `features @ coef` as a map of new rows, its coefficients and a constant."""
+        """Return F @ coef as a map of new rows, its coefficients and a constant."""
 
 
 class LinearBasis(Basis):
@@ -44,13 +58,16 @@ class LinearBasis(Basis):
         self._origin = find_origin(X[:: 1 + X.shape[0] // 1000])
         self._features = shift(X, self._origin)
         self.variance = float(column_moments(self._features, weight)[1].sum())
+        self.rank = X.shape[1]
 
-    @property
-    def features(self) -> Matrix:
-        return self._features
+    def combine(self, coef: FloatArray) -> FloatArray:
+        return np.asarray(self._features @ coef)
 
-    def grow(self, weights: FloatArray) -> None:
-        """The span is complete already."""
+    def project(self, weights: FloatArray) -> FloatArray:
+        return np.asarray(self._features.T @ weights)
+
+    def extend(self, source: ArraySource) -> Basis:
+        return LinearBasis(source.rows.X, source.rows.weights())
 
     def export(self, coef: FloatArray) -> tuple[FeatureMap, FloatArray, FloatArray]:
         return LinearMap(), coef, -self._origin @ coef
@@ -82,16 +99,23 @@ class KernelBasis(Basis):
         self._vectors = np.empty((0, source.n_columns))
         self._factor = np.zeros((size, size))  # Cholesky's, of the vectors' Gram matrix
         self._columns = np.empty((size, source.n_rows))
+        self._seen = np.empty((size, len(self._searched)))  # the searched rows' part of those
+        self.rank, self.room = 0, size
 
-    @property
-    def features(self) -> Matrix:
-        return self._columns[: len(self._vectors)].T
+    def combine(self, coef: FloatArray) -> FloatArray:
+        return np.asarray(coef @ self._columns[: self.rank])
+
+    def project(self, weights: FloatArray) -> FloatArray:
+        return np.asarray(self._columns[: self.rank] @ weights)
+
+    def columns_from(self, first: int) -> Iterable[FloatArray]:
+        return self._columns[first : self.rank]
 
     def grow(self, weights: FloatArray) -> None:
-        rank = len(self._vectors)
-        if rank == len(self._factor):
+        if not self.room:
             return
-        weights, seen = weights[self._searched], self.features[self._searched]
+        rank = self.rank
+        weights, seen = weights[self._searched], self._seen[:rank].T
         coordinates = weights @ seen
         missed = weights @ self._start_values - seen[self._starts] @ coordinates
         start = dense(self._start_rows[[int(np.argmax(missed**2 / self._start_norms))]])[0]
@@ -114,9 +138,21 @@ class KernelBasis(Basis):
         left = products[-1] - along @ along
         if left > 1e-7 * products[-1]:  # Otherwise it lies in the span, up to rounding.
             column = self._source.map_rows(lambda X: self._kernel(X, vectors[-1:])[:, 0])
-            self._columns[rank] = (column - self.features @ along) / np.sqrt(left)
+            self._columns[rank] = (column - self.combine(along)) / np.sqrt(left)
+            self._seen[rank] = self._columns[rank, self._searched]
             self._factor[rank, : rank + 1] = *along, np.sqrt(left)
-            self._vectors = vectors
+            self._vectors, self.rank, self.room = vectors, rank + 1, self.room - 1
+
+    def extend(self, source: ArraySource) -> Basis:
+        if self.rank == 0:  # The kernel is 0 everywhere that it was tried.
+            return make_basis(source, self._kernel, 0)
+        whitener, X = self._unwhiten(np.eye(self.rank)), source.rows.X
+        features = PackedMatrix(
+            lambda rows: self._kernel(X[rows], self._vectors) @ whitener,
+            (source.n_rows, self.rank),
+            count_threads(source.n_jobs),
+        )
+        return PackedBasis(self, features)
 
     def export(self, coef: FloatArray) -> tuple[FeatureMap, FloatArray, FloatArray]:
         constant = np.zeros(coef.shape[1:])
@@ -133,6 +169,26 @@ class KernelBasis(Basis):
             return coef
         factor = self._factor[: len(coef), : len(coef)]
         return np.asarray(linalg.solve_triangular(factor, coef, lower=True, trans="T"))
+
+
+class PackedBasis(Basis):
+    """Another basis's directions, with the coordinates of many rows in a quarter of the memory."""
+
+    def __init__(self, basis: Basis, features: PackedMatrix) -> None:
+        self._basis, self._features = basis, features
+        self.variance, self.rank = basis.variance, basis.rank
+
+    def combine(self, coef: FloatArray) -> FloatArray:
+        return self._features.times(coef)
+
+    def project(self, weights: FloatArray) -> FloatArray:
+        return self._features.weigh(weights)
+
+    def extend(self, source: ArraySource) -> Basis:
+        return self._basis.extend(source)
+
+    def export(self, coef: FloatArray) -> tuple[FeatureMap, FloatArray, FloatArray]:
+        return self._basis.export(coef)
 
 
 def check_differentiable(kernels: Iterable[Kernel]) -> None:

@@ -7,15 +7,19 @@ are taken about the median residual sum to 0, which makes the intercept b free. 
 y and θ, so a later solve starts from those of the last.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.compiled import Loop
 from maxmargin.kernels.features import FeatureMap
 from maxmargin.optimize.convergence import Convergence, Status
 from maxmargin.optimize.cutting_plane.basis import Basis
-from maxmargin.optimize.simplex_qp import minimise_on_simplex
+from maxmargin.optimize.cutting_plane.loss import AbsoluteLoss, Cut
+from maxmargin.optimize.simplex_qp import SimplexProgram
 
 # A cut that has been slack for this many steps is dropped. Keeping it longer saves finding it
 # again, and enlarges every quadratic program.
@@ -42,13 +46,13 @@ class CuttingPlaneSVR:
         self, bases: list[Basis], shares: FloatArray, C: float, is_centred: bool = False
     ) -> None:
         """With `is_centred`, the intercept is not free: it makes the mean residual 0."""
-        self.bases, self.shares, self.C, self._is_centred = bases, shares, C, is_centred
-        self._is_uniform = bool(np.ptp(shares) == 0)
+        self.bases, self.shares, self.C = bases, shares, C
+        self._loss = AbsoluteLoss(shares, is_centred)
         # The first cut is all zeros: the loss is never negative.
-        self._signs = [np.zeros(len(shares), np.float32)]
-        self._coordinates = [np.zeros((1, basis.features.shape[1])) for basis in bases]
-        self._grams = np.zeros((len(bases), 1, 1))
-        self._weights: FloatArray = np.ones(1)
+        self._cuts = [Cut(np.zeros(len(shares), np.int8), (0.0, 0.0, 0.0))]
+        self._coordinates = [np.zeros((1, basis.rank)) for basis in bases]
+        self._program = SimplexProgram.of_zeros()
+        self._scales: FloatArray = np.zeros(len(bases))  # C θ
         self._idle: IntArray = np.zeros(1, int)
 
     def solve(
@@ -59,104 +63,100 @@ class CuttingPlaneSVR:
         `y` is (n_rows,), like `shares`, and `theta` is (n_bases,).
         """
         weighted = self.shares * y
-        gains = np.array([signs @ weighted for signs in self._signs])
+        self._restate(weighted, self.C * theta)
         inverse = np.divide(1.0, theta, out=np.zeros_like(theta), where=theta > 0)
-        self._catch_up()
-        coefs, f = [np.zeros(c.shape[1]) for c in self._coordinates], np.zeros(len(y))
-        objective = self.C * self._loss(y)[0]
+        coefs: list[FloatArray] = [np.zeros(basis.rank) for basis in self.bases]
+        residuals, change = y.copy(), np.empty(len(y))
+        objective = self.C * self._loss(residuals)[0]
         status: Status = "max_iter"
         n_iter, gap = 0, np.inf
         while n_iter < max_iter:
             n_iter += 1
-            gram = self.C * np.tensordot(theta, self._grams, 1)
-            x = self._weights = minimise_on_simplex(gram, gains, self._weights)
-            goals = [self.C * t * (x @ c) for t, c in zip(theta, self._coordinates, strict=True)]
-            change = sum(b.features @ goal for b, goal in zip(self.bases, goals, strict=True)) - f
-            # The cuts' minimum swings wildly at first, so the answer moves only part of the way.
-            best = 0.0
-            for t in (1.0, 0.4, 0.15, 0.05):
-                moved = [_blend(v, goal, t) for v, goal in zip(coefs, goals, strict=True)]
-                value = _penalty(moved, inverse) + self.C * self._loss(y - f - t * change)[0]
-                if value < objective:
-                    best, objective = t, value
-                elif best:
-                    break
+            square, x = self._program.solve(), self._program.x
+            before = float(x @ self._program.gains) - square / 2
+            goals = [s * (x @ c) for s, c in zip(self._scales, self._coordinates, strict=True)]
+            np.subtract(residuals, y, out=change)
+            for basis, goal in zip(self.bases, goals, strict=True):
+                change += basis.combine(goal)
+            line = partial(self._objective_at, coefs, goals, inverse, residuals, change)
+            best, objective = _choose_step(line, objective)
             coefs = [_blend(v, goal, best) for v, goal in zip(coefs, goals, strict=True)]
-            f = f + best * change
-            before = self._bound(gains, theta)
-            self._add_cut(y - f - 0.1 * (1 - best) * change)
-            gains = np.append(gains, self._signs[-1] @ weighted)[self._prune()]
+            _subtract(residuals, best, change, residuals)
+            _subtract(residuals, 0.1 * (1 - best), change, change)
+            self._add_cut(change, weighted)
             # The bound holds within the span, so it is trusted once new directions hardly move it.
-            bound = self._bound(gains, theta)
-            gap = objective / self.C - bound
-            if before - bound <= tol / 30 and (gap <= tol or self.C * bound > give_up):
+            fall = self._catch_up()
+            self._prune()
+            gap = objective / self.C - (before - fall)
+            if fall <= tol / 30 and (gap <= tol or self.C * (before - fall) > give_up):
                 status = "converged"
                 break
-        intercept = self._loss(y - f)[1]
-        used = np.flatnonzero(self._weights)
-        duals = self.C * self.shares * sum(self._weights[i] * self._signs[i] for i in used)
+        intercept, duals = self._loss(residuals)[1], np.zeros(len(y))
+        for weight, cut in zip(self._program.x, self._cuts, strict=True):
+            if weight:
+                cut.add_to(duals, self.C * weight, self.shares)
         penalty, convergence = _penalty(coefs, inverse), Convergence(status, n_iter, gap)
-        return SVRFit(coefs, intercept, f + intercept, penalty, objective, duals, convergence)
+        predictions = y - residuals + intercept
+        return SVRFit(coefs, intercept, predictions, penalty, objective, duals, convergence)
 
-    def _bound(self, gains: FloatArray, theta: FloatArray) -> float:
-        x = self._weights
-        return float(x @ gains - self.C * theta @ (self._grams @ x @ x) / 2)
+    def _objective_at(
+        self,
+        coefs: list[FloatArray],
+        goals: list[FloatArray],
+        inverse: FloatArray,
+        residuals: FloatArray,
+        change: FloatArray,
+        t: float,
+    ) -> float:
+        moved = [_blend(v, goal, t) for v, goal in zip(coefs, goals, strict=True)]
+        return _penalty(moved, inverse) + self.C * self._loss.along(residuals, t, change)[0]
 
-    def _loss(self, residuals: FloatArray) -> tuple[float, float]:
-        """Return the mean absolute residual about the intercept, and that intercept."""
-        if self._is_centred:
-            intercept = self.shares @ residuals
-        elif self._is_uniform:
-            middle = [(len(residuals) - 1) // 2, len(residuals) // 2]
-            intercept = np.partition(residuals, middle)[middle].mean()
-        else:
-            order = np.argsort(residuals)
-            ends = np.searchsorted(np.cumsum(self.shares[order]), [0.5 - 1e-12, 0.5 + 1e-12])
-            intercept = residuals[order[ends]].mean()
-        return float(self.shares @ np.abs(residuals - intercept)), float(intercept)
-
-    def _add_cut(self, residuals: FloatArray) -> None:
-        """Add the cut that is tight at these residuals, and its basis vectors."""
-        signs = np.sign(residuals - self._loss(residuals)[1])
-        tied = self.shares[signs == 0].sum()
-        if self._is_centred:
-            signs -= self.shares @ signs
-        elif tied:
-            signs[signs == 0] = np.clip(-(self.shares @ signs) / tied, -1.0, 1.0)
-        self._signs.append(signs.astype(np.float32))
-        weights = self.shares * self._signs[-1]
-        self._grams = np.pad(self._grams, ((0, 0), (0, 1), (0, 1)))
-        for q, basis in enumerate(self.bases):
-            coordinates = self._coordinates[q] = np.vstack(
-                [self._coordinates[q], weights @ basis.features]
-            )
-            self._grams[q, -1] = self._grams[q, :, -1] = coordinates @ coordinates[-1]
-            basis.grow(weights)
-        self._weights, self._idle = np.append(self._weights, 0.0), np.append(self._idle, 0)
+    def _restate(self, weighted: FloatArray, scales: FloatArray) -> None:
+        """Pose the program of the cuts so far for new targets and new weights of the kernels."""
         self._catch_up()
+        gram = self._program.gram
+        if not np.array_equal(scales, self._scales):
+            gram = np.tensordot(scales, [c @ c.T for c in self._coordinates], 1)
+        gains = np.array([cut.dot(weighted) for cut in self._cuts])
+        self._program, self._scales = SimplexProgram(gram, gains, self._program.x), scales
 
-    def _catch_up(self) -> None:
-        """Project every cut onto the directions that are new since the last call, if any."""
+    def _add_cut(self, residuals: FloatArray, weighted: FloatArray) -> None:
+        """Add the cut that is tight at these residuals, and its basis vectors."""
+        self._cuts.append(cut := self._loss.cut(residuals))
+        weights = cut.add_to(np.zeros(len(residuals)), 1.0, self.shares)
+        products = np.zeros(len(self._cuts))
         for q, basis in enumerate(self.bases):
-            known = self._coordinates[q].shape[1]
-            if basis.features.shape[1] > known:
-                columns = basis.features[:, known:] * self.shares[:, None]
-                added = np.array([signs @ columns for signs in self._signs])
-                self._coordinates[q] = np.hstack([self._coordinates[q], added])
-                self._grams[q] += added @ added.T
+            own = basis.project(weights)
+            self._coordinates[q] = np.vstack([self._coordinates[q], own])
+            products += self._scales[q] * (self._coordinates[q] @ own)
+            basis.grow(weights)
+        self._program.add(products, cut.dot(weighted))
+        self._idle = np.append(self._idle, 0)
 
-    def _prune(self) -> slice | IntArray:
-        """Drop the cuts that have long been slack, and return which were kept."""
-        self._idle = np.where(self._weights > 0, 0, self._idle + 1)
+    def _catch_up(self) -> float:
+        """Project every cut onto any new directions. Return how far that lowers the bound."""
+        fall = 0.0
+        for q, basis in enumerate(self.bases):
+            for column in basis.columns_from(self._coordinates[q].shape[1]):
+                weighted, old = self.shares * column, self._program
+                added = np.array([cut.dot(weighted) for cut in self._cuts])
+                self._coordinates[q] = np.column_stack([self._coordinates[q], added])
+                gram = old.gram + self._scales[q] * np.outer(added, added)
+                self._program = SimplexProgram(gram, old.gains, old.x)
+                fall += self._scales[q] * (old.x @ added) ** 2 / 2
+        return fall
+
+    def _prune(self) -> None:
+        """Drop the cuts that have long been slack."""
+        old = self._program
+        self._idle = np.where(old.x > 0, 0, self._idle + 1)
         self._idle[0] = 0
-        if self._idle.max() < 1.5 * _PATIENCE:
-            return slice(None)
-        kept = np.flatnonzero(self._idle < _PATIENCE)
-        self._signs = [self._signs[i] for i in kept]
-        self._coordinates = [coordinates[kept] for coordinates in self._coordinates]
-        self._grams = self._grams[:, kept[:, None], kept]
-        self._weights, self._idle = self._weights[kept], self._idle[kept]
-        return kept
+        if self._idle.max() >= 1.5 * _PATIENCE:
+            kept = np.flatnonzero(self._idle < _PATIENCE)
+            self._cuts, self._idle = [self._cuts[i] for i in kept], self._idle[kept]
+            self._coordinates = [coordinates[kept] for coordinates in self._coordinates]
+            gram = old.gram[np.ix_(kept, kept)]
+            self._program = SimplexProgram(gram, old.gains[kept], old.x[kept])
 
 
 def export_fits(
@@ -174,6 +174,25 @@ def export_fits(
         terms.append((feature_map, coef))
         intercept += constant
     return terms, intercept
+
+
+def _choose_step(line: Callable[[float], float], at_zero: float) -> tuple[float, float]:
+    """Return the best of a few steps along a convex objective, or 0, and the value there.
+
+    The cuts' minimum swings wildly at first, so the answer moves only part of the way to it.
+    """
+    best = min((at_zero, 0.0), (line(0.15), 0.15))
+    for last, t in ((0.15, 0.4), (0.4, 1.0), (0.15, 0.05), (0.0, 0.05)):
+        if best[1] == last:
+            best = min(best, (line(t), t))
+    return best[1], best[0]
+
+
+@Loop
+def _subtract(residuals: FloatArray, t: float, change: FloatArray, out: FloatArray) -> None:
+    """Put residuals - t × change in `out`, in one pass."""
+    for i in range(len(out)):
+        out[i] = residuals[i] - t * change[i]
 
 
 def _blend(old: FloatArray, new: FloatArray, share: float) -> FloatArray:

@@ -120,13 +120,14 @@ def test_there_is_no_intercept_and_the_objective_is_that_of_the_last_step():
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("share", [0.1, 0.9])
-def test_the_linear_regression_is_cvxpys_however_empty_the_rows_are(share, container):
+@pytest.mark.parametrize("d", [12, 70])
+def test_the_linear_regression_is_cvxpys_however_wide_or_empty_the_rows(d, share, container):
     rng = np.random.default_rng(0)
-    rows = rng.random((60, 12)) * (rng.random((60, 12)) < share) * (np.arange(12) != 3)
-    y, shares, w = rng.choice([-1.0, 1.0], 60), np.full(60, 1 / 60), cp.Variable(12)
+    rows = rng.random((60, d)) * (rng.random((60, d)) < share) * (np.arange(d) != 3)
+    y, shares, w = rng.choice([-1.0, 1.0], 60), np.full(60, 1 / 60), cp.Variable(d)
     estimators = [make_estimator(container(rows), LinearKernel(), shares)]
-    fit = solve_printed(estimators, y, shares, np.ones(1), 50.0, 1e-7, rng)
-    optimum = solved(cp.Minimize(cp.sum_squares(w) / 2 + 50 * cp.mean(cp.abs(y - rows @ w))))
+    fit = solve_printed(estimators, y, shares, np.ones(1), 5.0, 1e-7, rng)
+    optimum = solved(cp.Minimize(cp.sum_squares(w) / 2 + 5 * cp.mean(cp.abs(y - rows @ w))))
     assert fit.objective == pytest.approx(optimum, abs=1e-4)
     ((_, planes),) = export_printed(estimators, [fit], np.ones(1))
     np.testing.assert_allclose(planes[:, 0], w.value, atol=5e-3)

@@ -64,10 +64,13 @@ class ExactEstimator(BasisEstimator):
         super().__init__(_LINEAR_CUTS, X.shape[1])
 
     def estimate(self, z: int, cut: FloatArray, rng: np.random.Generator) -> FloatArray:
+        return np.asarray(self.vectors[: z + 1] @ self._place(z, cut))
+
+    def _place(self, z: int, cut: FloatArray) -> FloatArray:
         # Most rows keep their sign from one cut to the next, and a sparse sum skips those.
         b = self.vectors[z - 1] + self._sum_rows(cut - self._last_cut) if z else self._sum_rows(cut)
         self.vectors[z], self._last_cut = b, cut
-        return np.asarray(self.vectors[: z + 1] @ b)
+        return np.asarray(b)
 
     def predict(self, alpha: FloatArray) -> FloatArray:
         return self._sum_columns(alpha @ self.vectors[: len(alpha)])
@@ -76,6 +79,21 @@ class ExactEstimator(BasisEstimator):
         planes = np.zeros((self._n_columns, coef.shape[1]))
         planes[self._used] = vectors.T @ coef
         return LinearMap(), planes
+
+
+class WideEstimator(ExactEstimator):
+    """With more columns than rows, it is quicker to multiply the cuts' values at the rows."""
+
+    def __init__(self, X: Matrix) -> None:
+        super().__init__(X)
+        self._values = np.empty((self.most, X.shape[0]))
+
+    def estimate(self, z: int, cut: FloatArray, rng: np.random.Generator) -> FloatArray:
+        self._values[z] = self._sum_columns(self._place(z, cut))
+        return np.asarray(self._values[: z + 1] @ cut)
+
+    def predict(self, alpha: FloatArray) -> FloatArray:
+        return np.asarray(alpha @ self._values[: len(alpha)])
 
 
 class SearchingEstimator(BasisEstimator):
@@ -121,7 +139,7 @@ def make_estimator(X: Matrix, kernel: Kernel, shares: FloatArray) -> BasisEstima
     """Return the estimator for a differentiable kernel that is adapted to the rows."""
     if isinstance(kernel, FormulaKernel):
         return SearchingEstimator(X, kernel, shares)
-    return ExactEstimator(X)
+    return WideEstimator(X) if X.shape[1] > X.shape[0] else ExactEstimator(X)
 
 
 def _summer(X: Matrix) -> Callable[[FloatArray], FloatArray]:

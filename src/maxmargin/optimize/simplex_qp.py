@@ -27,6 +27,7 @@ class SimplexProgram:
         self._gram, self._gains, self._x = gram, gains, start
         self._factor: FloatArray = np.empty((0, 0))
         self._support: IntArray = np.empty(0, np.intp)
+        self._slopes: FloatArray = np.empty(0)  # G x - gains, as of the last `solve`
         self._make_room()
 
     @classmethod
@@ -53,22 +54,21 @@ class SimplexProgram:
             self._make_room()
         self._size += 1
         self._gram[last, : last + 1] = self._gram[: last + 1, last] = products
-        self._gains[last] = gain
+        self._gains[last], self._slopes[last] = gain, products @ self.x - gain
 
     def solve(self) -> float:
         """Move `x` to the minimum, and return x' G x. Every iterate is feasible."""
         if self._n_factored == 0:
             self._rho = float(self.gram.diagonal().mean() + np.abs(self.gains).max()) or 1.0
-        self._n_factored, square = _minimise(
-            self._gram, self.gains, self.x, self._factor, self._support, self._n_factored, self._rho
-        )
+        state = self._slopes, self._factor, self._support, self._n_factored, self._rho
+        self._n_factored, square = _minimise(self._gram, self.gains, self.x, *state)
         return square
 
     def _make_room(self) -> None:
         room = self._size + max(32, self._size // 2)
         self._gram, self._factor = _enlarged(self._gram, room), _enlarged(self._factor, room)
         self._gains, self._x = _enlarged(self._gains, room), _enlarged(self._x, room)
-        self._support = _enlarged(self._support, room)
+        self._support, self._slopes = _enlarged(self._support, room), _enlarged(self._slopes, room)
 
 
 def _enlarged(array: np.ndarray, length: int) -> np.ndarray:
@@ -82,6 +82,7 @@ def _minimise(
     gram: FloatArray,
     gains: FloatArray,
     x: FloatArray,
+    slopes: FloatArray,
     factor: FloatArray,
     support: IntArray,
     m: int,
@@ -91,37 +92,37 @@ def _minimise(
     size, top = len(x), 0.0
     # With s the support's slopes, less their mean, the rows of `solved` are R⁻ᵀs and R⁻ᵀ1. The
     # third is for a newcomer's column.
-    slopes, step, solved = np.empty(size), np.empty(size), np.empty((3, size))
-    is_fresh = m == 0
+    step, solved = np.empty(size), np.empty((3, size))
+    is_fresh, reach = m == 0, 1.0
     for j in range(size):
         top = max(top, abs(gains[j]))
         if is_fresh and x[j] > 0:
-            slopes[j] = 0.0
             m = _enter(gram, slopes, 0.0, factor, support, m, j, rho, solved)
-    for attempt in range(20 + 5 * size):
-        mean, best = _price(gram, gains, x, support, m, slopes)
-        if x[best] == 0 and slopes[best] < mean - _SLACK * top and not (is_fresh and attempt == 0):
-            m = _enter(gram, slopes, mean, factor, support, m, best, rho, solved)
-        elif attempt == 0:  # Settle a new start on its own support first, as its last entry.
-            m = _enter(gram, slopes, mean, factor, support, m - 1, support[m - 1], rho, solved)
-        else:
-            break
+    if is_fresh:
+        _price(gram, gains, x, support, m, slopes)
+    for _ in range(20 + 5 * size):
+        mean, best, least = _dot(slopes, x), 0, slopes[0]
+        for j in range(size):
+            if slopes[j] < least:
+                best, least = j, slopes[j]
+        if is_fresh:  # A new start settles on its own support first: its last entry enters again.
+            m, best = m - 1, support[m - 1]
+        elif reach == 0 or x[best] > 0 or least >= mean - _SLACK * top:
+            break  # A step of 0 means that the last newcomer's advantage was rounding error.
+        m = _enter(gram, slopes, mean, factor, support, m, best, rho, solved)
         reach, leaving = 1.0, 0
         while leaving >= 0 and reach > 0:
             reach, leaving = _advance(x, factor, support, m, solved, step)
             if leaving >= 0:
                 m = _leave(factor, support, m, leaving, solved)
-        if reach == 0 and attempt > 0:  # The newcomer's advantage was rounding error.
-            break
-    total = 0.0
-    for j in range(size):
-        total += x[j]
-    for j in range(size):
-        x[j] /= total
-    square = 0.0
-    for i in range(m):
-        square += x[support[i]] * _dot(gram[support[i]], x)
-    return m, square
+        total = 0.0
+        for j in range(size):
+            total += x[j]
+        for j in range(size):
+            x[j] /= total
+        _price(gram, gains, x, support, m, slopes)
+        is_fresh = False
+    return m, _dot(slopes, x) + _dot(gains, x)
 
 
 @helper
@@ -140,8 +141,8 @@ def _price(
     support: IntArray,
     m: int,
     slopes: FloatArray,
-) -> tuple[float, int]:
-    """Fill in the slopes G x - gains. Return their mean under x, and the place of the least."""
+) -> None:
+    """Fill in the slopes G x - gains."""
     for j in range(len(x)):
         slopes[j] = -gains[j]
     for i in range(0, m - 3, 4):  # Four rows at a time spare most of the stores.
@@ -153,11 +154,6 @@ def _price(
         p, a = support[i], x[support[i]]
         for j in range(len(x)):
             slopes[j] += a * gram[p, j]
-    best, least = 0, slopes[0]
-    for j in range(len(x)):
-        if slopes[j] < least:
-            best, least = j, slopes[j]
-    return _dot(x, slopes), best
 
 
 @helper

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from maxmargin.base.arrays import (
     FloatArray,
-    IntArray,
     Matrix,
     column_moments,
     dense,
@@ -18,7 +17,7 @@ from maxmargin.base.arrays import (
     shift,
     squared_norms,
 )
-from maxmargin.base.compiled import Loop
+from maxmargin.base.sparse_products import CompactRows
 from maxmargin.kernels.base import Kernel
 from maxmargin.kernels.features import FeatureMap, LandmarkMap, LinearMap
 from maxmargin.kernels.formulas import FormulaKernel, PolynomialKernel, RBFKernel
@@ -58,8 +57,11 @@ class ExactEstimator(BasisEstimator):
         self._used = np.flatnonzero(counts)
         X = X if counts.all() else X[:, self._used]
         is_empty = counts.sum() <= _SPARSE_UP_TO * X.shape[0] * X.shape[1]
-        X = sparse.csr_array(X) if is_empty else X
-        self._sum_rows, self._sum_columns = _summer(X), _summer(X.T)
+        self._sum_rows: Callable[[FloatArray], FloatArray] = partial(np.matmul, X.T)
+        self._sum_columns: Callable[[FloatArray], FloatArray] = partial(np.matmul, X)
+        if is_empty or sparse.issparse(X):
+            rows = CompactRows(X)
+            self._sum_rows, self._sum_columns = rows.weigh, rows.times
         self._last_cut: FloatArray = np.zeros(X.shape[0])
         super().__init__(_LINEAR_CUTS, X.shape[1])
 
@@ -140,27 +142,3 @@ def make_estimator(X: Matrix, kernel: Kernel, shares: FloatArray) -> BasisEstima
     if isinstance(kernel, FormulaKernel):
         return SearchingEstimator(X, kernel, shares)
     return WideEstimator(X) if X.shape[1] > X.shape[0] else ExactEstimator(X)
-
-
-def _summer(X: Matrix) -> Callable[[FloatArray], FloatArray]:
-    """Return the function from weights to `weights @ X`."""
-    if not sparse.issparse(X):
-        return partial(np.matmul, X.T)
-    X = sparse.csr_array(X)
-    # Unsigned indices spare the compiled loop its test for negative ones.
-    starts, columns = X.indptr.astype(np.intp), X.indices.astype(np.uint32)
-    return partial(_sum_sparse_rows, starts, columns, X.data, X.shape[1])
-
-
-@Loop
-def _sum_sparse_rows(
-    starts: IntArray, columns: IntArray, cells: FloatArray, n_columns: int, weights: FloatArray
-) -> FloatArray:
-    total = np.zeros(n_columns)
-    for i in range(len(weights)):
-        weight = weights[i]
-        if weight != 0:
-            places, values = columns[starts[i] : starts[i + 1]], cells[starts[i] :]
-            for j in range(len(places)):
-                total[places[j]] += weight * values[j]
-    return total

@@ -7,11 +7,13 @@ vector, β φ(b). There is no intercept.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import linalg
 
-from maxmargin.base.arrays import FloatArray
+from maxmargin.base.arrays import BoolArray, FloatArray, tiles
+from maxmargin.base.compiled import reordered
 from maxmargin.cluster.zhang_wu.printed_basis import BasisEstimator
 from maxmargin.kernels.features import FeatureMap
 from maxmargin.optimize.simplex_qp import SimplexProgram
@@ -43,46 +45,55 @@ def solve_printed(
     """Add the most violated cut (24) until its violation is within `tol` of the slack."""
     # Variable 0 is a cut of zeros, whose weight is what Σ α leaves of C.
     program, most = SimplexProgram.of_zeros(), min(estimator.most for estimator in estimators)
-    grams, weighted = (
-        np.zeros((len(estimators), most, most)),
-        list(zip(theta, estimators, strict=True)),
-    )
+    grams, y = np.zeros((len(estimators), most, most)), np.ascontiguousarray(y)
+    kernels = list(zip(grams, (C * theta).tolist(), estimators, strict=True))
     cuts = dict[bytes, None]()  # In order, the rows at which each cut is positive, as bits.
-    is_above, signed = y >= 0, np.array([-1.0, 1.0])
+    cut, is_above, gain, loss = _most_violated_cut(y, np.zeros(len(y)), shares)
     bits = np.packbits(is_above).tobytes()
     for z in range(most):
-        cuts[bits], cut, products = None, shares * signed.take(is_above), np.zeros(z + 2)
-        for gram, (share, estimator) in zip(grams, weighted, strict=True):
-            own = gram[z, : z + 1] = gram[: z + 1, z] = estimator.estimate(z, cut, rng)
-            products[1:] += C * share * own
-        program.add(products, cut @ y)
-        penalty, alpha = C * program.solve() / 2, C * program.x[1:]
-        objective = float(alpha @ program.gains[1:] - penalty)
-        residuals = y
-        for share, estimator in weighted:
-            residuals = residuals - estimator.predict(share * alpha)
-        is_above = residuals >= 0
+        cuts[bits], products = None, np.zeros(z + 2)
+        for gram, scale, estimator in kernels:
+            own = gram[z, : z + 1] = estimator.estimate(z, cut, rng)
+            products[1:] += scale * own
+        program.add(products, gain)
+        square, x = program.solve(), program.x
+        slack = float(x @ program.gains) - square  # ξ
+        f = reduce(np.add, [estimator.predict(scale * x[1:]) for _, scale, estimator in kernels])
+        cut, is_above, gain, loss = _most_violated_cut(y, f, shares)
         # A cut that is in the set already adds nothing, however much its estimate leaves violated.
-        is_known = (bits := np.packbits(is_above).tobytes()) in cuts
-        if (
-            is_converged := is_known
-            or shares @ np.abs(residuals) <= (objective - penalty) / C + tol
-        ):
+        bits = np.packbits(is_above).tobytes()
+        if is_converged := bits in cuts or loss <= slack + tol:
             break
+    alpha = C * x[1:]
     above, found = np.zeros(len(y)), slice(len(cuts))
-    for weight, bits in zip(alpha, cuts, strict=True):
-        if weight:
-            above += weight * np.unpackbits(np.frombuffer(bits, np.uint8), count=len(y))
+    for tile in tiles(len(cuts), len(y)):
+        packed = np.frombuffer(b"".join(list(cuts)[tile]), np.uint8).reshape(-1, len(bits))
+        above += alpha[tile] @ np.unpackbits(packed, axis=1, count=len(y))
+    lower = grams[:, found, found]  # Only the lower triangles are filled.
     return PrintedFit(
         shares * (2 * above - alpha.sum()),
         alpha,
         np.array([estimator.betas[found] for estimator in estimators]),
         [estimator.vectors[found].copy() for estimator in estimators],
-        grams[:, found, found] @ alpha @ alpha,
-        y - residuals,
-        objective,
+        2 * (lower @ alpha @ alpha) - lower.diagonal(axis1=1, axis2=2) @ alpha**2,
+        f,
+        C * (slack + square / 2),
         bool(is_converged),
     )
+
+
+@reordered
+def _most_violated_cut(
+    y: FloatArray, f: FloatArray, shares: FloatArray
+) -> tuple[FloatArray, BoolArray, float, float]:
+    """Return the cut (24), where it is positive, its product with y, and ξ' (25)."""
+    cut, is_above, gain, loss = np.empty(len(y)), np.empty(len(y), np.bool_), 0.0, 0.0
+    for i in range(len(y)):
+        is_above[i] = y[i] >= f[i]
+        cut[i] = shares[i] if y[i] >= f[i] else -shares[i]
+        gain += cut[i] * y[i]
+        loss += cut[i] * (y[i] - f[i])
+    return cut, is_above, gain, loss
 
 
 def export_printed(

@@ -110,11 +110,10 @@ def _polynomial_cost(
 
 @helper
 def _exp(x: float) -> float:
-    """Return exp(x) for x <= 0, to 7 digits, as exp(x / 64)⁶⁴. Unlike libm's, it vectorises."""
-    t, series = min(max(x, _LEAST_EXPONENT), 0.0) / 64, 1.0
-    for k in range(10, 0, -1):
-        series = 1 + series * t * (1 / k)
-    for _ in range(6):
+    """Return exp(x) for x <= 0, to 6 digits, as exp(x / 256)²⁵⁶. Unlike libm's, it vectorises."""
+    t = min(max(x, _LEAST_EXPONENT), 0.0) / 256
+    series = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720))))))
+    for _ in range(8):
         series *= series
     return series
 

@@ -1,11 +1,11 @@
 """Zhang and Wu's Tables II to VI and Figures 1 and 2, by their own protocol.
 
-Each method is tried at points of the paper's grid, with a new seed at each, and the true labels
-pick the best. To save time, a set keeps 1000 of its rows, and a method gets 112 points, drawn at
-random from its grid. The RBF kernel and its control get all their 420. A method stops early on a
-set once it has had 50 CPU seconds, or 100 with the RBF kernel. With two classes it gets at least 8.
+Each method is tried at the points of the paper's grid, in a random order and with a new seed at
+each, and the true labels pick the best. A set keeps 1000 of its rows. Every method gets at least
+112 points. The paper's own go on through their whole grid, unless that takes a CPU minute on a set.
 
-Each method's tries on a set are appended to OUT/results.jsonl, and a second run goes on from there.
+With --full-size it times the paper's methods on whole sets instead. Run that on an idle machine.
+Each try is appended to a file in OUT, and a second run goes on from there.
 """
 
 import argparse
@@ -21,9 +21,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import rivals
-from common import accuracy, load_classes
+from common import accuracy, load_classes, resample
 from joblib import Parallel, delayed
-from paper_report import TRIES, draw_history, print_tables, report_adult
+from paper_report import TRIES, draw_history, print_tables, print_times, report_adult
 from paper_sets import MANY_CLASS, TABLE_I, TWO_CLASS
 from scipy import sparse
 from sklearn.cluster import KMeans, SpectralClustering
@@ -34,12 +34,14 @@ from maxmargin import SVRM3C, SVRMKC, SVRMMC
 from maxmargin.base.threads import serial_libraries
 from maxmargin.cluster.zhang_wu.labellings import encode
 
-MOST_ROWS = 1000
+MOST_ROWS, MOST_SECONDS = 1000, 60
+COVTYPE_ROWS = 595_141  # in the paper's Table I
 BALANCES, WIDTHS, DEGREES = (0, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7), (0.25, 0.5, 1, 2, 4), (2, 3, 4)
 COSTS, LINEAR_COSTS = 2.0 ** np.arange(-2, 10), 2.0 ** np.arange(12, 28)
 ADULT_ROWS = [1605, 2265, 3185, 4781, 6414, 11220, 16100, 22696, 32561]
 TWO_RIVALS, TWO_OURS = ["IterSVR", "CPMMC", "LG-MMC", "CPMKC"], ["linear", "poly", "rbf", "MKC"]
 MANY_RIVALS, MANY_OURS = ["CPM3C"], ["linear", "rbf"]
+LARGE = ("mnist", "covtype", "shuttle", "optdigits", "pendigits", "newsgroups")  # timed once
 PLAIN = ["k-means", "NC", "control"]
 
 
@@ -59,13 +61,14 @@ def grid_of(method: str, distance: float) -> list[Point]:
     gammas = [0.5 / (width * distance) ** 2 for width in widths]
     grid = list(itertools.product(costs, BALANCES, gammas, degrees))
     order = np.random.default_rng(0).permutation(len(grid))
-    count = {"rbf": len(grid), "control": len(grid), "default": 1}.get(method, TRIES)
+    count = len(grid) if method in [*TWO_OURS, "control"] else 1 if method == "default" else TRIES
     return [Point(*grid[place], seed) for seed, place in enumerate(order[:count])]
 
 
-def fitted(model: object, X: np.ndarray) -> rivals.Result:
-    history = getattr(model.fit(X), "history_", None)
-    return model.labels_, history["n_labellings"][-1] if history else getattr(model, "n_iter_", 0)
+def fitted(model: object, X: np.ndarray) -> tuple:
+    if history := getattr(model.fit(X), "history_", None):
+        return model.labels_, history["n_labellings"][-1], model.n_iter_
+    return model.labels_, getattr(model, "n_iter_", 0), 0
 
 
 def control(X: np.ndarray, k: int, point: Point) -> rivals.Result:
@@ -75,11 +78,12 @@ def control(X: np.ndarray, k: int, point: Point) -> rivals.Result:
     return (f[:, 0] > 0).astype(int) if k == 2 else f.argmax(axis=1), 0
 
 
-def run_method(method: str, X: np.ndarray, k: int, point: Point) -> rivals.Result:
+def run_method(method: str, X: np.ndarray, k: int, point: Point, max_iter: int = 30) -> tuple:
+    """Return the labels, the count of outer iterations and, if it has any, that of level steps."""
     C, balance, gamma, degree, seed = point
     seeded = {"random_state": seed, "n_jobs": 1}
     ours = partial(SVRMMC, **seeded) if k == 2 else partial(SVRM3C, k, **seeded)
-    paper = {"variant": "paper", "C": C, "balance": balance, "degree": degree}
+    paper = {"variant": "paper", "C": C, "balance": balance, "degree": degree, "max_iter": max_iter}
     sharpness = 1.0 if sparse.issparse(X) else gamma * X.var(axis=0).sum()
     models = {
         "default": ours(),
@@ -99,48 +103,83 @@ def run_method(method: str, X: np.ndarray, k: int, point: Point) -> rivals.Resul
         "CPM3C": concave_convex,
         "CPMKC": partial(concave_convex, ("linear", "poly", "rbf")),
     }
-    return fitted(models[method], X) if method in models else others[method]()
+    return fitted(models[method], X) if method in models else (*others[method](), 0)
 
 
-def run_job(name: str, load: Callable, method: str, most_tries: int | None) -> list[dict]:
+class Job(NamedTuple):
+    name: str
+    load: Callable
+    method: str
+    most_rows: int | None = MOST_ROWS
+    most_tries: int | None = None
+
+
+def run_job(job: Job, folder: Path, max_iter: int) -> None:
     warnings.simplefilter("ignore")
-    X, y = load()
-    rows = np.random.default_rng(0).permutation(len(y))[: None if "adult" in name else MOST_ROWS]
+    log = folder / f"{job.name.strip('*')}, {job.method}.jsonl"
+    seconds = [record["seconds"] for record in read_log(log)]
+    X, y = job.load()
+    rows = np.random.default_rng(0).permutation(len(y))[: job.most_rows]
     X, (classes, y, sizes) = X[rows], np.unique(y[rows], return_inverse=True, return_counts=True)
-    records, most_seconds = [], 100 if method == "rbf" else 50
-    fewest = 8 if len(classes) == 2 else 1  # With more classes, a linear try can take minutes.
-    for point in grid_of(method, pairwise_distances(X[:MOST_ROWS]).mean())[:most_tries]:
+    grid = grid_of(job.method, pairwise_distances(X[:MOST_ROWS]).mean())[: job.most_tries]
+    run = partial(run_method, job.method, max_iter=max_iter)
+    run(X[:200], len(classes), grid[0], max_iter=1)  # It loads the compiled loops.
+    for point in grid[len(seconds) :]:
+        if len(seconds) >= TRIES and sum(seconds) > MOST_SECONDS:
+            break
         with serial_libraries():
             start = time.process_time()
-            labels, n_iter = run_method(method, X, len(classes), point)
-        seconds, balanced = time.process_time() - start, balanced_accuracy_score(y, labels)
-        records.append(
-            {
-                "set": name,
-                "method": method,
-                "try": point.seed,
-                "rows": len(y),
-                "majority": 100 * sizes.max() / len(y),
-                "accuracy": 100 * accuracy(y, labels),
-                "balanced_error": 100 * min(balanced, 1 - balanced),
-                "seconds": seconds,
-                "n_iter": int(n_iter),
-            }
-        )
-        if len(records) >= fewest and sum(r["seconds"] for r in records) > most_seconds:
-            break
-    return records
+            labels, n_iter, n_steps = run(X, len(classes), point)
+        seconds.append(time.process_time() - start)
+        balanced = balanced_accuracy_score(y, labels)
+        record = {
+            "set": job.name,
+            "method": job.method,
+            "try": point.seed,
+            "grid": len(grid),
+            "rows": len(y),
+            "majority": 100 * sizes.max() / len(y),
+            "accuracy": 100 * accuracy(y, labels),
+            "balanced_error": 100 * min(balanced, 1 - balanced),
+            "seconds": seconds[-1],
+            "n_iter": int(n_iter),
+            "is_capped": n_steps == max_iter,
+        }
+        with log.open("a") as stream:
+            stream.write(json.dumps(record) + "\n")
 
 
-def list_jobs() -> list[tuple]:
+def read_log(log: Path) -> list[dict]:
+    return list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
+
+
+def list_grid_jobs() -> list[Job]:
     jobs = []
     for name, load in TABLE_I.items():
         own = TWO_OURS + TWO_RIVALS if name in TWO_CLASS else MANY_OURS + MANY_RIVALS
         own = MANY_OURS if name == "newsgroups" else own  # The rivals need dense rows.
-        jobs += [(name, load, method, None) for method in [*own, *PLAIN, "default"]]
+        jobs += [Job(name, load, method) for method in [*own, *PLAIN, "default"]]
+    return jobs
+
+
+def whole_covtype() -> tuple[np.ndarray, np.ndarray]:
+    """Our copy has 8566 of the rows, so they are drawn again, with a little noise."""
+    X, y = TABLE_I["covtype 1-2*"]()
+    rows, origins = resample(X, COVTYPE_ROWS, noise=0.01)
+    return rows * (X != 0)[origins], y[origins]
+
+
+def list_full_jobs() -> list[Job]:
+    jobs = []
+    for name, load in TABLE_I.items():
+        load = whole_covtype if name.startswith("covtype") else load
+        tries = 1 if name.startswith(LARGE) else 5
+        own = TWO_OURS if name in TWO_CLASS else MANY_OURS
+        jobs += [Job(name, load, method, None, tries) for method in own]
     for n_rows in ADULT_ROWS:
         load = partial(load_classes, "adult", rows=slice(n_rows))
-        jobs += [(f"adult {n_rows}", load, m, 3) for m in ["k-means", *TWO_RIVALS, *TWO_OURS]]
+        methods = ["k-means", *TWO_RIVALS, *TWO_OURS]
+        jobs += [Job(f"adult {n_rows}", load, method, None, 3) for method in methods]
     return jobs
 
 
@@ -148,29 +187,29 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", help="only those whose names start so")
     parser.add_argument("--methods", nargs="+", help="only these")
+    parser.add_argument("--full-size", action="store_true", help="time whole sets")
+    parser.add_argument("--max-iter", type=int, default=30, help="steps of the level method")
     parser.add_argument("--out", type=Path, default=Path("build/paper"))
     options = parser.parse_args()
-    options.out.mkdir(parents=True, exist_ok=True)
-    log = options.out / "results.jsonl"
-    lines = log.read_text().splitlines() if log.exists() else []
-    done = {(record["set"], record["method"]) for record in map(json.loads, lines)}
-    jobs = [
-        delayed(run_job)(name, load, method, tries)
-        for name, load, method, tries in list_jobs()
-        if (name, method) not in done
-        and name.startswith(tuple(options.sets or [name]))
-        and method in (options.methods or [method])
-    ]
-    for records in Parallel(-1, return_as="generator_unordered")(jobs):
-        with log.open("a") as stream:
-            stream.write("".join(json.dumps(record) + "\n" for record in records))
-    runs = pd.read_json(log, lines=True)
-    print_tables(runs, TWO_CLASS, TWO_OURS, PLAIN + TWO_RIVALS + TWO_OURS, n_ranked=18)
-    print_tables(runs, MANY_CLASS, MANY_OURS, [*PLAIN, *MANY_RIVALS, "rbf"], n_ranked=None)
+    folder = options.out / f"{'full' if options.full_size else 'grid'}-{options.max_iter}"
+    folder.mkdir(parents=True, exist_ok=True)
+    Parallel(-1, batch_size=1)(
+        delayed(run_job)(job, folder, options.max_iter)
+        for job in (list_full_jobs() if options.full_size else list_grid_jobs())
+        if job.name.startswith(tuple(options.sets or [job.name]))
+        and job.method in (options.methods or [job.method])
+    )
+    runs = pd.DataFrame([record for log in folder.glob("*.jsonl") for record in read_log(log)])
+    if not options.full_size:
+        print_tables(runs, TWO_CLASS, TWO_OURS, PLAIN + TWO_RIVALS + TWO_OURS, n_ranked=18)
+        print_tables(runs, MANY_CLASS, MANY_OURS, PLAIN + MANY_RIVALS + MANY_OURS, n_ranked=None)
+        draw_history(options.out / "paper-history.png")
+        return
+    print_times(runs, TWO_CLASS, TWO_OURS)
+    print_times(runs, MANY_CLASS, MANY_OURS)
     if len(adult := runs[runs["set"].str.startswith("adult")]):
         means = adult.groupby(["method", "rows"], as_index=False).mean(numeric_only=True)
         report_adult(means, options.out / "paper-adult.png")
-    draw_history(options.out / "paper-history.png")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from common import header, row
 from matplotlib.figure import Figure
-from paper_sets import TABLE_I
+from paper_sets import TABLE_I, TIMES
 
 from maxmargin import SVRMMC
 
@@ -79,6 +79,30 @@ def _print_rivals(runs: pd.DataFrame, sets: dict, methods: list[str], n_ranked: 
     for name in names:
         pairs = zip(_cells(seconds.loc[name], 2), _cells(steps.loc[name], 0), strict=True)
         row(name, *(a and f"{a} ({b})" for a, b in pairs))
+
+
+def print_times(runs: pd.DataFrame, sets: dict, ours: list[str]) -> None:
+    """Tables III and V: the paper's seconds and labellings beside those of our mean try."""
+    names = [name for name in sets if name in set(runs["set"])]
+    if not names:
+        return
+    seconds, counts = (
+        runs.pivot_table(what, "set", "method").reindex(names, columns=ours)
+        for what in ("seconds", "n_iter")
+    )
+    header("CPU seconds (labellings): the paper's / ours", ["Set", "Rows", *ours])
+    for name in names:
+        own = zip(seconds.loc[name], counts.loc[name], strict=True)
+        cells = (f"{_time(*a)} / {_time(*b)}" for a, b in zip(TIMES[name], own, strict=True))
+        row(name, runs.loc[runs["set"] == name, "rows"].max(), *cells)
+    paper = pd.DataFrame([[each[0] for each in TIMES[name]] for name in names], names, ours, float)
+    row("median of ours over the paper's", "", *_cells((seconds / paper).median(), 2))
+
+
+def _time(seconds: float | None, count: float | None) -> str:
+    if seconds is None or np.isnan(seconds):
+        return "–"
+    return f"{seconds:.{2 if seconds < 10 else 0}f} ({count:.0f})"
 
 
 def draw_history(path: Path) -> None:

@@ -4,7 +4,8 @@ Each method is tried at the points of the paper's grid, in a random order and wi
 each, and the true labels pick the best. A set keeps 1000 of its rows. Every method gets at least
 112 points. The paper's own go on through their whole grid, unless that takes a CPU minute on a set.
 
-With --full-size it times the paper's methods on whole sets instead. Run that on an idle machine.
+--all-rows repeats the paper's methods on the whole of the two-class sets that have more rows.
+--times gives their seconds on every set at its full size. Run that on an idle machine.
 Each try is appended to a file in OUT, and a second run goes on from there.
 """
 
@@ -162,6 +163,11 @@ def list_grid_jobs() -> list[Job]:
     return jobs
 
 
+def list_all_rows_jobs() -> list[Job]:
+    names = [name for name, (load, *_) in TWO_CLASS.items() if len(load()[1]) > MOST_ROWS]
+    return [Job(name, TABLE_I[name], method, None) for method in TWO_OURS for name in names]
+
+
 def whole_covtype() -> tuple[np.ndarray, np.ndarray]:
     """Our copy has 8566 of the rows, so they are drawn again, with a little noise."""
     X, y = TABLE_I["covtype 1-2*"]()
@@ -169,7 +175,7 @@ def whole_covtype() -> tuple[np.ndarray, np.ndarray]:
     return rows * (X != 0)[origins], y[origins]
 
 
-def list_full_jobs() -> list[Job]:
+def list_timed_jobs() -> list[Job]:
     jobs = []
     for name, load in TABLE_I.items():
         load = whole_covtype if name.startswith("covtype") else load
@@ -187,29 +193,39 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", help="only those whose names start so")
     parser.add_argument("--methods", nargs="+", help="only these")
-    parser.add_argument("--full-size", action="store_true", help="time whole sets")
+    runs = {"grid": list_grid_jobs, "all-rows": list_all_rows_jobs, "times": list_timed_jobs}
+    for name in ("all-rows", "times"):
+        parser.add_argument(f"--{name}", dest="run", action="store_const", const=name)
+    parser.set_defaults(run="grid")
     parser.add_argument("--max-iter", type=int, default=30, help="steps of the level method")
     parser.add_argument("--out", type=Path, default=Path("build/paper"))
     options = parser.parse_args()
-    folder = options.out / f"{'full' if options.full_size else 'grid'}-{options.max_iter}"
+    folder = options.out / f"{options.run}-{options.max_iter}"
     folder.mkdir(parents=True, exist_ok=True)
     Parallel(-1, batch_size=1)(
         delayed(run_job)(job, folder, options.max_iter)
-        for job in (list_full_jobs() if options.full_size else list_grid_jobs())
+        for job in runs[options.run]()
         if job.name.startswith(tuple(options.sets or [job.name]))
         and job.method in (options.methods or [job.method])
     )
-    runs = pd.DataFrame([record for log in folder.glob("*.jsonl") for record in read_log(log)])
-    if not options.full_size:
+    records = [record for log in folder.glob("*.jsonl") for record in read_log(log)]
+    report(pd.DataFrame(records), options.run, options.out)
+
+
+def report(runs: pd.DataFrame, kind: str, out: Path) -> None:
+    if kind == "all-rows":
+        print_tables(runs, TWO_CLASS, TWO_OURS, [], n_ranked=None)
+        return
+    if kind == "grid":
         print_tables(runs, TWO_CLASS, TWO_OURS, PLAIN + TWO_RIVALS + TWO_OURS, n_ranked=18)
         print_tables(runs, MANY_CLASS, MANY_OURS, PLAIN + MANY_RIVALS + MANY_OURS, n_ranked=None)
-        draw_history(options.out / "paper-history.png")
+        draw_history(out / "paper-history.png")
         return
     print_times(runs, TWO_CLASS, TWO_OURS)
     print_times(runs, MANY_CLASS, MANY_OURS)
     if len(adult := runs[runs["set"].str.startswith("adult")]):
         means = adult.groupby(["method", "rows"], as_index=False).mean(numeric_only=True)
-        report_adult(means, options.out / "paper-adult.png")
+        report_adult(means, out / "paper-adult.png")
 
 
 if __name__ == "__main__":

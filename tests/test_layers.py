@@ -9,7 +9,7 @@ SOURCE = Path(maxmargin.__file__).parent
 # From the bottom up. The package's top loads any layer on demand, so it is for the command alone.
 LAYERS = [
     *["base", "rows", "kernels", "scoring optimize", "classify regress", "cluster"],
-    *["table speech", "io", "plot", "report", "top", "cli"],
+    *["table speech", "forecast", "io", "plot", "report", "top", "cli"],
 ]
 LEVELS = {package: level for level, names in enumerate(LAYERS) for package in names.split()}
 

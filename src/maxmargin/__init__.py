@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from maxmargin.cluster.multiple_kernel import MultipleKernelClustering
     from maxmargin.cluster.stability import cluster_stability
     from maxmargin.cluster.zhang_wu.estimators import SVRM3C, SVRMKC, SVRMMC
+    from maxmargin.forecast.estimator import Forecaster
     from maxmargin.io.models.archive import load, save
     from maxmargin.regress.lsvr import LocalSVR
     from maxmargin.regress.sksvr import SparseKernelSVR
@@ -26,6 +27,7 @@ __all__ = [
     "SVRMMC",
     "BiasedMPMClassifier",
     "Certificate",
+    "Forecaster",
     "LocalSVR",
     "MPMClassifier",
     "MaxMarginClustering",
@@ -45,6 +47,7 @@ _HOMES = {
     "BiasedMPMClassifier": "classify.minimax.biased_mpm",
     "Certificate": "classify.certificate",
     "certify": "classify.certificate",
+    "Forecaster": "forecast.estimator",
     "LocalSVR": "regress.lsvr",
     "MaxiMinMarginClassifier": "classify.m4.estimator",
     "MPMClassifier": "classify.minimax.mpm",

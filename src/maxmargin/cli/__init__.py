@@ -20,6 +20,7 @@ from maxmargin import __version__
 from maxmargin.cli.cluster import cluster
 from maxmargin.cli.evaluate import evaluate
 from maxmargin.cli.fit import fit
+from maxmargin.cli.forecast import forecast
 from maxmargin.cli.inspect import inspect
 from maxmargin.cli.options import Command
 from maxmargin.cli.predict import predict
@@ -36,7 +37,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (cluster, fit, predict, evaluate, inspect, rename, speech):
+for command in (cluster, fit, forecast, predict, evaluate, inspect, rename, speech):
     app.command(cls=Command, no_args_is_help=True)(command)
 
 

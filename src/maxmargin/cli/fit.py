@@ -60,7 +60,12 @@ def fit(
         str | None, option(about="lsvr: nearest, centered or causal.", metavar="KIND")
     ] = None,
     lags: Annotated[
-        int, option(about="Also predict from the target's last N values.", metavar="N", min=0)
+        int,
+        option(
+            about="Also predict from the target's last N rows. See the forecast command too.",
+            metavar="N",
+            min=0,
+        ),
     ] = 0,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,

@@ -36,17 +36,25 @@ def predict(
 ) -> None:
     """Apply a saved model, and write the rows back with a prediction column.
 
+    A model from forecast writes its forecasts from this history instead.
+
     Example: maxmargin predict outcome.model new-patients.csv -o predicted.csv
     """
     with running(locals()) as run:
         from sklearn.utils import get_tags
 
         from maxmargin.base.errors import warn
-        from maxmargin.cli.reading import load_model, read_for
+        from maxmargin.cli.forecast import predict_forecasts
+        from maxmargin.cli.reading import read_for, require_table_model
         from maxmargin.cli.rows import add_predictions
+        from maxmargin.forecast.estimator import Forecaster
+        from maxmargin.io.models.archive import load
 
         run.check_paths([model, table], [output])
-        fitted = load_model(model)
+        if isinstance(loaded := load(model), Forecaster):
+            predict_forecasts(run, loaded)
+            return
+        fitted = require_table_model(loaded, model)
         source, estimator = read_for(run, table, fitted), fitted.estimator_
         if scores and not (hasattr(estimator, "link_") or hasattr(estimator, "band_")):
             warn(_NO_SCORES[get_tags(estimator).estimator_type])

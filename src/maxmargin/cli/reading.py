@@ -134,11 +134,19 @@ def _read_options(given: dict[str, Any]) -> ReadOptions:
 
 
 def load_model(path: Path) -> TableModel:
-    """Load a model that takes tables."""
+    """Load a model that takes tables row by row."""
     from maxmargin.io.models.archive import load  # It imports every estimator.
 
-    model = load(path)
+    return require_table_model(load(path), path)
+
+
+def require_table_model(model: Any, path: Path) -> TableModel:
+    """Return a loaded model, or say which command its kind is for."""
     if not isinstance(model, TableModel):
+        if hasattr(model, "horizon"):
+            raise ValueError(
+                f"{path} holds a forecaster. Use it with predict, or see its backtest with inspect."
+            )
         if not hasattr(model, "n_features_in_"):
             raise ValueError(f"{path} holds a speech detector. Use it with speech --detector.")
         raise ValueError(

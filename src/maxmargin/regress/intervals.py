@@ -48,9 +48,15 @@ def fit_band(
     band = _shape_band(centre, fitted, coverage, np.random.default_rng(seed))
     predicted = held.map_rows(centre)
     errors, room = np.asarray(held.rows.y)[:, None] - predicted, held.map_rows(band) - predicted
-    stretches = np.sort((errors / room).max(axis=1))
-    rank = max(math.ceil(round((len(stretches) + 1) * coverage, 9)), 1)
-    return replace(band, reach=band.reach * stretches[rank - 1])
+    return replace(
+        band, reach=band.reach * conformal_quantile((errors / room).max(axis=1), coverage)
+    )
+
+
+def conformal_quantile(values: FloatArray, share: float) -> float:
+    """Return the value that a new one stays below with this probability, or else the largest."""
+    rank = max(math.ceil(round((len(values) + 1) * share, 9)), 1)
+    return float(np.sort(values)[min(rank, len(values)) - 1])
 
 
 def _shape_band(

@@ -1,6 +1,7 @@
 """What a model is, as plain data that is ready for JSON. Text and pages are made from that."""
 
 from dataclasses import asdict
+from inspect import signature
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,7 +27,7 @@ def describe_model(model: Any) -> Summary:
     """Say what a fitted model is, and what it does with each column."""
     estimator = getattr(model, "estimator_", model)
     parameters = (model.estimator if isinstance(model, TableModel) else model).get_params()
-    defaults = type(estimator)().get_params()
+    defaults = {name: each.default for name, each in signature(type(estimator)).parameters.items()}
     summary = {
         "estimator": type(estimator).__name__,
         "parameters": {k: plain(v) for k, v in parameters.items() if repr(v) != repr(defaults[k])},

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from maxmargin.report.cluster_text import tell_clusters, tell_evidence
+from maxmargin.report.forecast_text import tell_forecast
 from maxmargin.report.phrases import some
 from maxmargin.report.score_text import tell_certificate, tell_choice, tell_scores, tell_worst_case
 
@@ -23,7 +24,7 @@ _LEFT_OUT = {
 
 def tell(summary: dict[str, Any]) -> Iterator[str]:
     """Yield the lines for whichever parts a summary has."""
-    results = tell_clusters, tell_certificate, tell_scores, tell_worst_case
+    results = tell_clusters, tell_certificate, tell_scores, tell_worst_case, tell_forecast
     for part in (tell_method, *results):
         yield from part(summary)
     yield from (f"{r['file']}: {tell_recording(r)}" for r in summary.get("recordings", []))

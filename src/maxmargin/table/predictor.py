@@ -12,7 +12,8 @@ from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.surprises import ColumnWarnings
-from maxmargin.table.forecast import PredictorInput, extend_series
+from maxmargin.table.series.checks import check_dates
+from maxmargin.table.series.lags import PredictorInput, extend_series
 from maxmargin.table.targets import is_complete
 
 _PLACES = 6  # of a probability
@@ -40,6 +41,8 @@ class Predictor:
         X = self.encoder.transform(columns, warned)
         if not self.encoder.lags:
             return PredictorInput(X)
+        if warned is not None:
+            check_dates(columns, self.encoder)
         series = columns.numbers(columns.find(str(self.encoder.target)))
         return extend_series(X, series, self.encoder, self.estimator.predict)
 

@@ -21,6 +21,10 @@ class Remedy(Enum):
     )
     MANY_CLASSES = "To predict a quantity, use a regressor."
     MOVED_MODEL = "Name a folder with the original files: model.set_params(embed=folder)."
+    DATE_COLUMN = "Name the column with date=. If the dates are a frame's index, reset that."
+    BY = "Pass it as by=."
+    SUM_REPEATS = "Sum the rows of each date, or tell the series apart with by=."
+    FORECAST = "Forecaster goes by the dates, and takes several series."
     ENCODING = "Name its encoding."
     SHEET = "Name one."
     HEADER = "Say which."

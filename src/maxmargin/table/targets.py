@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
 from maxmargin.base.errors import InputError
 from maxmargin.table.columns import Columns, fold
-from maxmargin.table.encoding.dates import read_days
 from maxmargin.table.encoding.levels import find_levels, match_levels
 from maxmargin.table.numbers import SURELY_MISSING, matches
 from maxmargin.table.remedies import Remedy
@@ -134,13 +133,6 @@ def lag(series: FloatArray, count: int) -> FloatArray:
     return np.column_stack(
         [padded[count - step : len(padded) - step] for step in range(1, count + 1)]
     )
-
-
-def runs_backwards(columns: Columns, index: int) -> bool:
-    """Say whether a column of dates mostly falls."""
-    days = read_days(columns, index)[0]
-    steps = np.diff(days[~np.isnan(days)])
-    return bool(np.sum(steps < 0) > np.sum(steps > 0))
 
 
 def find_class(labels: NDArray[Any], wanted: Any) -> Any:

@@ -22,9 +22,10 @@ from maxmargin.table.encoding.taming import find_curve, tame_if_better
 from maxmargin.table.encoding.vectors import vector_width
 from maxmargin.table.sentences.locate import describe
 from maxmargin.table.sentences.record import SentenceModel
+from maxmargin.table.series.checks import check_dates
 from maxmargin.table.settings import Settings, check_weights, given_kinds, is_weighted
 from maxmargin.table.subject import Subject
-from maxmargin.table.targets import Encoded, Targets, runs_backwards
+from maxmargin.table.targets import Encoded, Targets
 
 
 def plan_table(
@@ -87,11 +88,7 @@ def _encode_supervised(
         tame = partial(tame_if_better, y, targets.has_y)
     scale = "standard" if policy.is_automatic else model.scale
     encoder, features = TableEncoder.fit(columns, policy, scale, tame, model.target, lags)
-    dates = [index for index, plan in enumerate(encoder.columns) if plan.kind in ("date", "age")]
-    if lags and dates and runs_backwards(columns, dates[0]):
-        raise ValueError(
-            f"Column {columns.names[dates[0]]!r} runs backwards. Put the oldest row first."
-        )
+    check_dates(columns, encoder)
     return encoder, features
 
 

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin import __version__
 from maxmargin.cluster.levels import Levels
+from maxmargin.forecast.estimator import Forecaster
 from maxmargin.io.atomic import replace_file
 from maxmargin.io.models import format1
 from maxmargin.io.models.parts import assemble, take_apart
@@ -114,6 +115,8 @@ def _try_out(model: Any) -> None:
     """Predict, so that parts which do not fit together fail here and not later."""
     if isinstance(model, SpeechDetector):
         model.predict([0.0] * 800, 8000)
+    elif isinstance(model, Forecaster):
+        model.forecasts_.to_arrow()
     elif isinstance(model, TableModel):
         _try_out(estimator := model.estimator_)
         if type(model.estimator) is not type(estimator):

@@ -11,6 +11,7 @@ from maxmargin.table.numbers import as_floats
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 YEAR = 365.2425  # days
+DAY = 86_400  # seconds
 
 _NAME = f"(?P<month>{'|'.join(MONTHS)})[a-z]*\\.?"
 _DAY, _YEAR = "(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?", "(?P<year>[0-9]{4}|[0-9]{2})"
@@ -41,7 +42,7 @@ def read_days(
         return as_floats(local.cast(pa.date32(), safe=False).cast(pa.int32())), None
     distinct, places = columns.distinct(index)
     text = pc.utf8_lower(distinct.text(0))
-    days = _count_serially(text)
+    days = np.floor(count_seconds(text) / DAY)
     for form in _CLEAR:
         is_open = np.isnan(days)
         days[is_open] = _parse(text.filter(pa.array(is_open)), form)
@@ -53,12 +54,12 @@ def read_days(
     return days[places], is_day_first
 
 
-def _count_serially(text: pa.Array) -> FloatArray:
+def count_seconds(text: pa.Array) -> FloatArray:
     """Read a spreadsheet's days from 1900, or a program's seconds or milliseconds from 1970."""
     is_serial = pc.match_substring_regex(text, "^([0-9]{5}|[0-9]{9,10}|[0-9]{12,13})([.][0-9]*)?$")
     numbers = as_floats(pc.if_else(is_serial, text, None))
     seconds = np.where(numbers < 1e11, numbers, numbers / 1000)
-    return np.asarray(np.floor(np.where(numbers < 1e5, numbers - _SHEET_EPOCH, seconds / 86_400)))
+    return np.asarray(np.where(numbers < 1e5, (numbers - _SHEET_EPOCH) * DAY, seconds))
 
 
 def _parse(text: pa.Array, form: str) -> FloatArray:

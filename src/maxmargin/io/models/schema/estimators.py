@@ -14,6 +14,8 @@ from maxmargin.cluster.levels import Levels
 from maxmargin.cluster.multiple_kernel import MultipleKernelClustering
 from maxmargin.cluster.typical.summary import Exemplars
 from maxmargin.cluster.zhang_wu.estimators import SVRM3C, SVRMKC, SVRMMC
+from maxmargin.forecast.estimator import Forecaster, Learnt
+from maxmargin.forecast.results import ForecastTable
 from maxmargin.io.models.fields import (
     COUNT,
     INTEGERS,
@@ -155,6 +157,15 @@ ESTIMATORS: dict[str, EstimatorSchema] = {
         "method sensitivity min_speech min_pause padding max_length random_state",
         {"scores_": VECTOR},
         {"frames": ("_classifier", instance(FrameClassifier)), "segments": ("_spans", MATRIX)},
+    ),
+    "Forecaster": EstimatorSchema(
+        Forecaster,
+        "target horizon date by known coverage n_jobs",
+        {"summary_": instance(dict)},
+        {
+            "model": ("learnt_", instance(Learnt)),
+            "forecasts": ("forecasts_", instance(ForecastTable)),
+        },
     ),
     "TableModel": EstimatorSchema(
         TableModel,

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, fields
 from typing import Any, Generic, TypeVar
 
 from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.classify.minimax.frontier import Frontier
 from maxmargin.cluster.levels import Levels
 from maxmargin.cluster.typical.summary import Exemplars
+from maxmargin.forecast.estimator import Learnt
+from maxmargin.forecast.features import VERSION as FORECAST_VERSION
+from maxmargin.forecast.results import ForecastTable
 from maxmargin.io.models.fields import (
     COUNT,
     FLAG,
@@ -46,6 +49,7 @@ from maxmargin.table.encoding.taming import Curve
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.sentences.network import POOLINGS
 from maxmargin.table.sentences.record import SentenceModel
+from maxmargin.table.series.calendar import Calendar
 
 T = TypeVar("T")
 
@@ -67,6 +71,12 @@ def _nearest_landmarks(
     landmarks: Matrix, n_neighbors: int, scale: FloatArray
 ) -> nodes.NearestLandmarks:
     return nodes.NearestLandmarks(GraphMap(LandmarkSearch(landmarks), n_neighbors, scale))
+
+
+def _forecast_model(*parts: Any) -> Learnt:
+    if parts[-1] > FORECAST_VERSION:
+        raise NewerReleaseError("forecast features of version", parts[-1])
+    return Learnt(*parts)
 
 
 def _frame_classifier(
@@ -302,6 +312,39 @@ RECORDS: dict[str, RecordSchema[Any]] = {
         Fingerprint,
         {"hashes": array("u", 1), "total": COUNT, "repeats": is_scale},
         lambda f: [f.hashes, f.total, f.repeats],
+    ),
+    # Forecasts
+    "calendar": RecordSchema(
+        Calendar,
+        {"seconds": COUNT, "months": COUNT, "is_month_end": FLAG, "slots": Omissible(INTEGERS)},
+        lambda c: [c.seconds, c.months, c.is_month_end, c.slots],
+    ),
+    "forecast_model": RecordSchema(
+        Learnt,
+        {
+            "date": TEXT,
+            "is_day_first": Omissible(FLAG),
+            "calendar": instance(Calendar),
+            "weights": MATRIX,
+            "reach": array("f", 3),
+            "encoder": Omissible(instance(TableEncoder)),
+            "effects": Omissible(VECTOR),
+            "feature_version": whole(1),
+        },
+        lambda m: [getattr(m, each.name) for each in fields(m)],
+        _forecast_model,
+    ),
+    "forecasts": RecordSchema(
+        ForecastTable,
+        {
+            "names": list_of(TEXT),
+            "keys": list_of(list_of(or_none(instance(str, int)))),
+            "seconds": MATRIX,
+            "form": TEXT,
+            "values": array("f", 3),
+            "library": TEXT,
+        },
+        lambda f: [f.names, f.keys, f.seconds, f.form, f.values, f.library],
     ),
     # Speech
     "frame_classifier": RecordSchema(

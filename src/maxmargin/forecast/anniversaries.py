@@ -1,0 +1,97 @@
+"""What the calendar says of a day: how the same day went in earlier years and months.
+
+Holidays, paydays and the yearly cycle come from each daily series' own past, and from no list.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.forecast.history import History
+from maxmargin.table.encoding.dates import DAY
+from maxmargin.table.series.calendar import add_months
+
+_YEARS, _MONTHS = 4, 6  # that are looked back over
+
+
+class Anniversaries:
+    """Reads the scaled values of a history whose step is a day."""
+
+    def __init__(self, history: History, values: FloatArray) -> None:
+        self._history, self._values = history, values
+        self._week = history.calendar.periods[0] if history.calendar.periods else 1
+
+    def describe(self, series: IntArray, origins: IntArray, steps: IntArray) -> list[FloatArray]:
+        """Return four features, each of the shape of `steps`."""
+        history, week = self._history, self._week
+        read = partial(_read, self._values, history.starts[series, None], origins[:, None])
+        cells, anchors = origins[:, None] + steps, history.last.seconds[series, None]
+        days = history.calendar.after(anchors, cells - history.ends[series, None]) // DAY * DAY
+        distinct, places = np.unique(days, return_inverse=True)
+        ticks = history.calendar.ticks(distinct, distinct)[0]
+
+        def surprise(earlier: FloatArray) -> FloatArray:
+            """Return an earlier day's value, less that of the same weekday around it."""
+            own, is_closed = history.calendar.ticks(earlier, earlier)
+            back = np.where(is_closed, len(self._values), ticks - own)[places.reshape(days.shape)]
+            around = _mean([read(cells - back + k * week) for k in (-2, -1, 1, 2)])
+            return np.asarray(read(cells - back) - around)
+
+        def yearly_move(year: int) -> FloatArray:
+            """Return how far the level went, from the origin's time of year to the target's."""
+            back = round(year * 365.25 / 7) * week
+            before = _mean([read(origins[:, None] - back - k) for k in range(3 * week)])
+            first = cells.min(axis=1, keepdims=True) - back - (3 * week) // 2
+            span = read(first + np.arange(np.ptp(steps, axis=1).max() + 3 * week))
+            return np.asarray(
+                _running_mean(span, 3 * week, steps - steps.min(axis=1)[:, None]) - before
+            )
+
+        years = range(1, min(_YEARS, history.lengths.max() // (50 * week)) + 1)
+        return [
+            _agreed([surprise(add_months(distinct, -12 * year)) for year in years], steps),
+            _agreed([surprise(_same_weekday(distinct, year)) for year in years], steps),
+            _agreed([surprise(add_months(distinct, -k)) for k in range(1, _MONTHS + 1)], steps),
+            _agreed([yearly_move(year) for year in years], steps),
+        ]
+
+
+def _read(values: FloatArray, starts: IntArray, origins: IntArray, cells: IntArray) -> FloatArray:
+    """Return NaN before the series, and after the origin."""
+    return np.where((cells >= starts) & (cells <= origins), values.take(cells, mode="clip"), np.nan)
+
+
+def _mean(parts: list[FloatArray]) -> FloatArray:
+    """Return the mean of those parts that are not NaN, or NaN."""
+    stacked = np.array(parts)
+    is_known = ~np.isnan(stacked)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.where(is_known, stacked, 0.0).sum(axis=0) / is_known.sum(axis=0))
+
+
+def _running_mean(values: FloatArray, length: int, firsts: IntArray) -> FloatArray:
+    """Return the means of the runs that begin at some columns, or NaN for one that is half gaps."""
+    sums = []
+    for part in (np.nan_to_num(values), ~np.isnan(values)):
+        running = np.pad(part.cumsum(axis=1), ((0, 0), (1, 0)))
+        sums.append(np.take_along_axis(running[:, length:] - running[:, :-length], firsts, axis=1))
+    return np.asarray(sums[0] / np.where(2 * sums[1] > length, sums[1], np.nan))
+
+
+def _agreed(parts: list[FloatArray], steps: IntArray) -> FloatArray:
+    """Return the mean, shrunk as far as the parts disagree. One part alone counts for a half."""
+    if not parts:
+        return np.zeros(steps.shape)
+    mean, count = _mean(parts), np.sum(~np.isnan(parts), axis=0)
+    doubt = _mean([(part - mean) ** 2 for part in parts]) / np.maximum(count - 1, 1)
+    kept = np.where(count > 1, mean**2 / (mean**2 + 4 * doubt + 1e-100), 0.5)
+    return np.asarray(np.nan_to_num(mean * kept))
+
+
+def _same_weekday(times: FloatArray, years: int) -> FloatArray:
+    """Return, say, the fourth Thursday of the same month, some years before."""
+    day = (times // DAY).astype("M8[D]")
+    nth = (day - day.astype("M8[M]")).astype(int) // 7
+    first = (day.astype("M8[M]") - 12 * years).astype("M8[D]").astype(int)
+    return np.asarray(DAY * (first + (day.astype(int) - first) % 7 + 7 * nth), float)

@@ -1,0 +1,125 @@
+"""Local SVRs that correct the plain rule: one for each run of steps ahead, for all the series.
+
+No forecast is fed back in, so none can run away.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, tiles
+from maxmargin.base.errors import MaxMarginWarning
+from maxmargin.base.threads import ordered_map
+from maxmargin.forecast.features import Outlook, Panel, count_features
+from maxmargin.regress.lsvr import LocalSVR
+
+_ORIGINS, _CELLS = 8000, 3_000_000  # to learn from, and of their windows in all
+_HORIZONS_BACK = 10  # The origins span at least so many horizons, so as not to learn one episode.
+_RIDGE = 10.0  # over the root of the count of stretches that do not overlap
+_HALF_TRUSTED = 20  # such stretches, at which half of the correction is applied
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """On the shared scale, (n_origins, n_steps)."""
+
+    middle: FloatArray
+    unit: FloatArray  # of its errors; 0 where the series is always 0
+
+
+def step_groups(horizon: int) -> IntArray:
+    """Return the last step of each run: 1, 2, 4, 8 and so on."""
+    return np.unique(np.minimum(2 ** np.arange(horizon.bit_length() + 1), horizon))
+
+
+def learn_weights(panel: Panel, ends: IntArray, horizon: int, n_threads: int) -> FloatArray:
+    """Learn from each series up to its cell in `ends`. Return (n_groups, n_features + 1)."""
+    lasts, rng = step_groups(horizon), np.random.default_rng(0)
+    weights = np.zeros((len(lasts), count_features(panel.history.calendar) + 1))
+    series, origins, reaches = _draw_origins(panel, ends, horizon, rng)
+    if len(origins) == 0:
+        return weights
+    steps = rng.integers(np.append(0, lasts[:-1]) + 1, lasts + 1, (len(origins), len(lasts)))
+    outlooks = [outlook for _, outlook in _look_ahead(panel, series, origins, steps, n_threads)]
+    rule, unit, features, is_closed = (
+        np.concatenate([getattr(outlook, part) for outlook in outlooks])
+        for part in ("rule", "unit", "features", "is_closed")
+    )
+    cells = origins[:, None] + steps
+    misses = (panel.values.take(cells, mode="clip") - rule) / unit
+    # A series that has not moved yet has no unit to speak of.
+    is_usable = (cells <= ends[series, None]) & ~np.isnan(misses) & ~is_closed & (unit > 1e-6)
+
+    def learn(group: int) -> FloatArray:
+        used = is_usable[:, group]
+        n_stretches = min(np.maximum(reaches - lasts[group], 0).sum() / lasts[group], used.sum())
+        return _fit(features[used, group], misses[used, group], n_stretches)
+
+    with warnings.catch_warnings():  # A correction of nothing is a fine result here.
+        warnings.simplefilter("ignore", MaxMarginWarning)
+        return np.array(list(ordered_map(learn, range(len(lasts)), n_threads)))
+
+
+def _draw_origins(
+    panel: Panel, ends: IntArray, horizon: int, rng: np.random.Generator
+) -> tuple[IntArray, IntArray, IntArray]:
+    """Return recent origins with their series, and how far back they reach in each series."""
+    history, wanted = panel.history, max(min(_ORIGINS, _CELLS // panel.width), 500)
+    spare = ends - history.starts - 2 * min(history.calendar.periods, default=2)
+    series = np.flatnonzero((spare > 0) & ~panel.scales.is_intermittent)
+    series = np.sort(rng.permutation(series)[:wanted])
+    each = min(-(-wanted // max(len(series), 1)), 2000)
+    reaches = np.minimum(spare[series], max(each, _HORIZONS_BACK * horizon))
+    back = (np.arange(each) + rng.random((len(series), each))) * reaches[:, None] / each
+    origins = np.unique(ends[series, None] - 1 - back.astype(int))
+    origins = origins[~np.isnan(panel.values[origins])]
+    return np.searchsorted(history.starts, origins, side="right") - 1, origins, reaches
+
+
+def _fit(X: FloatArray, y: FloatArray, n_stretches: float) -> FloatArray:
+    """Return the weights and the intercept, shrunk where there is little to learn from."""
+    if n_stretches < 3 or np.ptp(y) == 0:
+        return np.zeros(X.shape[1] + 1)
+    # A jump in a series that was nearly flat is thousands of units, and must not set the scales.
+    sizes = np.minimum(np.abs(X), 20).mean(axis=0) + 1e-3
+    shares = 1 / np.maximum(np.abs(X / sizes).max(axis=1) / 50, 1)
+    ridge = _RIDGE / np.sqrt(n_stretches) / np.minimum(np.abs(y), 20).mean()
+    # A tube gained nothing on the competition series, so the loss is the absolute error.
+    model = LocalSVR(tube_scale=0.0, alpha=ridge, neighborhood="causal", tol=0.01, n_jobs=1)
+    model.set_params(random_state=0).fit(X / sizes, y.clip(-50, 50), shares)
+    trust = n_stretches / (n_stretches + _HALF_TRUSTED)
+    return np.asarray(trust * np.append(model.coef_ / sizes, model.intercept_))
+
+
+def forecast(
+    panel: Panel,
+    weights: FloatArray,
+    series: IntArray,
+    origins: IntArray,
+    n_steps: int,
+    n_threads: int,
+) -> Forecasts:
+    """Forecast steps 1 to `n_steps` from each origin."""
+    steps = np.broadcast_to(np.arange(1, n_steps + 1), (len(origins), n_steps))
+    own = weights[np.minimum(np.ceil(np.log2(steps[0])).astype(int), len(weights) - 1)]
+    middle, unit = np.empty((2, *steps.shape))
+    is_learnt: BoolArray = ~panel.scales.is_intermittent[series, None]
+    for tile, outlook in _look_ahead(panel, series, origins, steps, n_threads):
+        correction = np.einsum("ijk,jk->ij", outlook.features, own[:, :-1]) + own[:, -1]
+        middle[tile] = outlook.rule + outlook.unit * correction * is_learnt[tile]
+        unit[tile] = np.where(outlook.is_closed, 0.0, outlook.unit)
+    if panel.effects is not None:
+        middle += panel.effects.take(origins[:, None] + steps, mode="clip")
+    return Forecasts(np.where(unit > 0, middle, -np.inf), unit)
+
+
+def _look_ahead(
+    panel: Panel, series: IntArray, origins: IntArray, steps: IntArray, n_threads: int
+) -> Iterator[tuple[slice, Outlook]]:
+    return ordered_map(
+        lambda tile: (tile, panel.look_ahead(series[tile], origins[tile], steps[tile])),
+        tiles(len(origins), panel.width + 8 * steps.shape[1], 2**17),
+        n_threads,
+    )

@@ -1,0 +1,1 @@
+"""Tables that run in time: their dates, the step between those, and a target's earlier values."""

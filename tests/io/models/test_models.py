@@ -54,6 +54,16 @@ RAW = pd.DataFrame(
 ).assign(day=lambda frame: [day.strftime("%d/%m/%Y") for day in frame["day"]])
 DISTANCES = np.linalg.norm(X[:, None] - X, axis=2)
 RARE = np.sin(np.arange(2600).reshape(-1, 2) ** 2) + 20 * (np.arange(1300) < 12)[:, None]
+DAYS = np.arange(1618) // 2
+SALES = pd.DataFrame(
+    {
+        "shop": ["a", "b"] * 809,
+        "day": (np.datetime64("2022-01-03") + DAYS).astype(str),
+        "offer": DAYS % 11 == 0,
+        "y": 9 + DAYS % 7 + 4 * (DAYS % 11 == 0) + np.sin(np.arange(1618.0) ** 2),
+    }
+).assign(y=lambda frame: frame["y"].mask(np.arange(1618) % 6 % 4 == 1, 0).mask(DAYS >= 800))
+MONTHS = pd.DataFrame({"month": pd.date_range("2010", periods=120, freq="ME"), "y": WAVES})
 FEW = {"n_landmarks": 6, "random_state": 0}
 CASES = {
     "auto": (mm.MaxMarginClustering("auto", random_state=0), X, None),
@@ -112,6 +122,8 @@ CASES = {
         None,
     ),
     "table_lags": (mm.TableModel(mm.LocalSVR(tube_scale=0.5), target="y", lags=2), FRAME, None),
+    "forecaster": (mm.Forecaster("y", 9, by="shop", known="offer"), SALES, None),
+    "forecaster_monthly": (mm.Forecaster("y", 5), MONTHS, None),
 }
 
 
@@ -124,6 +136,8 @@ def fitted(name):
 
 def outputs(model, rows):
     inner = getattr(model, "estimator_", model)
+    if isinstance(model, mm.Forecaster):
+        return np.hstack([found.iloc[:, -3:] for found in (model.predict(), model.predict(rows))])
     if getattr(inner, "outliers", None):
         return np.c_[model.predict(rows), model.score_samples(rows), model.predict_proba(rows)]
     if getattr(inner, "min_clusters", 1) > 1:

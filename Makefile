@@ -35,6 +35,7 @@ bench: $(VENV)/.extra-bench
 	$(BIN)/python benchmarks/speech.py accuracy cost
 	$(BIN)/python benchmarks/large.py
 	$(BIN)/python benchmarks/intervals.py
+	$(BIN)/python benchmarks/forecasts.py
 	$(BIN)/python benchmarks/cluster_quality.py
 	$(BIN)/python benchmarks/cluster_unknown.py
 	$(BIN)/python benchmarks/raw_tables.py

@@ -21,6 +21,7 @@ nav:
       - minimax.md
       - local-margins.md
       - uncertainty.md
+      - forecasting.md
       - speech.md
       - command.md
       - large-data.md

@@ -25,7 +25,7 @@ SCRIPTS = ["comparison", "hierarchy", "intervals", "lsvr-tube", "m4-toys"]
 BENCHMARKS = {
     "minimax-bounds": ["minimax.py"],
     "speech-roc": ["speech.py", "paper"],
-    "paper-adult": ["paper.py", "--sets", "adult", "--out", "build"],
+    "paper-adult": ["paper.py", "--times", "--sets", "adult", "--out", "build"],
     "paper-history": ["paper.py", "--sets", "heart", "--methods", "default", "--out", "build"],
 }
 

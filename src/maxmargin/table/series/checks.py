@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maxmargin.base.errors import warn
+from maxmargin.base.errors import InputError, warn
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.remedies import Remedy
@@ -25,7 +25,8 @@ def check_dates(columns: Columns, encoder: TableEncoder) -> None:
     line = Timeline.of(times, np.zeros(len(columns), np.int32), every)
     steps = np.diff(times.seconds[~np.isnan(times.seconds)])
     if np.sum(steps < 0) > np.sum(steps > 0):
-        raise ValueError(f"Column {name!r} runs backwards. Put the oldest row first.")
+        problem = f"Column {name!r} runs backwards. Put the oldest row first."
+        raise InputError(problem, Remedy.FORECAST)
     repeats, n_changes = line.find_repeats(line.seconds)
     if len(repeats):
         taken = {index, columns.find(str(encoder.target))}

@@ -27,7 +27,9 @@ def sales(tmp_path, monkeypatch):
     days, rng = pd.date_range("2024-01-01", periods=140), np.random.default_rng(0)
     shops = {"007": 20, "=1+1": 200, "<b>$x$": 2000}
     frame = pd.concat(
-        pd.DataFrame({"day": days, "shop": name, "units": rng.poisson(size * (1 + days.dayofweek))})
+        pd.DataFrame(
+            {"day": days, "shop": name, "units": rng.poisson(size * (1 + days.day_of_week))}
+        )
         for name, size in shops.items()
     ).sort_values("day", kind="stable")
     frame.to_csv("sales.csv", index=False)
@@ -58,7 +60,11 @@ def test_forecasts_are_written_with_names_that_stay_text(sales):
 def test_other_formats_hold_the_same_rows(sales, name):
     expected = rows_of(run("forecast", "sales.csv", *ASKED, "--by", "shop", "--raw"))
     assert run("forecast", "sales.csv", *ASKED, "--by", "shop", "-o", name).exit_code == 0
-    rows = pd.read_excel(name, dtype={"shop": str}) if "xlsx" in name else pd.read_parquet(name)
+    rows = (
+        pd.read_excel(name, engine="calamine", dtype={"shop": str})
+        if "xlsx" in name
+        else pd.read_parquet(name)
+    )
     assert rows["shop"].tolist() == expected["shop"].tolist()
     assert rows["day"].astype(str).tolist() == expected["day"].tolist()
     np.testing.assert_allclose(rows["forecast"], expected["forecast"])

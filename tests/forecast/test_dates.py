@@ -66,7 +66,7 @@ def test_holidays_are_gaps_among_working_days():
 
 def test_opening_hours_are_kept():
     hours = pd.date_range("2024-01-01", periods=24 * 40, freq="h")
-    hours = hours[(hours.hour >= 9) & (hours.hour < 17) & (hours.dayofweek < 6)]
+    hours = hours[(hours.hour >= 9) & (hours.hour < 17) & (hours.day_of_week < 6)]
     model = fit(hours[:-30], 30)
     assert future(model) == list(hours[-30:])
     assert model.summary_["history"]["seasons"] == [8, 48]
@@ -135,7 +135,9 @@ def test_a_table_comes_back_in_its_own_kind(convert):
     table = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=60), "y": np.arange(60.0)})
     found = Forecaster("y", 3).fit(given := convert(table)).predict()
     assert type(found) is type(given)
-    np.testing.assert_array_equal(found["forecast"], Forecaster("y", 3).fit(table).predict().forecast)
+    np.testing.assert_array_equal(
+        found["forecast"], Forecaster("y", 3).fit(table).predict().forecast
+    )
 
 
 DAYS = pd.date_range("2024-01-01", periods=40)
@@ -150,7 +152,7 @@ DAYS = pd.date_range("2024-01-01", periods=40)
         ([*DAYS, None], {}, "Row 41 has a value, but no date"),
         ([*DAYS, DAYS[3]], {}, "repeats 1 date.*2024-01-04 in rows 4 and 41"),
         (DAYS[0] + pd.to_timedelta(np.arange(40) ** 3, "s"), {}, "not evenly spaced"),
-        (DAYS[:1], {}, "one date"),
+        (DAYS[:1], {}, "No series has two dates"),
     ],
 )
 def test_bad_dates_are_named(dates, others, message):

@@ -19,7 +19,7 @@ def shops(n_shops=3, n_days=300, seed=0):
     rng, days = np.random.default_rng(seed), pd.date_range("2024-01-01", periods=n_days)
     frames = []
     for shop in range(n_shops):
-        mean = 20 * 10 ** (shop % 3) * np.roll(WEEK, shop)[days.dayofweek]
+        mean = 20 * 10 ** (shop % 3) * np.roll(WEEK, shop)[days.day_of_week]
         sales = mean * np.exp(rng.normal(0, 0.1, n_days))
         frames.append(pd.DataFrame({"shop": f"s{shop}", "day": days, "y": sales, "mean": mean}))
     return pd.concat(frames, ignore_index=True)
@@ -126,6 +126,12 @@ def test_a_yearly_holiday_is_learnt():
     assert found.set_index("day")["forecast"]["2024-12-25"] < 60
 
 
+def test_recent_holidays_do_not_lower_their_weekday():
+    sales = np.random.default_rng(0).normal(100, 2, 140)
+    sales[[-7, -35]] = 30
+    np.testing.assert_allclose(lone(sales, 14).predict()["forecast"], 100, rtol=0.06)
+
+
 @pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
 @settings(max_examples=40)
 @given(
@@ -170,7 +176,7 @@ def test_a_newer_history_needs_no_new_fit():
     assert found["day"].tolist() == truth["day"].tolist()
     assert np.abs(found["forecast"] / (3 * truth["mean"]) - 1).mean() < 0.05
     with pytest.raises(ValueError, match="1 week apart, and the model's step is 1 day"):
-        model.predict(newer[newer["day"].dt.dayofweek == 0])
+        model.predict(newer[newer["day"].dt.day_of_week == 0])
 
 
 def test_a_series_that_only_repeats_itself_is_named():

@@ -9,10 +9,12 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.forecast.history import History
+from maxmargin.forecast.windows import known_median
 from maxmargin.table.encoding.dates import DAY
 from maxmargin.table.series.calendar import add_months
 
 _YEARS, _MONTHS = 4, 6  # that are looked back over
+_HOLIDAY = 3.0  # typical changes
 
 
 class Anniversaries:
@@ -22,8 +24,14 @@ class Anniversaries:
         self._history, self._values = history, values
         self._week = history.calendar.periods[0] if history.calendar.periods else 1
 
-    def describe(self, series: IntArray, origins: IntArray, steps: IntArray) -> list[FloatArray]:
-        """Return four features, each of the shape of `steps`."""
+    def describe(
+        self, series: IntArray, origins: IntArray, steps: IntArray, unit: FloatArray
+    ) -> tuple[FloatArray, list[FloatArray]]:
+        """Return the effect of any holiday, and four features. All have the shape of `steps`.
+
+        A holiday is a day that was far from the usual in several years. It is too rare for the
+        model to learn its weight, so it goes into the plain rule and not into the features.
+        """
         history, week = self._history, self._week
         read = partial(_read, self._values, history.starts[series, None], origins[:, None])
         cells, anchors = origins[:, None] + steps, history.last.seconds[series, None]
@@ -35,7 +43,8 @@ class Anniversaries:
             """Return an earlier day's value, less that of the same weekday around it."""
             own, is_closed = history.calendar.ticks(earlier, earlier)
             back = np.where(is_closed, len(self._values), ticks - own)[places.reshape(days.shape)]
-            around = _mean([read(cells - back + k * week) for k in (-2, -1, 1, 2)])
+            near = [read(cells - back + k * week) for k in (-3, -2, -1, 1, 2, 3)]
+            around = known_median(np.stack(near, axis=1))[:, 0]
             return np.asarray(read(cells - back) - around)
 
         def yearly_move(year: int) -> FloatArray:
@@ -49,9 +58,15 @@ class Anniversaries:
             )
 
         years = range(1, min(_YEARS, history.lengths.max() // (50 * week)) + 1)
-        return [
-            _agreed([surprise(add_months(distinct, -12 * year)) for year in years], steps),
-            _agreed([surprise(_same_weekday(distinct, year)) for year in years], steps),
+        yearly = (
+            [surprise(add_months(distinct, -12 * year)) for year in years],
+            [surprise(_same_weekday(distinct, year)) for year in years],
+        )
+        by_date, by_weekday = (_agreed(parts, steps, alone=0.0) for parts in yearly)
+        holiday = np.where(np.abs(by_date) >= np.abs(by_weekday), by_date, by_weekday)
+        holiday *= np.abs(holiday) > _HOLIDAY * unit
+        return holiday, [
+            *(_agreed(parts, steps) * (holiday == 0) for parts in yearly),
             _agreed([surprise(add_months(distinct, -k)) for k in range(1, _MONTHS + 1)], steps),
             _agreed([yearly_move(year) for year in years], steps),
         ]
@@ -79,13 +94,13 @@ def _running_mean(values: FloatArray, length: int, firsts: IntArray) -> FloatArr
     return np.asarray(sums[0] / np.where(2 * sums[1] > length, sums[1], np.nan))
 
 
-def _agreed(parts: list[FloatArray], steps: IntArray) -> FloatArray:
-    """Return the mean, shrunk as far as the parts disagree. One part alone counts for a half."""
+def _agreed(parts: list[FloatArray], steps: IntArray, alone: float = 0.5) -> FloatArray:
+    """Return the mean, shrunk as far as the parts disagree. A single part is shrunk by `alone`."""
     if not parts:
         return np.zeros(steps.shape)
     mean, count = _mean(parts), np.sum(~np.isnan(parts), axis=0)
     doubt = _mean([(part - mean) ** 2 for part in parts]) / np.maximum(count - 1, 1)
-    kept = np.where(count > 1, mean**2 / (mean**2 + 4 * doubt + 1e-100), 0.5)
+    kept = np.where(count > 1, mean**2 / (mean**2 + 4 * doubt + 1e-100), alone)
     return np.asarray(np.nan_to_num(mean * kept))
 
 

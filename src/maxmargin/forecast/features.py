@@ -73,7 +73,8 @@ class Panel:
         windows = take_windows(self.values, history.starts[series], origins, self.width)
         rule, unit, features = _describe(windows, periods, steps)
         if history.calendar.seconds == DAY:
-            features += self._anniversaries.describe(series, origins, steps)
+            holiday, yearly = self._anniversaries.describe(series, origins, steps, unit)
+            rule, features = rule + holiday, features + yearly
         stacked = np.stack(np.broadcast_arrays(*features), axis=2) / unit[:, :, None]
         raw = take_windows(history.values, history.starts[series], origins, self.width)
         if (some := self.scales.is_intermittent[series]).any():
@@ -140,7 +141,7 @@ def _mean_demand(
     weights = is_known * (1 - rates[:, None]) ** ages
     mean = (np.nansum(weights * windows, axis=1) / weights.sum(axis=1))[:, None] + 0 * steps
     for period in periods[:1]:
-        season = find_season(windows, period)
+        season = find_season(windows, period, is_robust=False)
         # Chance alone often gives a strength of a half, so only the rest counts.
         mean += at(season.others[0], steps) * np.maximum(2 * season.strength - 1, 0)[:, None]
     return np.asarray(mean)

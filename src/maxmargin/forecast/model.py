@@ -102,8 +102,9 @@ def forecast(
     n_threads: int,
 ) -> Forecasts:
     """Forecast steps 1 to `n_steps` from each origin."""
-    steps = np.broadcast_to(np.arange(1, n_steps + 1), (len(origins), n_steps))
-    own = weights[np.minimum(np.ceil(np.log2(steps[0])).astype(int), len(weights) - 1)]
+    steps = np.arange(1, n_steps + 1)
+    own = weights[np.minimum(np.ceil(np.log2(steps)).astype(int), len(weights) - 1)]
+    steps = np.broadcast_to(steps, (len(origins), n_steps))
     middle, unit = np.empty((2, *steps.shape))
     is_learnt: BoolArray = ~panel.scales.is_intermittent[series, None]
     for tile, outlook in _look_ahead(panel, series, origins, steps, n_threads):

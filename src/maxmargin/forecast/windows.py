@@ -14,6 +14,7 @@ from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 _RATES = np.array([0.999, 0.7, 0.45, 0.25, 0.12, 0.04])  # of the exponential means of the level
 _SMOOTHED = 120  # values, from which those are taken
 _CYCLE_RATES = (0.25, 0.0, 0.45, 0.99)  # of the means of a season's cycles
+_CLIPPED_AT = 4.0  # mean absolute deviations
 _CLOSED_FROM = 8  # cycles in which a place was always 0
 
 
@@ -62,6 +63,13 @@ def decayed_mean(values: FloatArray, rate: float) -> FloatArray:
     return np.asarray(totals / np.maximum(np.einsum("ij...,j->i...", is_known, weights), 1e-300))
 
 
+def known_median(values: FloatArray) -> FloatArray:
+    """Do as `np.nanmedian(values, axis=1, keepdims=True)`, but faster and with no warning."""
+    count = np.sum(~np.isnan(values), axis=1, keepdims=True)
+    middle = np.concatenate([np.maximum(count - 1, 0) // 2, count // 2], axis=1)
+    return np.asarray(np.take_along_axis(np.sort(values, axis=1), middle, 1).mean(1, keepdims=True))
+
+
 def carry_forward(values: FloatArray, period: int) -> FloatArray:
     """Fill each gap with the last value that is a whole number of periods before it."""
     cycles = _cycles(values, period)
@@ -97,9 +105,16 @@ def _cycles(values: FloatArray, period: int) -> FloatArray:
     return values.reshape(len(values), -1, period)
 
 
-def find_season(values: FloatArray, period: int) -> Season:
-    """Decompose classically: average each place's deviations from a centred moving average."""
+def find_season(values: FloatArray, period: int, is_robust: bool = True) -> Season:
+    """Decompose classically: average each place's deviations from a centred moving average.
+
+    A robust mean first clips values far from their place's median, such as a holiday's.
+    """
     cycles = _cycles(values - _trend(carry_forward(values, period), period), period)
+    if is_robust:
+        middle = known_median(cycles)
+        reach = _CLIPPED_AT * np.nanmean(np.abs(cycles - middle), axis=(1, 2), keepdims=True)
+        cycles = cycles.clip(middle - reach, middle + reach)
     means = [decayed_mean(cycles, rate) for rate in _CYCLE_RATES]
     squares = np.nansum((cycles - means[1][:, None]) ** 2, axis=(1, 2))
     means = [mean - mean.mean(axis=1, keepdims=True) for mean in means]

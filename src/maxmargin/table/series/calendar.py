@@ -16,7 +16,7 @@ _WEEK = 7 * DAY
 _LONGEST_SEASON = 2016  # steps: a week of five minutes each
 _CLOCK_STEPS = [1, 5, 10, 15, 30, *(60 * m for m in (1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 360))]
 _ON_GRID = 0.95  # of the dates must lie near a tick
-_LEAST_FILL = 0.1  # of the days must be there, where the usual distance is no step
+_LEAST_FILL = 0.1  # of the ticks must have a date. Times of events fit a step of one second too.
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,8 @@ def _candidates(times: FloatArray, gaps: FloatArray) -> list[Calendar]:
     if np.median(gaps) < 0.9 * DAY:
         usual = max(_mode(gaps), 1)
         rounded = [step for step in _CLOCK_STEPS if abs(step - usual) < 0.1 * step]
-        return [Calendar(step) for step in [*rounded, usual]]
+        steps = [*rounded, usual, int(np.gcd.reduce(np.rint(gaps).astype(int)))]
+        return [Calendar(step) for step in steps if step >= _LEAST_FILL * np.median(gaps)]
     days = np.maximum(np.rint(gaps / DAY), 1)
     fixed = [Calendar(_mode(days) * DAY)]
     if _mode(days) < 26:
@@ -137,7 +138,10 @@ def _candidates(times: FloatArray, gaps: FloatArray) -> list[Calendar]:
     left = ((dates.astype("M8[M]") + 1) - dates).astype(int)
     # The last working day may be up to four days before the end.
     is_month_end = bool((left == 1).all() or ((left <= 5).all() and np.ptp(day) > 0))
-    monthly = [Calendar(0, _mode(np.rint(days / 30.44)), is_month_end)]
+    months = np.rint(days / 30.44).astype(int)
+    monthly = [
+        Calendar(0, step, is_month_end) for step in (_mode(months), int(np.gcd.reduce(months)))
+    ]
     is_fixed = np.ptp(day) > 0 and (left > 1).any() and not (days % _mode(days)).any()
     return fixed if is_fixed else monthly
 

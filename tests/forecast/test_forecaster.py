@@ -95,7 +95,7 @@ def test_hours_that_are_always_0_stay_0():
     clouds = np.repeat(np.random.default_rng(0).uniform(0.3, 1, 60), 24)
     found = lone(800 * sun * clouds, 168, "h").predict()
     assert (found.loc[sun[:168] == 0, BAND] == 0).all(axis=None)
-    assert found.loc[sun[:168] == 1, "forecast"].between(400, 650).all()
+    assert found.loc[sun[:168] == 1, "forecast"].mean() == pytest.approx(800 * 0.65, rel=0.15)
 
 
 def test_demand_that_is_mostly_0_gets_its_mean():

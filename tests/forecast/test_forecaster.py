@@ -126,6 +126,13 @@ def test_a_yearly_holiday_is_learnt():
     assert found.set_index("day")["forecast"]["2024-12-25"] < 60
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_last_year_gets_no_wild_weight_when_it_first_comes_into_view(seed):
+    table = shops(n_days=731, seed=seed).drop(columns="mean")
+    backtest = Forecaster("y", 14, by="shop").fit(table).summary_["backtest"]
+    assert backtest["error"] < 0.8 * backtest["naive_error"]
+
+
 def test_recent_holidays_do_not_lower_their_weekday():
     sales = np.random.default_rng(0).normal(100, 2, 140)
     sales[[-7, -35]] = 30

@@ -18,6 +18,9 @@ from maxmargin.regress.lsvr import LocalSVR
 _ORIGINS, _CELLS = 8000, 3_000_000  # to learn from, and of their windows in all
 _HORIZONS_BACK = 10  # The origins span at least so many horizons, so as not to learn one episode.
 _RIDGE = 10.0  # over the root of the count of stretches that do not overlap
+# In units. A feature that has been nearly always 0, as last year's are at first, would otherwise
+# escape the ridge, and get a weight that is ruinous once it moves.
+_LEAST_SIZE = 0.1
 _HALF_TRUSTED = 20  # such stretches, at which half of the correction is applied
 
 
@@ -83,7 +86,7 @@ def _fit(X: FloatArray, y: FloatArray, n_stretches: float) -> FloatArray:
     if n_stretches < 3 or np.ptp(y) == 0:
         return np.zeros(X.shape[1] + 1)
     # A jump in a series that was nearly flat is thousands of units, and must not set the scales.
-    sizes = np.minimum(np.abs(X), 20).mean(axis=0) + 1e-3
+    sizes = np.maximum(np.minimum(np.abs(X), 20).mean(axis=0), _LEAST_SIZE)
     shares = 1 / np.maximum(np.abs(X / sizes).max(axis=1) / 50, 1)
     ridge = _RIDGE / np.sqrt(n_stretches) / np.minimum(np.abs(y), 20).mean()
     # A tube gained nothing on the competition series, so the loss is the absolute error.

@@ -133,6 +133,12 @@ def test_last_year_gets_no_wild_weight_when_it_first_comes_into_view(seed):
     assert backtest["error"] < 0.8 * backtest["naive_error"]
 
 
+def test_names_that_differ_only_in_case_are_two_series_and_a_warning():
+    table = shops().drop(columns="mean").replace({"s1": "S0"})
+    with pytest.warns(MaxMarginWarning, match="both 's0' and 'S0'"):
+        assert Forecaster("y", 2, by="shop").fit(table).predict()["shop"].nunique() == 3
+
+
 def test_recent_holidays_do_not_lower_their_weekday():
     sales = np.random.default_rng(0).normal(100, 2, 140)
     sales[[-7, -35]] = 30

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 from maxmargin.base.errors import InputError, warn
-from maxmargin.table.columns import Columns, as_text
+from maxmargin.table.columns import Columns, as_text, fold
 from maxmargin.table.remedies import Remedy
 from maxmargin.table.series.calendar import Calendar, spell
 from maxmargin.table.series.repeats import number_keys
@@ -123,6 +123,8 @@ def _number_series(
     if n_unused := np.count_nonzero(~is_used & ~np.isnan(times.seconds[one_row])):
         name = ", ".join(str(key[int(is_used.argmin())].as_py()) for key in keys.values())
         warn(f"{n_unused:,} series, such as {name[:60]!r}, have no value, and get no forecast.")
+    for index in roles.by:
+        _warn_of_spellings(columns.names[index], keys[str(index)])
     # Shorter text comes first, so that 2 is before 10.
     order = [part for key in keys.values() for part in (pc.utf8_length(as_text(key)), key)]
     table = pa.table(order, list(map(str, range(len(order)))))
@@ -130,6 +132,18 @@ def _number_series(
     numbers = np.zeros(len(one_row), np.int32)
     numbers[ranked] = is_used[ranked].cumsum() - 1
     return numbers[codes], is_used[codes]
+
+
+def _warn_of_spellings(name: str, keys: pa.Array) -> None:
+    """Codes may differ by their case alone, so such names are not joined."""
+    seen: dict[str, str] = {}
+    for key in as_text(keys).unique().drop_null().to_pylist():
+        if (first := seen.setdefault(fold(key), key)) != key:
+            warn(
+                f"Column {name!r} has both {first[:40]!r} and {key[:40]!r}, which count as two "
+                "series. If they are one, spell them alike."
+            )
+            return
 
 
 def _key(cells: pa.ChunkedArray) -> pa.Array:

@@ -40,7 +40,7 @@ def parse_limits(given: dict[str, Any]) -> dict[str, Any]:
     named = {name for name, limit in limits.items() if limit is not None}
     if {f"min_{what}", f"max_{what}"} & {*named, *parse_settings(given["settings"])}:
         raise ValueError(f"--balance sets --min-{what} and --max-{what}. Give one or the other.")
-    if not given["k"].isdecimal():
+    if not (given["k"].isdecimal() or given["previous"]):
         raise ValueError(
             f"--balance needs a number of clusters to share among, not -k {given['k']}."
         )

@@ -34,7 +34,7 @@ def build_model(
     }
     parameters = {name: value for name, value in parameters.items() if value not in (None, [])}
     for name in parameters.keys() - known.keys():
-        raise ValueError(f"{_option_of(name)} does not apply to --method {given['method']}.")
+        raise ValueError(f"{option_of(name)} does not apply to --method {given['method']}.")
     for name, value in parse_settings(given["settings"]).items():
         if name not in known:
             raise ValueError(
@@ -42,7 +42,7 @@ def build_model(
             )
         is_derived = given.get(name, True) is None
         if parameters.get(name, value) != value and not is_derived:
-            raise ValueError(f"{_option_of(name)} and --set {name} differ. Give only one of them.")
+            raise ValueError(f"{option_of(name)} and --set {name} differ. Give only one of them.")
         parameters[name] = value
     columns: dict[str, Any] = {
         name: given[name] or () for name in ("ignore", "categorical", "numeric", "text")
@@ -53,7 +53,8 @@ def build_model(
     return TableModel(estimator.set_params(**parameters), scale=given["scale"], **columns, **table)
 
 
-def _option_of(parameter: str) -> str:
+def option_of(parameter: str) -> str:
+    """Return the option that sets a parameter."""
     return _OPTIONS.get(parameter, f"--{parameter.replace('_', '-')}")
 
 

@@ -77,10 +77,12 @@ def _refuse_stream(run: Run, what: str) -> None:
         raise ValueError(f"{what} needs the whole table in memory, so it cannot stream.")
 
 
-def read_for(run: Run, path: Path, model: TableModel) -> TableSource:
+def read_for(
+    run: Run, path: Path, model: TableModel, needs_whole: str | None = None
+) -> TableSource:
     """Open a table to which a saved model is to be applied."""
     embeds = model.encoder_.sentence_model is not None
-    table = read_table(run, path, "A model with lags" if model.lags else None, embeds=embeds)
+    table = read_table(run, path, "A model with lags" if model.lags else needs_whole, embeds=embeds)
     has_vectors = any(p.name == VECTORS and p.kind == "vector" for p in model.encoder_.columns)
     if has_vectors and not table.head.has(VECTORS):
         raise ValueError("The model was fitted on vectors. Give these rows' with --vectors FILE.")

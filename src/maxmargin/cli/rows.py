@@ -21,6 +21,7 @@ from maxmargin.table.columns import Columns, to_array
 from maxmargin.table.encoding.surprises import ColumnWarnings
 from maxmargin.table.model import TableModel
 from maxmargin.table.predictor import Predictor
+from maxmargin.table.previous import OUTLIER_NAME
 from maxmargin.table.source import TableBlock, TableSource
 
 R = TypeVar("R")
@@ -68,7 +69,7 @@ class _Extender:
     def _name(self, labels: IntArray) -> np.ndarray:
         """A cluster without a name keeps its number, so that the column can be grouped by."""
         names = [self.names.get(number, str(number)) for number in range(labels.max(initial=0) + 1)]
-        return np.array([*names, "(outlier)"])[labels]
+        return np.array([*names, OUTLIER_NAME])[labels]
 
 
 def add_predictions(

@@ -1,21 +1,36 @@
 """What the clusterers share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
-from sklearn.base import BaseEstimator, ClusterMixin
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.metrics import silhouette_samples
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.base.errors import warn
+from maxmargin.base.validation import check_weights
 from maxmargin.cluster.constraints.prices import Assignment
-from maxmargin.rows.inputs import map_new_rows
+from maxmargin.rows.inputs import map_new_rows, open_new_rows
 from maxmargin.rows.partitioned import is_lazy
+from maxmargin.rows.sampling import draw_positions
 from maxmargin.scoring.nodes import Node
 from maxmargin.scoring.winners import Winners
 
+_SCORED_ROWS = 5000
 
-class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+
+class ScoringClusterer(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+):  # type: ignore[misc]
     """A clusterer that gives each row the cluster that its scoring tree scores highest."""
 
     scoring_tree_: Node
@@ -26,9 +41,43 @@ class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return cast(FloatArray, self._map(X, self.scoring_tree_))
 
     def predict(self, X: Matrix) -> IntArray:
-        """Return the cluster of each row, judged on its own. Size bounds do not bind new rows."""
+        """Return each row's cluster, or -1 for an outlier. Size bounds do not bind new rows."""
         check_is_fitted(self, "scoring_tree_")
-        return cast(IntArray, self._map(X, Winners(self.scoring_tree_)))
+        return cast(IntArray, self._map(X, self._labeller()))
+
+    def transform(self, X: Matrix) -> FloatArray:
+        """Return how far each cluster's score lies below the row's best score.
+
+        As with KMeans, the least is the row's own cluster's. Here that is always 0.
+        """
+        check_is_fitted(self, "scoring_tree_")
+        return cast(FloatArray, self._map(X, partial(_lags, self.scoring_tree_)))
+
+    def score(self, X: Matrix, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean silhouette of up to 5000 rows in their predicted clusters, from -1 to 1.
+
+        Higher is better, and more clusters do not always raise it, so `GridSearchCV` can use it.
+        It favours round clusters. An outlier counts as 0, as do all the rows if they get one
+        cluster. Rows of a precomputed matrix are compared by their entries. `y` is ignored.
+        """
+        check_is_fitted(self, "scoring_tree_")
+        source = open_new_rows(self, X)
+        source = source.attach(check_weights(sample_weight, source.n_rows))
+        rows = source.take(np.sort(draw_positions(source.n_rows, _SCORED_ROWS, 0)[0]))
+        labels, values = self._labeller()(rows.X), np.zeros(len(rows))
+        members = np.flatnonzero(labels >= 0)
+        if 1 < len(np.unique(labels[members])) < len(members):
+            metric = "cosine" if getattr(self, "metric", None) == "cosine" else "euclidean"
+            values[members] = silhouette_samples(rows.X[members], labels[members], metric=metric)
+        return float(np.average(values, weights=rows.weight))
+
+    @property
+    def _n_features_out(self) -> int:
+        check_is_fitted(self, "scoring_tree_")
+        return int(getattr(self, "n_clusters_", None) or getattr(self, "n_clusters", 2))
+
+    def _labeller(self) -> Callable[[Matrix], IntArray]:
+        return Winners(self.scoring_tree_)
 
     def _map(self, X: Matrix, function: Callable[[Matrix], Matrix]) -> Matrix:
         return map_new_rows(self, X, function)
@@ -56,3 +105,8 @@ class ScoringClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _lags(tree: Node, X: Matrix) -> FloatArray:
+    scores = tree(X)
+    return np.asarray(scores.max(axis=1, keepdims=True) - scores)

@@ -32,6 +32,7 @@ class Candidate:
     cost: float = np.nan  # as `select.cost_of` gives it, if it was compared with another
     prices: FloatArray | None = None  # near those that make all the rows meet the size bounds
     assigned: IntArray | None = None  # the labels of all the rows, where loads have decided them
+    loyalty: float = 0.0  # in an update, added to the score of each row's previous cluster
 
     @classmethod
     def on(

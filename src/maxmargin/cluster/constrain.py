@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin.base.arrays import IntArray, squared_norms
+from maxmargin.base.arrays import FloatArray, IntArray, squared_norms, tiles
 from maxmargin.base.progress import stage
 from maxmargin.cluster.boundaries import CENTRES
 from maxmargin.cluster.candidates import Candidate
@@ -18,6 +18,7 @@ from maxmargin.cluster.constraints.assignment import assign_rows, shuffle_rows
 from maxmargin.cluster.constraints.compact.points import WeightedPoints
 from maxmargin.cluster.constraints.compact.search import find_groups, pack_groups
 from maxmargin.cluster.constraints.packing import Packer
+from maxmargin.cluster.constraints.previous import add_loyalty
 from maxmargin.cluster.constraints.record import Constraints
 from maxmargin.cluster.geometry.k_means import k_means
 from maxmargin.cluster.geometry.record import Geometry, fills
@@ -87,6 +88,23 @@ class Constrainer:
             for each, rows in ((moved, candidate.rows), (compact, points))
         )
         return moved if own_cost < TUNING.own_threshold * compact_cost else compact
+
+    def keep(self, candidate: Candidate) -> Candidate:
+        """Keep an update's clusters and their numbers. Sizes are met later, by prices alone."""
+        if self.given.loads is None:
+            return candidate
+        rows = self._rows_for(candidate)
+
+        def score(some: IntArray) -> FloatArray:
+            scores = candidate.scorer(rows.points[some])
+            return add_loyalty(scores, rows.fixed_labels[some], candidate.loyalty)
+
+        every, fixed = np.arange(len(rows.weights)), rows.fixed_labels.clip(-1)
+        best = [score(every[tile]).argmax(axis=1) for tile in tiles(len(every), candidate.k)]
+        labels = np.where(fixed >= 0, fixed, np.concatenate(best))
+        if (limits := self._constraints.by_force(labels))[0].forced_share(labels):
+            labels = Packer(limits, fixed, self.geometry.seed).pack(score)
+        return replace(candidate, assigned=labels[self._shuffle[1]])
 
     @cached_property
     def _shuffle(self) -> tuple[IntArray, IntArray]:

@@ -14,7 +14,6 @@ from maxmargin.base.arrays import (
     squared_distances,
 )
 from maxmargin.cluster import recipes
-from maxmargin.cluster.constraints.known import Known
 from maxmargin.cluster.geometry.average_linkage import Distances, RowDistances
 from maxmargin.cluster.geometry.kernel_space import AutomaticKernel
 from maxmargin.cluster.geometry.projection import Equalize
@@ -52,10 +51,10 @@ class Embedder:
         """Whether clusters follow plain distances, by which rare and small groups are found."""
         return isinstance(self.kernel, AutomaticKernel)
 
-    def draw(self, source: RowSource, k: int, known: Known | None) -> Sample:
+    def draw(self, source: RowSource, k: int, emphasis: FloatArray | None) -> Sample:
         """Draw the rows from which up to k clusters are learned."""
         usual = max(TUNING.drawn_rows, TUNING.rows_per_cluster * k, self.kernel.n_landmarks or 0)
-        return sample_rows(source, self.sample_size or usual, k, self.seed, known)
+        return sample_rows(source, self.sample_size or usual, k, self.seed, emphasis)
 
     @property
     def changes_units(self) -> bool:

@@ -12,13 +12,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_norms
 from maxmargin.base.progress import show_progress
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_flag, check_number, draw_seed
 from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.constraints.bounds import Sizes
 from maxmargin.cluster.constraints.limits import Loads
+from maxmargin.cluster.constraints.previous import check_previous
 from maxmargin.cluster.constraints.record import Limits
 from maxmargin.cluster.count.choice import Counts
 from maxmargin.cluster.embedder import Embedder
@@ -29,6 +30,7 @@ from maxmargin.cluster.pipeline import Request, find_clusters
 from maxmargin.cluster.precomputed import check_entries, find_clusters_in_matrix
 from maxmargin.cluster.result import Clusters
 from maxmargin.cluster.typical.outliers import check_outliers
+from maxmargin.cluster.update import Earlier
 from maxmargin.kernels.features import KernelFunction
 from maxmargin.kernels.names import kernel_of
 from maxmargin.rows.inputs import open_rows
@@ -96,6 +98,9 @@ class MaxMarginClustering(ScoringClusterer):
     n_landmarks : "auto" or int, default="auto"
         The number of points on which the kernel is built. "auto" is 384 for the graph kernel
         and 300 for the others. With one for every row, the kernel is exact.
+    warm_start : bool, default=False
+        Make a later `fit` an update, which starts from this model's own predictions. It keeps the
+        count, the clusters' numbers and, unless the new rows call for others, the boundaries.
     n_jobs : int, default=None
         The number of threads. None is every core. It never changes the result.
     random_state : int, RandomState, Generator or None, default=None
@@ -171,6 +176,7 @@ class MaxMarginClustering(ScoringClusterer):
         degree: int = 3,
         coef0: float = 1.0,
         n_landmarks: int | str = "auto",
+        warm_start: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -192,6 +198,7 @@ class MaxMarginClustering(ScoringClusterer):
         self.degree = degree
         self.coef0 = coef0
         self.n_landmarks = n_landmarks
+        self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -204,6 +211,7 @@ class MaxMarginClustering(ScoringClusterer):
         known_labels: ArrayLike | None = None,
         *,
         load: ArrayLike | None = None,
+        previous_labels: ArrayLike | None = None,
     ) -> Self:
         """Cluster an array, a sparse matrix or a data frame, Dask's too. `y` is ignored.
 
@@ -211,29 +219,41 @@ class MaxMarginClustering(ScoringClusterer):
         `known_labels` has a cluster's number for each row that must be in it, and -1 for the rest.
         Those rows steer the others, and clusters without any are still found.
         `load` is what each row adds to its cluster's load. It needs the rows in memory.
+        `previous_labels` has each row's earlier cluster, or -1 for a new row, and makes the fit an
+        update. It keeps their count, and a row moves only if the data or a limit calls for it.
         """
         counts = self._check_counts()
+        check_flag("warm_start", self.warm_start)
+        is_warm = self.warm_start and hasattr(self, "scoring_tree_")
         limits: list[Any] = [self.min_size, self.max_size, self.min_load, self.max_load]
-        if counts.is_automatic and any(map(np.ndim, limits)):
+        is_update = is_warm or previous_labels is not None
+        if counts.is_automatic and not is_update and any(map(np.ndim, limits)):
             raise ValueError(
                 'With n_clusters="auto", the limits on sizes and loads must be single values.'
             )
         check_outliers(self.outliers)
         check_choice("metric", self.metric, ("euclidean", "cosine", "precomputed"))
         with serial_libraries(), show_progress(self.verbose):
+            if is_warm:
+                self._check_columns(X)
             source = open_rows(self, X, sample_weight, known_labels, "known_labels")
+            earlier = self._earlier(source, previous_labels, is_warm) if is_update else None
+            if earlier and counts.threshold is None:
+                counts = Counts(earlier.k, earlier.k, is_automatic=False)
             self._require_rows(source.n_rows, counts.least)
             metric = Normalize() if self.metric == "cosine" else Chain()
             embedder = self._embedder(metric, draw_seed(self.random_state))
             embedder = replace(embedder, sample_size=self._check_sample_size(source, counts))
-            given = Limits(self.min_size, self.max_size, self.min_load, self.max_load, load)
-            request = Request(counts, embedder, given, self.outliers)
+            given = Limits(
+                self.min_size, self.max_size, self.min_load, self.max_load, load, is_update
+            )
+            request = Request(counts, embedder, given, self.outliers, earlier)
             if counts.threshold is not None and (
                 str(self.kernel) != "auto" or request.is_guided(source)
             ):
                 raise ValueError(
                     "distance_threshold alone decides the clusters, so it cannot be used with a "
-                    "kernel, with known_labels, or with limits on sizes or loads."
+                    "kernel, with known_labels, with limits on sizes or loads, or in an update."
                 )
             if self._precomputed is None:
                 self._store(find_clusters(source, request))
@@ -247,6 +267,41 @@ class MaxMarginClustering(ScoringClusterer):
         if str(self.metric) == "precomputed":
             return "distances"
         return "similarities" if str(self.kernel) == "precomputed" else None
+
+    def _check_columns(self, X: Any) -> None:
+        """Refuse rows that the fitted model cannot read, before anything of it is lost."""
+        if self._precomputed:
+            raise ValueError(
+                f"A model of precomputed {self._precomputed} cannot read a new square matrix, so "
+                "warm_start does not apply. Pass previous_labels in its place."
+            )
+        if not isinstance(X, RowSource):
+            self._map(X, squared_norms)
+
+    def _earlier(self, source: RowSource, previous_labels: Any, is_warm: bool) -> Earlier:
+        """Return what an update starts from. A count of 2 is the default, and so asks nothing."""
+        is_given = previous_labels is not None
+        if is_given:
+            labels = check_previous(previous_labels, source.n_rows)
+        else:
+            labels = source.map_rows(self._labeller(), "Placing the rows")
+        asked = self.n_clusters if self.n_clusters not in (2, "auto", None) else None
+        k = self.n_clusters_ if is_warm else int(asked or labels.max() + 1)
+        if labels.max() < 0 and not is_warm:
+            raise ValueError("previous_labels has no cluster, but only -1. Leave it out.")
+        if labels.max() >= k or asked not in (None, k):
+            raise ValueError(
+                f"An update keeps the count of clusters, and there were "
+                f"{max(labels.max() + 1, k if is_warm else 0)}, not {asked or k}. "
+                "For another count, fit afresh."
+            )
+        if not is_warm:
+            return Earlier(labels, k, is_given)
+        shares = None
+        if hasattr(self, "_levels"):
+            shares = np.bincount(levels_of(self).clusters, levels_of(self).shares).astype(float)
+        outlier_score = getattr(self, "outlier_score_", None)
+        return Earlier(labels, k, is_given, self.scoring_tree_, outlier_score, shares)
 
     def _check_counts(self) -> Counts:
         if self.distance_threshold is not None:
@@ -311,11 +366,6 @@ class MaxMarginClustering(ScoringClusterer):
             self.__dict__.pop(name, None)
             self.__dict__.update({} if value is None else {name: value})
         self._store_labels(found.assignment)
-
-    def predict(self, X: Matrix) -> IntArray:
-        """Return each row's cluster, or -1 for an outlier. Size bounds do not bind new rows."""
-        check_is_fitted(self, "scoring_tree_")
-        return cast(IntArray, self._map(X, self._labeller()))
 
     def _map(self, X: Matrix, function: Callable[[Matrix], Matrix]) -> Matrix:
         if self._precomputed is None:

@@ -88,8 +88,8 @@ def plan_levels(
     candidate: Candidate, geometry: Geometry, recipe: Recipe, metric: Node, wanted: Counts
 ) -> Callable[[], Levels]:
     """Return the function that finds a fit's levels. It holds on to as few rows as it can."""
-    geometry = geometry if recipe.reads_columns else geometry.without_columns()
     rows = geometry.sample.X if candidate.boundary.reads_columns else geometry.points
+    geometry = geometry if recipe.reads_columns else geometry.without_columns()
     return partial(_find_levels, candidate.scorer, rows, geometry, recipe, metric, wanted)
 
 

@@ -15,13 +15,14 @@ from maxmargin.cluster.constrain import Constrainer
 from maxmargin.cluster.constraints.assignment import assign_rows
 from maxmargin.cluster.constraints.bounds import SizeBounds
 from maxmargin.cluster.constraints.known import check_known
+from maxmargin.cluster.constraints.previous import mark_previous
 from maxmargin.cluster.constraints.prices import Assignment
 from maxmargin.cluster.constraints.record import Limits
 from maxmargin.cluster.count.choice import PROVISIONAL_N_CLUSTERS, Counts, Evidence, weigh_counts
 from maxmargin.cluster.count.within_limits import count_within_limits
 from maxmargin.cluster.embedder import Embedder
 from maxmargin.cluster.geometry.record import Geometry
-from maxmargin.cluster.geometry.sample import require_distinct
+from maxmargin.cluster.geometry.sample import emphasise, require_distinct
 from maxmargin.cluster.known import follow_known_labels
 from maxmargin.cluster.levels import plan_levels
 from maxmargin.cluster.rare import RareGroups, find_rare_groups
@@ -34,9 +35,11 @@ from maxmargin.cluster.small_groups import (
     join_single_rows,
     shows_small_groups,
 )
+from maxmargin.cluster.typical.novelty import warn_of_novelty
 from maxmargin.cluster.typical.outliers import Inliers, leave_out_outliers
 from maxmargin.cluster.typical.references import keep_references
 from maxmargin.cluster.typical.summary import Summary, summarise
+from maxmargin.cluster.update import Earlier, follow_earlier, warn_of_emptied
 from maxmargin.rows.sampling import Sample
 from maxmargin.rows.sources import RowSource
 from maxmargin.scoring.build import chain, plus
@@ -51,9 +54,12 @@ class Request:
     embedder: Embedder
     limits: Limits
     outliers: float | str | None
+    earlier: Earlier | None = None
 
     def is_guided(self, source: RowSource) -> bool:
-        """Say whether known labels or limits have a say. Those come before any gap."""
+        """Say whether labels or limits have a say. Those come before any gap."""
+        if self.earlier is not None:
+            return True
         is_known = source.has_y and source.totals[0].max(initial=-1) >= 0
         return bool(is_known) or self.limits.may_bind(self.counts.least, source)
 
@@ -61,12 +67,15 @@ class Request:
 def find_clusters(source: RowSource, request: Request) -> Clusters:
     """Learn clusters from a sample of the rows, and give every row one."""
     embedder, limits, wanted = request.embedder, request.limits, request.counts
-    load = limits.load_of(source)
+    load, earlier = limits.load_of(source), request.earlier
     wanted = replace(wanted, needed=limits.fewest_clusters(source.n_rows, load))
 
     # 1. Sample the rows. All those with known labels are drawn, unless they are many.
     source, known = check_known(source, wanted.most)
-    inliers = Inliers(source, embedder.draw(source, wanted.most, known), load)
+    if earlier:
+        source = mark_previous(source, earlier.labels)
+    drawn = embedder.draw(source, wanted.most, emphasise(known, earlier.sizes if earlier else None))
+    inliers = Inliers(source, drawn, load, earlier.rare_rows(drawn) if earlier else None)
 
     # 2. Set aside rare groups that lie far from the rest. Counts are then of the other clusters.
     follows_gaps = embedder.finds_small_groups and not request.is_guided(source)
@@ -87,6 +96,8 @@ def find_clusters(source: RowSource, request: Request) -> Clusters:
     with inliers.mentioning_outliers():
         possible = limits.possible_counts(wanted.allowed, inliers.source, known, inliers.load)
         sample = embedder.prepare(inliers.drawn, max(possible[0], k))  # drops extreme rows
+        if earlier and inliers.rare:  # A cluster may consist of extreme rows.
+            sample = inliers.drawn.transformed(embedder.metric)
         require_distinct(sample, possible[0])
 
     # 4. Embed the sample. That detects the kind of data, whose recipe lists the methods to try. The
@@ -120,12 +131,14 @@ def find_clusters(source: RowSource, request: Request) -> Clusters:
         constrainer = Constrainer(constraints, inliers.source, embedder.metric, geometry, recipe)
 
         # 6. Propose the recipe's candidates, select one, and spread any known labels from it.
-        candidate = constrainer.k_means_if_limits_decide() or _propose(
-            geometry, recipe, k, evidence
-        )
-
         # 7. Meet the limits, by shifting the boundaries or else by forming compact groups.
-        candidate = constrainer.apply(candidate)
+        # An update keeps the earlier clusters in place of both, as far as it can.
+        propose = partial(_propose, geometry, recipe, k, evidence)
+        if earlier:
+            followed = follow_earlier(earlier, geometry, recipe, constraints, propose)
+            candidate = constrainer.keep(followed)
+        else:
+            candidate = constrainer.apply(constrainer.k_means_if_limits_decide() or propose())
 
     # 8. Assign every row. A price on each cluster's score makes the sizes meet their bounds.
     scorer = rare.outbid(chain(embedder.metric, candidate.scorer_of_rows(geometry)))
@@ -133,6 +146,11 @@ def find_clusters(source: RowSource, request: Request) -> Clusters:
         constraints = limits.resolve(k + rare.count, inliers.source, known, inliers.load)
     assignment = _assign(inliers.source, scorer, constraints.bounds, candidate, embedder.seed)
     tree = plus(scorer, assignment.prices)
+    if earlier:
+        warn_of_emptied(earlier, inliers.drawn, tree, candidate.loyalty)
+        # Without a model, last time's outliers cannot be told from new rows.
+        judged = inliers.drawn if earlier.outlier_score is None else drawn
+        warn_of_novelty(earlier, judged, embedder, embedding)
 
     # 9. Describe the clusters. The coarser and finer levels are found only if they are asked for.
     priced = candidate.with_scorer(plus(candidate.scorer, assignment.prices[:k]))
@@ -144,7 +162,7 @@ def find_clusters(source: RowSource, request: Request) -> Clusters:
         embedding,
         by_count,
         inliers.limit,
-        _describe(inliers, sample, assignment, tree, embedding, embedder),
+        _describe(inliers, sample, assignment, tree, embedding, embedder, earlier is not None),
         partial(rare.add_to, plan_levels(priced, geometry, recipe, embedder.metric, wanted)),
     )
 
@@ -175,8 +193,8 @@ def _assign(
     assign = partial(assign_rows, source, scorer, prices=candidate.prices, seed=seed)
     assign = partial(assign, is_fixed=source.has_y, description="Assigning rows")
     if (labels := candidate.assigned) is None:
-        return assign(bounds, keep_ties_whole=True)
-    sizes = np.bincount(labels)
+        return assign(bounds, keep_ties_whole=True, loyalty=candidate.loyalty)
+    sizes = np.bincount(labels, minlength=candidate.k)
     priced = assign(SizeBounds(sizes, sizes), keep_ties_whole=False)
     return replace(priced, labels=labels.astype(np.int32), n_tied=0)
 
@@ -188,6 +206,7 @@ def _describe(
     tree: Node,
     embedding: Embedding,
     embedder: Embedder,
+    is_update: bool,
 ) -> Summary | None:
     """Find the centres, the exemplars, the outlier score and the probabilities."""
     if not embedder.has_coordinates:
@@ -200,7 +219,7 @@ def _describe(
     )
     # Leave extreme rows out of the exemplars. Under cosine, take them from the rows as given.
     shown = inliers.drawn if embedder.changes_units else sample
-    shown = shown.joined(inliers.rare)
+    shown = shown if is_update else shown.joined(inliers.rare)  # An update's sample has them.
     compare = chain(embedder.metric, compare)
     return summarise(
         inliers.source, shown, assignment.labels, tree, outlier_score, inliers.limit, compare

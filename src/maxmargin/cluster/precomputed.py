@@ -10,7 +10,6 @@ from scipy import sparse
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.cluster import recipes
-from maxmargin.cluster.constraints.known import Known
 from maxmargin.cluster.embedder import Embedder
 from maxmargin.cluster.geometry.average_linkage import Distances, GivenDistances
 from maxmargin.cluster.geometry.diffusion import fit_diffusion
@@ -120,7 +119,7 @@ class _MatrixEmbedder(Embedder):
     def finds_small_groups(self) -> bool:
         return self.recipe is None
 
-    def draw(self, source: RowSource, k: int, known: Known | None) -> Sample:
+    def draw(self, source: RowSource, k: int, emphasis: FloatArray | None) -> Sample:
         assert isinstance(source, ArraySource)
         if not (weight := source.rows.weights()).any():
             raise ValueError("Every sample_weight is zero. At least one weight must be above zero.")

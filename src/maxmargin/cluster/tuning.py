@@ -136,6 +136,15 @@ class Tuning:
     kept_ratio: float = 0.5  # A row is dropped if its cluster is this much nearer than any other.
     most_missed: float = 0.03  # of each cluster, by a boundary that is plain enough
 
+    # Updates
+    move_price: float = 3.0  # The log of the cost must fall by this times the share of rows moved,
+    least_gain: float = 0.05  # and by this much more.
+    most_settled: int = 300  # With more clusters, the earlier boundary always stays.
+    plain_loss: float = 0.01  # of the held-out rows, that a plainer boundary may misplace
+    loyalty: float = 0.15  # of the median margin, by which a row's previous cluster is favoured
+    emptied_share: float = 0.1  # of its earlier share, at which a cluster has nearly emptied
+    novel_share: float = 0.015  # of the rows, beyond the usual, that must fit no earlier cluster
+
     # Known labels
     point_size: float = 1.5  # of the points among the features, where the smoothed ones' is 1
     least_trust: float = 0.7  # the least size of the unguided clusters among them

@@ -11,20 +11,28 @@ from maxmargin.cluster.typical.members import find_rivals
 from maxmargin.plot.territories import territory_map
 from maxmargin.report import cluster_text, html
 from maxmargin.report.models import Summary
+from maxmargin.report.moves import tabulate_moves
 from maxmargin.report.text import tell_method
-from maxmargin.table.columns import as_text
+from maxmargin.table.columns import Columns, as_text, fold
 from maxmargin.table.results.clustering import Clustering
 from maxmargin.table.results.territories import Territories
 
 _CLUSTERS_ABREAST = 10  # in one table of the profile, which must fit on paper
 _MOST_LINES, _MOST_SHOWN_COLUMNS, _MOST_CHARACTERS = 40, 8, 160
-_TYPICAL_ROWS, _JUDGED_ROWS = 3, 20_000
+_TYPICAL_ROWS, _JUDGED_ROWS, _MOST_MOVED = 3, 20_000, 50
 
 
 def cluster_page(
-    title: str, summary: Summary, found: Clustering, places: Territories | None
+    title: str,
+    summary: Summary,
+    found: Clustering,
+    places: Territories | None,
+    before: IntArray | None = None,
 ) -> str:
-    """Report on the clusters of the training rows, or of a sample of them."""
+    """Report on the clusters of the training rows, or of a sample of them.
+
+    `before` has the earlier clusters of all the rows, in an update.
+    """
     encoder, clusters = found.model.encoder_, summary["clusters"]
     is_map_alone = bool(encoder.coordinates) and encoder.n_features == 3
     overview = _overview(clusters, has_traits=not is_map_alone) + html.lines(
@@ -36,6 +44,8 @@ def cluster_page(
             [f"All but the sizes are of a sample of {len(found.labels):,} rows."]
         )
     sections = {"Clusters": picture + overview}
+    if "moves" in summary:
+        sections["Who moved where"] = tabulate_moves(summary) + _moved_rows(summary, found, before)
     if len(summary.get("levels", [])) > 1:
         sections["Coarser and finer clusters"] = _levels(summary, found)
     if summary["profile"]:
@@ -111,11 +121,22 @@ def _profile(summary: Summary) -> str:
                 ),
                 cluster_text.tell_value(line, line["all"]),
             ]
-            for line in lines
+            for line in cluster_text.with_totals(lines)
         ]
         titles = [cluster_text.title_of(clusters[c]) for c in some]
         tables.append(html.table(["Cluster", *titles, "All"], rows, of_figures=True))
     return html.lines([note]) + "".join(tables)
+
+
+def _moved_rows(summary: Summary, found: Clustering, before: IntArray | None) -> str:
+    """List the first rows that went from one cluster to another."""
+    assert before is not None
+    before = before if found.columns.positions is None else before[found.columns.positions]
+    rows = np.flatnonzero((before >= 0) & (found.labels >= 0) & (before != found.labels))
+    if len(rows) == 0:
+        return ""
+    note = html.lines([f"The first {_MOST_MOVED} that moved:"] * (len(rows) > _MOST_MOVED))
+    return note + _rows(summary, found, rows[:_MOST_MOVED], before[rows[:_MOST_MOVED]], "Was in")
 
 
 def _least_certain(found: Clustering) -> tuple[IntArray, IntArray]:
@@ -128,29 +149,34 @@ def _least_certain(found: Clustering) -> tuple[IntArray, IntArray]:
 
 
 def _rows(
-    summary: Summary, found: Clustering, rows: IntArray, rivals: IntArray | None = None
+    summary: Summary,
+    found: Clustering,
+    rows: IntArray,
+    others: IntArray | None = None,
+    heading: str = "Nearly in",
 ) -> str:
     """Tabulate some rows as they were typed, with their numbers in the whole table."""
     titles, columns = np.array(list(map(cluster_text.title_of, summary["clusters"]))), found.columns
     numbers = 1 + (rows if columns.positions is None else columns.positions[rows])
-    shown = columns.cells.select(_columns_to_show(summary)).take(rows)
+    shown = columns.cells.select(_columns_to_show(summary, columns)).take(rows)
     cells = [list(map(_shorten, as_text(column).fill_null("").to_pylist())) for column in shown]
     first = {"Cluster": titles[found.labels[rows]]} | (
-        {} if rivals is None else {"Nearly in": titles[rivals]}
+        {} if others is None else {heading: titles[others]}
     )
     return html.table(
         [*first, "Row", *shown.column_names], zip(*first.values(), numbers, *cells, strict=True)
     )
 
 
-def _columns_to_show(summary: Summary) -> Sequence[int]:
+def _columns_to_show(summary: Summary, table: Columns) -> Sequence[int]:
     """Return an identifier, any texts and the most telling columns, in the table's order."""
     columns, telling = summary["columns"], [line["column"] for line in _telling_lines(summary)]
     identifiers = [c["name"] for c in columns if c["kind"] == "identifier"][:1]
     texts = [c["name"] for c in columns if c["kind"] in ("text", "embedded", "description")]
     rest = [c["name"] for c in columns[:_MOST_SHOWN_COLUMNS] if c["kind"] != "vector"]
     wanted = list(dict.fromkeys([*identifiers, *texts, *telling, *rest]))[:_MOST_SHOWN_COLUMNS]
-    return [index for index, column in enumerate(columns) if column["name"] in wanted]
+    folded = set(map(fold, wanted))  # The table of an update may have other columns.
+    return [index for index, name in enumerate(table.names) if fold(name) in folded]
 
 
 def _shorten(cell: str) -> str:

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from maxmargin.report.moves import tell_moves
 from maxmargin.report.phrases import number, some
 from maxmargin.table.encoding.dates import as_dates
+from maxmargin.table.results.profiles import AMOUNT
 
 _STABILITIES = {"firm": 0.85, "loose": 0.6, "arbitrary": 0.0}  # Hennig's limits
 
@@ -39,8 +41,22 @@ def tell_clusters(summary: dict[str, Any]) -> Iterator[str]:
         sizes = f"{cluster['cluster']:7} {cluster['size']:10,} {cluster['share']:7.1%}"
         name = f"[{cluster['known_as']}] " if cluster["known_as"] else ""
         yield f"{sizes}{aligned(own)}" + f"  {name}{tell_traits(cluster)}" * has_traits
+    yield from tell_totals(summary)
+    yield from tell_moves(summary)
     yield from tell_trust(summary)
     yield from tell_levels(summary)
+
+
+def tell_totals(summary: dict[str, Any]) -> Iterator[str]:
+    """Give a few clusters' shares of the first columns whose names say that they are amounts."""
+    clusters, lines = summary["clusters"], summary.get("profile", [])
+    amounts = [
+        line for line in lines if "shares_of_total" in line and AMOUNT.search(line["column"])
+    ]
+    for line in amounts[:2] if 1 < len(clusters) <= 10 else []:
+        pairs = zip(clusters, line["shares_of_total"], strict=True)
+        each = [f"{c['known_as'] or c['cluster']} has {share:.0%}" for c, share in pairs]
+        yield f"Of all the {line['column']}, cluster {', '.join(each)}."
 
 
 def tell_levels(summary: dict[str, Any]) -> Iterator[str]:
@@ -82,6 +98,7 @@ def _word_stability(value: float) -> str:
 def tell_groups(clusters: list[dict[str, Any]]) -> list[list[str]]:
     """Return headings and then each cluster's cells, for the figures that only some runs have."""
     forms: dict[str, tuple[str, Callable[[Any], str]]] = {
+        "earlier_share": ("before", "{:.1%}".format),
         "load": ("load", "{:,.10g}".format),
         "centre": ("centre", lambda centre: ", ".join(f"{x:.6g}" for x in centre.values())),
         "radius": ("radius", "{:,.5g}".format),
@@ -132,11 +149,19 @@ def title_of(cluster: dict[str, Any]) -> str:
     return f"{cluster['cluster']} {cluster['known_as'] or ''}".rstrip()
 
 
+def with_totals(lines: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Yield the profile's lines, and after an amount's median its shares of the total."""
+    for line in lines:
+        yield line
+        if totals := line.get("shares_of_total"):
+            column = f"{line['column']}, share of the total"
+            own = {"clusters": totals, "all": 1.0, "contrasts": [0.0] * len(totals)}
+            yield own | {"column": column, "measure": "share", "category": None}
+
+
 def label_line(line: dict[str, Any]) -> str:
     """Return the heading of one line of the profile."""
-    return (
-        f"{line['column']} = {line['category']}" if line["measure"] == "share" else line["column"]
-    )
+    return f"{line['column']} = {line['category']}" if line["category"] else line["column"]
 
 
 def tell_value(line: dict[str, Any], value: float | None) -> str:

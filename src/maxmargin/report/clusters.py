@@ -82,6 +82,7 @@ def describe_profile(found: Clustering) -> list[Summary]:
             "all": line.overall,
             "contrasts": line.contrasts.round(2).tolist(),
         }
+        | ({} if line.totals is None else {"shares_of_total": line.totals.tolist()})
         for line in profile_columns(found.model.encoder_, found.columns, found.labels, found.k)
     ]
 
@@ -90,7 +91,7 @@ def describe_groups(clusters: list[Summary], found: Clustering, places: Territor
     """Add each cluster's load, centre and radius, where it has those."""
     labels = found.labels[found.members]
     if (loads := found.fitted.guidance.get("load")) is not None:
-        _add(clusters, "load", np.bincount(labels, loads[found.members]))
+        _add(clusters, "load", np.bincount(labels, loads[found.members], found.k))
     if places is not None:
         for number in np.unique(labels).tolist():  # A sample may miss a small cluster.
             centre = dict(zip(places.names, places.centres[number].tolist(), strict=True))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from maxmargin.io.tables.sheet_cells import Styled
-from maxmargin.report.cluster_text import label_line, tell_traits, title_of
+from maxmargin.report.cluster_text import label_line, tell_traits, title_of, with_totals
 from maxmargin.report.models import Summary
 from maxmargin.report.text import tell
 from maxmargin.table.encoding.dates import as_dates
@@ -29,7 +29,7 @@ def profile_sheet(summary: Summary) -> list[list[Any]]:
             rows.append([key, None, *(c.get(key) for c in clusters)])
     for axis in next((c["centre"] for c in clusters if "centre" in c), ()):
         rows.append([f"centre, {axis}", None, *(c.get("centre", {}).get(axis) for c in clusters)])
-    for line in summary.get("profile", []):
+    for line in with_totals(summary.get("profile", [])):
         label = label_line(line) + ", median" * (line["measure"] != "share")
         rows.append([label, *(_cell(line, value) for value in [line["all"], *line["clusters"]])])
     return [*rows, ["what sets it apart", None, *map(tell_traits, clusters)]]

@@ -63,10 +63,14 @@ def map_new_rows(estimator: Any, X: Any, function: Callable[[Matrix], Matrix]) -
 
         return map_collection(estimator, X, function)
     with serial_libraries():
-        if is_on_disk(X):
-            return _open_mapped(estimator, X, reset=False).map_rows(function)
-        X = check_rows(estimator, X, reset=False)
-        return ArraySource(X, n_jobs=check_jobs(estimator.n_jobs)).map_rows(function)
+        return open_new_rows(estimator, X).map_rows(function)
+
+
+def open_new_rows(estimator: Any, X: Any) -> RowSource:
+    """Check rows in memory or on disk against a fitted estimator."""
+    if is_on_disk(X):
+        return _open_mapped(estimator, X, reset=False)
+    return ArraySource(check_rows(estimator, X, reset=False), n_jobs=check_jobs(estimator.n_jobs))
 
 
 def computed(*values: Any) -> list[Any]:

@@ -32,6 +32,9 @@ def on_columns(columns: IntArray | None, node: Node) -> Node:
 
 def plus(node: Node, constants: FloatArray) -> Node:
     """Return a node whose scores are higher by one constant for each column."""
+    *head, last = steps_of(node) or [Chain()]
+    if isinstance(last, Shift):  # So a tree does not grow with each update.
+        return chain(*head, Shift(last.origin - constants))
     return chain(node, Shift(-constants))
 
 

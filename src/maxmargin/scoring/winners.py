@@ -6,7 +6,7 @@ by more than that bound, it has won. The few other rows go through the tree itse
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -29,6 +29,7 @@ _ROUNDING = 2.0**-23  # twice float32's, which leaves room for the rounding of t
 _SAFE_SIZES = 1e-12, 1e12  # of weights; beyond these, the squares of the rows may leave float32
 _FAR_ORIGIN = 30.0  # where the points have a spread of 1; a nearer one is not worth subtracting
 _TILE_CELLS = 2**19  # scores at a time
+_FEW_ROWS = 16  # for which making a screen costs more than it saves
 _PRUNE_FROM_CLUSTERS = 12  # With fewer, scoring every Gaussian is faster than picking some.
 
 
@@ -36,37 +37,42 @@ class Winners:
     """`tree(X).argmax(axis=1)`, for a tree that scores clusters."""
 
     def __init__(self, tree: Node) -> None:
-        self.tree = tree
-        steps, tail = list(steps_of(tree)), list[Node]()
-        while steps and isinstance(steps[-1], Select | Shift):
-            tail.insert(0, steps.pop())
-        self._direct = _find_direct(steps, tail)
-        steps[-2:] = _fewest_products(steps[-2:])
-        self._screen = _make_screen(steps.pop(), tail) if steps else None
-        self._projection = _Projection.taken_from(steps)
-        self._head = Chain(steps)
+        self.tree, self._steps, self._tail = tree, list(steps_of(tree)), list[Node]()
+        while self._steps and isinstance(self._steps[-1], Select | Shift):
+            self._tail.insert(0, self._steps.pop())
+        self._direct = _find_direct(self._steps, self._tail)
+
+    @cached_property
+    def _screened(self) -> "tuple[Chain, _Projection, _Screen] | None":
+        """The tree's first steps, and the rest in float32, if that can hold them."""
+        steps = [*self._steps[:-2], *_fewest_products(self._steps[-2:])]
+        screen = _make_screen(steps.pop(), self._tail) if steps else None
+        projection = _Projection.taken_from(steps)
+        return None if screen is None or projection is None else (Chain(steps), projection, screen)
 
     @property
     def is_tiled(self) -> bool:
         """Whether all that it makes of the rows is made for a few at a time."""
-        return not (self._screen is None or self._projection is None or steps_of(self._head))
+        return self._screened is not None and not self._screened[0].nodes
 
     def __call__(self, X: Matrix) -> IntArray:
         if self._direct is not None:
             return self._direct(X).astype(np.int32)
+        if X.shape[0] <= _FEW_ROWS:
+            return np.asarray(self.tree(X).argmax(axis=1), np.int32)
         labels = np.full(X.shape[0], -1, np.int32)
-        if self._screen is None or self._projection is None:
+        if self._screened is None:
             for tile in tiles(len(labels), self.tree(X[:1]).shape[1], _TILE_CELLS):
                 labels[tile] = self.tree(X[tile]).argmax(axis=1)
             return labels
-        rows = self._head(X)
+        head, projection, screen = self._screened
+        rows = head(X)
         # A screen needs dense points, and sparse rows may be far too wide to become those.
-        is_screened = self._projection.weights is not None or not sparse.issparse(rows)
-        for tile in tiles(len(labels), self._screen.width, _TILE_CELLS):
+        is_screened = projection.weights is not None or not sparse.issparse(rows)
+        for tile in tiles(len(labels), screen.width, _TILE_CELLS):
             if is_screened:
                 with np.errstate(all="ignore"):  # A row that overflows wins nothing here.
-                    scores, errors = self._screen.score(*self._projection(rows[tile]))
-                    labels[tile] = self._screen.clear_winners(scores, errors)
+                    labels[tile] = screen.clear_winners(*screen.score(*projection(rows[tile])))
             if len(unclear := tile.start + np.flatnonzero(labels[tile] < 0)):
                 labels[unclear] = self.tree(X[unclear]).argmax(axis=1)
         return labels

@@ -19,8 +19,9 @@ from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.levels import find_levels, match_levels
 from maxmargin.table.encoding.planning import Census
-from maxmargin.table.model import TableModel, fit_encoded
+from maxmargin.table.model import TableModel, fit_encoded, keep_plan
 from maxmargin.table.numbers import SURELY_MISSING
+from maxmargin.table.previous import Previous
 from maxmargin.table.sentences.store import keeping_every_vector
 from maxmargin.table.source import TableBlock, TableSource
 from maxmargin.table.subject import Subject, find_subject
@@ -48,6 +49,7 @@ def fit_table(
     prepare: Callable[[TableEncoder, Encoded], object] | None = None,
     loads: FloatArray | None = None,
     documents_metric: str | None = None,
+    previous: Previous | None = None,
 ) -> Fitted:
     """Fit, with `known` naming the cluster of a few rows. `prepare` sees the rows before that.
 
@@ -57,12 +59,14 @@ def fit_table(
     labels = None if name is None else columns.find(name)
     if known:
         model.set_params(ignore=[*model.ignore, known])
-    subject = find_subject(model, columns, len(table), loads)
+    # A model that is updated may name columns that it left out, and that this table lacks.
+    kept = keep_plan(model, columns)
+    subject = Subject.OTHER if kept else find_subject(model, columns, len(table), loads)
     if documents_metric and subject is Subject.WORDS and columns.matrix is not None:
         model.estimator.set_params(metric=documents_metric)
-    encoder, rows = plan_table(model, columns, subject)
+    encoder, rows = kept or plan_table(model, columns, subject)
     n_unlabelled = len(columns) - int(rows.used.sum())
-    if len(columns) < len(table):
+    if len(columns) < len(table) and not kept:
         encoder, columns, rows, n_unlabelled = _complete_plan(
             model, subject, encoder, table, labels
         )
@@ -70,6 +74,7 @@ def fit_table(
         prepare(encoder, rows)
     encoder, weighted = weigh_by_relevance(model, encoder, rows)
     y, has_y, names, guidance = rows.y, rows.used, dict[int, str](), dict[str, Any]()
+    earlier = {} if previous is None else {"previous_labels": previous.labels}
     if loads is not None:
         guidance["load"] = loads
     if known and labels is not None:
@@ -77,8 +82,9 @@ def fit_table(
         most = model.estimator.max_clusters if k == "auto" else k
         y, names = read_known(columns, labels, MOST_COUNTED if most == "auto" else most)
         guidance["known_labels"] = y
+    names = names if previous is None else previous.names
     if table.is_whole:
-        fit_encoded(model, encoder, weighted, **guidance)
+        fit_encoded(model, encoder, weighted, **guidance, **earlier)
         _name_clusters(model, names)
         return Fitted(rows, rows.X.shape[0], subject, guidance)
 
@@ -90,13 +96,13 @@ def fit_table(
     source = _EncodedSource(
         encoded, table.runner, *shape, table=table, encode=encode, plain=encoded
     )
-    fit_encoded(model, encoder, Encoded(source, None, has_y))
+    fit_encoded(model, encoder, Encoded(source, None, has_y), **earlier)
     _name_clusters(model, names)
     # The rows that the survey added would bias the figures.
     used = rows.used[: len(table.sample)]
-    kept = slice(int(used.sum()))
-    sample = Encoded(rows.X[kept], None if rows.y is None else rows.y[kept], used)
-    guidance = {name: values[kept] for name, values in guidance.items()}
+    drawn = slice(int(used.sum()))
+    sample = Encoded(rows.X[drawn], None if rows.y is None else rows.y[drawn], used)
+    guidance = {name: values[drawn] for name, values in guidance.items()}
     to_block = _without_features if source.holds_labels else encode
     return Fitted(sample, len(table) - is_weighted * n_unlabelled, subject, guidance, to_block)
 

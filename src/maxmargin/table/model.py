@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Callable, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, TransformerMixin, is_classifier, is_clusterer, is_regressor
 from sklearn.utils import TransformerTags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
+from maxmargin.base.errors import warn
 from maxmargin.base.validation import is_dask
+from maxmargin.rows.sources import RowSource
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.surprises import ColumnWarnings
@@ -30,12 +32,14 @@ def _estimator_has(method: str) -> Callable[["TableModel"], bool]:
     return lambda model: hasattr(getattr(model, "estimator_", model.estimator), method)
 
 
-class TableModel(BaseEstimator):  # type: ignore[misc]
+class TableModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """An estimator that takes tables as they come: with text, gaps, identifiers and dates.
 
     It is what the command fits and saves. Columns are matched by name, whatever their order, case
     or surrounding spaces. A table is a pandas or polars frame, an Arrow table or a dict of columns.
     It has its estimator's tags and methods, so `cross_val_score` and `GridSearchCV` work on it.
+    As a transformer it gives the features that the estimator sees. If a clusterer has
+    `warm_start=True`, a later fit keeps the columns' encoding and the clusters' names.
 
     Parameters
     ----------
@@ -118,14 +122,18 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         self.lags = lags
         self.geo = geo
 
-    def fit(self, X: Any, y: Any = None, **fit_parameters: Any) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, **fit_parameters: Any
+    ) -> Self:
         """Plan the columns and fit. `y` overrules the target column. Rows without one are left out.
 
         Further arguments, with a value for each row, go to the estimator's `fit`.
         """
         columns = Columns.of(X)
+        if sample_weight is not None:
+            fit_parameters["sample_weight"] = sample_weight
         subject = find_subject(self, columns, len(columns), fit_parameters.get("load"))
-        encoder, rows = plan_table(self, columns, subject, y)
+        encoder, rows = keep_plan(self, columns) or plan_table(self, columns, subject, y)
         fit_encoded(self, *weigh_by_relevance(self, encoder, rows), **fit_parameters)
         return self
 
@@ -137,6 +145,24 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Matrix:
         """Return the features that the estimator sees."""
+        return self._features(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Return the names of those features."""
+        check_is_fitted(self, "estimator_")
+        unnamed = [f"feature {place}" for place in range(self.encoder_.n_sparse)]
+        return np.array([*self.feature_names_, *unnamed], object)
+
+    def get_metadata_routing(self) -> Any:
+        """Return this model's requests for metadata, and its estimator's where it has made none."""
+        own, inner = super().get_metadata_routing(), self.estimator.get_metadata_routing()
+        for method in ("fit", "score"):
+            for name, alias in getattr(getattr(inner, method, None), "requests", {}).items():
+                if alias is not None and getattr(own, method).requests.get(name) is None:
+                    getattr(own, method).add_request(param=name, alias=alias)
+        return own
+
+    def _features(self, X: Any) -> Matrix:
         features = self._encoder().transform(Columns.of(X), warned := ColumnWarnings())
         warned.issue()
         return features
@@ -174,7 +200,7 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
     @available_if(_estimator_has("cut"))  # type: ignore[untyped-decorator]
     def cut(self, X: Any, n_clusters: int) -> IntArray:
         """Return each row's cluster at a coarser or finer level."""
-        features = self.transform(X)
+        features = self._features(X)
         return np.asarray(self.estimator_.cut(features, n_clusters))
 
     @available_if(_estimator_has("predict_interval"))  # type: ignore[untyped-decorator]
@@ -187,18 +213,27 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
 
     @available_if(_estimator_has("score"))  # type: ignore[untyped-decorator]
     def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """Return the estimator's score on the rows that have a target: its accuracy, or R²."""
+        """Return the estimator's score on the rows that have a target: its accuracy, or R².
+
+        For a clusterer it is that of all the rows.
+        """
         columns, classes = Columns.of(X), getattr(self, "classes_", None)
-        rows = Encoded(self.transform(columns), None, np.ones(len(columns), bool))
+        rows = Encoded(self._features(columns), None, np.ones(len(columns), bool))
         if is_classifier(self) or is_regressor(self):
             rows = read_targets(self, columns, y, classes).beside(rows.X)
+        if classes is not None and len(unseen := np.setdiff1d(np.asarray(rows.y), classes)):
+            warn(
+                f"{len(unseen)} class(es) of these rows, such as {str(unseen[0])[:40]!r}, were not "
+                "in the training rows, and count as wrong. To cross-validate a table that is sorted "
+                "by class, pass the target as y too, or shuffle the folds."
+            )
         weight = (
             {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)[rows.used]}
         )
         return float(self.estimator_.score(rows.X, rows.y, **weight))
 
     def _call(self, method: str, X: Any) -> FloatArray:
-        features = self.transform(X)
+        features = self._features(X)
         return np.asarray(getattr(self.estimator_, method)(features))
 
     def _predictor(self) -> Predictor:
@@ -250,13 +285,40 @@ class TableModel(BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.estimator_.linkage_)
 
 
+def _is_warm(model: TableModel) -> bool:
+    is_fitted = is_clusterer(model) and hasattr(model, "estimator_")
+    return is_fitted and getattr(model.estimator, "warm_start", False)
+
+
+def keep_plan(model: TableModel, columns: Columns) -> tuple[TableEncoder, Encoded] | None:
+    """Return what `plan_table` would, by the plan of a model that is to be updated, or else None."""
+    if not _is_warm(model):
+        return None
+    encoder = model._encoder()  # noqa: SLF001
+    features = encoder.transform(columns, warned := ColumnWarnings())
+    warned.issue()
+    return encoder, Encoded(features, None, np.ones(len(columns), bool))
+
+
 def fit_encoded(model: TableModel, encoder: TableEncoder, rows: Encoded, /, **per_row: Any) -> None:
     """Finish a fit that `plan_table` began. Further arguments have a value for each table row."""
-    used = {name: np.asarray(values)[rows.used] for name, values in per_row.items()}
-    model.estimator_ = new_estimator(model, encoder).fit(rows.X, rows.y, **used)
+    used = {name: _of_used(name, values, rows) for name, values in per_row.items()}
+    estimator, is_update = new_estimator(model, encoder), _is_warm(model)
+    if is_update:
+        estimator = copy(model.estimator_).set_params(**estimator.get_params(deep=False))
+    model.estimator_ = estimator.fit(rows.X, rows.y, **used)
     model.encoder_, model.feature_names_, model.summary_ = encoder, encoder.feature_names, {}
     model.fingerprint_ = Fingerprint.of(rows.X) if is_classifier(model.estimator) else None
-    model.__dict__.pop("cluster_names_", None)
+    if not is_update:
+        model.__dict__.pop("cluster_names_", None)
+
+
+def _of_used(name: str, values: Any, rows: Encoded) -> Any:
+    if values is None or isinstance(rows.X, RowSource):
+        return values
+    if (values := np.asarray(values)).shape[:1] != rows.used.shape:
+        raise ValueError(f"{name} has shape {values.shape}, but there are {len(rows.used)} rows.")
+    return values[rows.used]
 
 
 def _predict_partition(predictor: Predictor, empty: NDArray[Any], frame: Any) -> NDArray[Any]:

@@ -17,6 +17,7 @@ from maxmargin.cluster.constraints.many_clusters import assign_among_many
 from maxmargin.cluster.constraints.prices import Assignment, settle_prices
 from maxmargin.cluster.constraints.scans import (
     Labeller,
+    Preferences,
     Scan,
     count_block,
     find_margins,
@@ -29,7 +30,6 @@ from maxmargin.rows.blocks import Block
 from maxmargin.rows.sources import ArraySource, RowSource
 from maxmargin.scoring.build import plus
 from maxmargin.scoring.nodes import Chain, Node
-from maxmargin.scoring.winners import Winners
 
 _WARM_START_FROM_ROWS = 1000  # With fewer, prices from a sample cost more than they save.
 # One row in this many sets the first prices. A denser sample leaves fewer rows in doubt, and is
@@ -52,6 +52,7 @@ def assign_rows(
     prices: FloatArray | None = None,
     keep_ties_whole: bool = False,
     is_fixed: bool = False,
+    loyalty: float = 0.0,
     description: str | None = None,
     seed: int = 0,
 ) -> Assignment:
@@ -61,36 +62,38 @@ def assign_rows(
     together. The labels are then the best for their sizes, at a cost that the gap reports.
     `prices` are a guess, which only saves time. Where tied rows must part, `seed` says which go.
     If `is_fixed`, `y` is each row's cluster or -1, and must leave the bounds feasible.
+    `loyalty` is added to the score of any previous cluster that `y` gives a row.
     """
     if not bounds.feasible(source.n_rows):
         raise ValueError(f"No cluster sizes that sum to {source.n_rows} meet {bounds}.")
-    k, is_held = len(bounds.lower), source.holds_labels
+    k, preferences = len(bounds.lower), Preferences(score, is_fixed, loyalty)
+    is_held = source.holds_labels or loyalty > 0  # The previous labels are in memory too.
     if _seldom_bind(bounds, source.n_rows):
-        count = partial(count_block, winners := Winners(score), k, is_fixed, is_held)
-        blocks = source.long_blocks() if winners.is_tiled else source.blocks()
+        count = partial(count_block, preferences, k, is_held)
+        blocks = source.long_blocks() if preferences.winners.is_tiled else source.blocks()
         scan = blocks.map_reduce(count, Scan.merge, description)
         if (found := _settle(scan, bounds, np.zeros(k), keep_ties_whole, seed)) is not None:
-            return _collect(source, score, is_fixed, scan, np.zeros(k), *found)
+            return _collect(source, preferences, scan, np.zeros(k), *found)
     if k > _MOST_DENSE_CLUSTERS:
         guess = np.zeros(k) if prices is None else prices
         return _assign_among_many(
-            source, score, bounds, guess, keep_ties_whole, is_fixed, description, seed
+            source, preferences, bounds, guess, keep_ties_whole, description, seed
         )
-    for start, reach in _guess_prices(source, score, bounds):
-        scan_one = partial(scan_block, score, start, reach, is_fixed, is_held)
+    for start, reach in _guess_prices(source, preferences, bounds):
+        scan_one = partial(scan_block, preferences, start, reach, is_held)
         scan = source.map_reduce(scan_one, Scan.merge, description)
         if (found := _settle(scan, bounds, start, keep_ties_whole, seed)) is not None:
             break
     assert found is not None  # The last scan keeps every row.
-    return _collect(source, score, is_fixed, scan, start, *found)
+    return _collect(source, preferences, scan, start, *found)
 
 
 def label_rows(source: RowSource, score: Node, k: int, description: str) -> Assignment:
     """Give each row its best cluster, whatever sizes that makes."""
-    count = partial(count_block, Winners(score), k, False, source.holds_labels)
+    count = partial(count_block, preferences := Preferences(score), k, source.holds_labels)
     scan, none = source.map_reduce(count, Scan.merge, description), np.empty(0, np.intp)
     unmoved = Assignment(none, np.zeros(k), 0, Convergence("converged", 0, 0.0))
-    return _collect(source, score, False, scan, np.zeros(k), none, none, unmoved)
+    return _collect(source, preferences, scan, np.zeros(k), none, none, unmoved)
 
 
 def _seldom_bind(bounds: SizeBounds, n_rows: int) -> bool:
@@ -101,16 +104,15 @@ def _seldom_bind(bounds: SizeBounds, n_rows: int) -> bool:
 
 def _assign_among_many(
     source: RowSource,
-    score: Node,
+    preferences: Preferences,
     bounds: SizeBounds,
     guess: FloatArray,
     keep_ties_whole: bool,
-    is_fixed: bool,
     description: str | None,
     seed: int,
 ) -> Assignment:
     """Hold a shortlist for every row that is not fixed."""
-    k = len(bounds.lower)
+    k, is_fixed = len(bounds.lower), preferences.is_fixed
     labels = (
         np.array(source.targets.y, np.int32) if is_fixed else np.full(source.n_rows, -1, np.int32)
     )
@@ -121,7 +123,7 @@ def _assign_among_many(
 
     def lister(prices: FloatArray, length: int, kept: IntArray | None) -> Shortlists:
         list_block = partial(
-            _list_block, score, prices, length, None if kept is None else kept[back]
+            _list_block, preferences, prices, length, None if kept is None else kept[back]
         )
         return Shortlists.join(list(rows.map(list_block, description))).select(order)
 
@@ -148,13 +150,13 @@ def shuffle_rows(n_rows: int, seed: int) -> tuple[IntArray, IntArray]:
 
 
 def _list_block(
-    score: Node, prices: FloatArray, length: int, kept: IntArray | None, block: Block
+    preferences: Preferences, prices: FloatArray, length: int, kept: IntArray | None, block: Block
 ) -> Shortlists:
     parts = []
     for tile in tiles(len(block), len(prices)):
         rows = block.select(tile, block.start + tile.start)
         own = None if kept is None else _slice(kept, rows)
-        parts.append(Shortlists.of_best(score(rows.X), prices, length, own))
+        parts.append(Shortlists.of_best(preferences.scores(rows), prices, length, own))
     return Shortlists.join(parts)
 
 
@@ -164,8 +166,7 @@ def _slice(labels: IntArray, block: Block) -> IntArray:
 
 def _collect(
     source: RowSource,
-    score: Node,
-    is_fixed: bool,
+    preferences: Preferences,
     scan: Scan,
     start: FloatArray,
     near: IntArray,
@@ -173,20 +174,19 @@ def _collect(
     result: Assignment,
 ) -> Assignment:
     """Return the labels of all the rows: the scan's, but for those of the near rows."""
-    if source.holds_labels:
+    if scan.labels:
         labels = np.concatenate(scan.labels)
         labels[near] = result.labels
         return replace(result, labels=_hand_over(source, labels, len(start)))
     k, is_moved = len(start), result.labels != before
     sizes = scan.sizes - np.bincount(before, minlength=k) + np.bincount(result.labels, minlength=k)
-    labeller = Labeller(
-        Winners(plus(score, start)), is_fixed, near[is_moved], result.labels[is_moved]
-    )
+    priced = replace(preferences, score=plus(preferences.score, start))
+    labeller = Labeller(priced, near[is_moved], result.labels[is_moved])
     return replace(result, labels=source.collect_labels(labeller, sizes))
 
 
 def _guess_prices(
-    source: RowSource, score: Node, bounds: SizeBounds
+    source: RowSource, preferences: Preferences, bounds: SizeBounds
 ) -> Iterator[tuple[FloatArray, float]]:
     """Yield prices, with ever larger margins up to which a row may yet have to move."""
     n_rows, k = source.n_rows, len(bounds.lower)
@@ -197,7 +197,7 @@ def _guess_prices(
         scaled = bounds.rescale(n_rows, n_sampled)
         # One row of every few, so that neither sorted nor periodic rows mislead it.
         offsets = np.random.default_rng(0).integers(step, size=n_sampled)
-        scores = _score_some(source, score, np.arange(n_sampled) * step + offsets)
+        scores = _score_some(source, preferences, np.arange(n_sampled) * step + offsets)
         prices = assign_within_bounds(scores, scaled).prices
         margins, share = find_margins(scores + prices)[1], 8 * np.sqrt(k / n_sampled)
         while share < 0.5:
@@ -206,11 +206,11 @@ def _guess_prices(
     yield prices, np.inf
 
 
-def _score_some(source: RowSource, score: Node, positions: IntArray) -> FloatArray:
+def _score_some(source: RowSource, preferences: Preferences, positions: IntArray) -> FloatArray:
     if not isinstance(source, ArraySource):
-        return np.asarray(source.subset(positions).map_rows(score))
+        return np.concatenate(list(source.subset(positions).map(preferences.scores)))
     picks = ArraySource(positions[:, None], n_jobs=source.n_jobs)  # It spares a copy of the rows.
-    return np.asarray(picks.map_rows(lambda rows: score(source.take(rows[:, 0]).X)))
+    return np.asarray(picks.map_rows(lambda rows: preferences.scores(source.take(rows[:, 0]))))
 
 
 def _settle(

@@ -1,7 +1,7 @@
 """All the limits of one fit: as the user gave them, and for a count of clusters."""
 
 from bisect import bisect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -71,6 +71,7 @@ class Limits:
     min_load: Loads = None
     max_load: Loads = None
     load: ArrayLike | None = None
+    allows_empty: bool = False  # as an update does, where no limit asks for rows
 
     @property
     def are_given(self) -> bool:
@@ -105,10 +106,12 @@ class Limits:
     ) -> Constraints:
         """Return the constraints on k clusters, or say why they cannot be met."""
         bounds = resolve_bounds(self.min_size, self.max_size, n_rows := source.n_rows, k)
+        if self.allows_empty and self.min_size is None:
+            bounds = replace(bounds, lower=0 * bounds.lower)
         check_room(known, bounds, n_rows)
         loads = resolve_loads(load, self.min_load, self.max_load, n_rows, k)
         if loads is not None and known is not None:
-            check_fixed_loads(loads, np.asarray(source.targets.y))
+            check_fixed_loads(loads, np.asarray(source.targets.y).clip(-1))
         return Constraints(bounds, n_rows, loads)
 
     def possible_counts(

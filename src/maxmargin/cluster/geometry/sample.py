@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from maxmargin.base.arrays import BoolArray, Matrix, find_origin, shift, squared_norms
+from maxmargin.base.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    Matrix,
+    find_origin,
+    shift,
+    squared_norms,
+)
 from maxmargin.base.progress import stage
 from maxmargin.cluster.constraints.known import Known
 from maxmargin.cluster.tuning import TUNING
@@ -14,14 +22,23 @@ from maxmargin.rows.sources import RowSource
 
 
 def sample_rows(
-    source: RowSource, size: int, k: int, seed: int, known: Known | None = None
+    source: RowSource, size: int, k: int, seed: int, emphasis: FloatArray | None = None
 ) -> Sample:
     """Draw `size` rows, of which k are distinct if any are. `y` holds any known labels."""
-    emphasis = None
-    if known is not None:  # Known rows are so favoured that all are drawn, unless they are many.
-        emphasis = np.append(np.full(len(known.counts), 4 / (known.weight_share or 1.0)), 1.0)
     with stage("Sampling rows"):
         return draw_sample(source, size, seed, min_distinct=k, emphasis=emphasis)
+
+
+def emphasise(known: Known | None, previous_sizes: IntArray | None) -> FloatArray | None:
+    """Return the factor on the chance to be drawn, for each value of `y`.
+
+    All the known rows are drawn, unless they are many, and enough of each previous cluster.
+    """
+    parts = [np.full(len(known.counts), 4 / (known.weight_share or 1.0))] if known else []
+    if previous_sizes is not None:  # Their values count down from -2.
+        drawn = TUNING.drawn_rows * previous_sizes.clip(1) / max(previous_sizes.sum(), 1)
+        parts.append(np.maximum(TUNING.rows_per_cluster / drawn, 1.0)[::-1])
+    return np.concatenate([*parts, [1.0]]) if parts else None
 
 
 def require_distinct(sample: Sample, k: int) -> None:

@@ -44,7 +44,7 @@ class Inliers:
     source: RowSource
     drawn: Sample
     load: FloatArray | None
-    rare: Sample | None = None  # some rows of each rare group; `drawn` has none of them
+    rare: Sample | None = None  # some rows of each rare group; only an update's `drawn` has them
     # The rest is set only if outliers were left out.
     omitted: IntArray = field(default_factory=lambda: np.empty(0, np.intp))  # sorted positions
     before: Sample | None = (

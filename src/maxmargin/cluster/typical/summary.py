@@ -75,8 +75,9 @@ def summarise(
         centres = _find_centres(source.attach(y=labels), k)
     else:
         centres = _find_centres(ArraySource(drawn.X, drawn.weight, predicted), k)
-        if len(missed := np.flatnonzero(np.bincount(predicted, minlength=k) == 0)):
-            centres[missed] = dense(members.best_for(missed))
+    sizes = np.bincount(labels if isinstance(source, ArraySource) else predicted, minlength=k)
+    if len(missed := np.flatnonzero(sizes == 0)):
+        centres[missed] = dense(members.best_for(missed))
     return Summary(
         centres, [drawn.X[rows] for rows in members.exemplars(compare)], outlier_score, link
     )

@@ -36,7 +36,9 @@ class Clustering:
     def of(cls, model: TableModel, fitted: Fitted, table: TableSource) -> "Clustering":
         labels, to_block = model.estimator_.labels_, fitted.to_block
         if to_block is None:
-            sizes = np.bincount(labels + 1)[1:]
+            sizes = np.bincount(
+                labels + 1, minlength=1 + getattr(model.estimator_, "n_clusters_", 0)
+            )[1:]
             return cls(model, table.sample, fitted, labels, sizes, len(table), lambda _: labels)
         label, of_sample = labels.of, model.estimator_.predict(fitted.rows.X)
         whole = labels.sizes, len(table), lambda block: label(to_block(block))
@@ -54,6 +56,10 @@ class Clustering:
     def members(self) -> IntArray:
         """The positions of the rows that are not outliers."""
         return np.flatnonzero(self.labels >= 0)
+
+    def all_labels(self, table: TableSource) -> IntArray:
+        """Return the labels of the whole table, in memory."""
+        return np.concatenate(list(table.map(self.of_block, "Comparing the clusters")))
 
     def typical_rows(self) -> list[IntArray]:
         """Return the positions of each cluster's exemplars among these rows."""

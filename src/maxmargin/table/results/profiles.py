@@ -1,5 +1,6 @@
 """What sets each cluster apart."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,6 +22,10 @@ from maxmargin.table.encoding.plans import ColumnPlan, DatePlan
 from maxmargin.table.encoding.words import find_vocabulary, weigh_words
 
 _BYSTANDERS = "not a coordinate", "not words"  # They shape no cluster, but may describe one.
+AMOUNT = re.compile(
+    r"(?i)^(?!.*(avg|average|mean|median|rate|ratio|(^|[\W_])(per|last|since)([\W_]|$)|%|pct))"
+    r".*(spen[dt]|sales|revenue|turnover|amount|charges|profit|cost|monetary|quantity|units|orders)"
+)
 _PROFILED_ROWS, _DESCRIBED_TEXTS = 200_000, 20_000
 _LEAST_LIFT = 1.75  # times as common in a cluster as outside it; less lets greetings describe one
 _MOST_COLUMNS, _MOST_LEVELS, _TOP_WORDS = 100, 6, 6
@@ -52,6 +57,7 @@ class ProfileLine:
     values: FloatArray  # NaN where a cluster has no such cell
     overall: float
     contrasts: FloatArray  # with all the rows, in standard deviations of ranks or of marks
+    totals: FloatArray | None = None  # each cluster's share of the sum, if the column is an amount
 
 
 def profile_columns(
@@ -105,9 +111,20 @@ def _profile(plan: ColumnPlan, columns: Columns, labels: IntArray, k: int) -> It
         yield from _shares(plan.name, values[is_known].astype(int), ["0", "1"], labels[is_known], k)
     elif is_known.any():
         measure = "date" if isinstance(plan, DatePlan) else "median"
-        yield _medians(plan.name, measure, values[is_known], labels[is_known], k)
+        values, own = values[is_known], labels[is_known]
+        line = _medians(plan.name, measure, values, own, k)
+        if measure == "median" and _is_amount(plan.name, values):
+            line = replace(line, totals=np.bincount(own, values / values.sum(), k).astype(float))
+        yield line
     if plan.has_flag:
         yield from _shares(plan.name, 1 * ~is_known, ["", "(empty)"], labels, k)
+
+
+def _is_amount(name: str, values: FloatArray) -> bool:
+    """Say whether a sum of the column may mean something: by its name, or by its long tail."""
+    if AMOUNT.search(name):
+        return bool(values.sum() > 0)
+    return bool(values.min() >= 0 and values.std() > values.mean() > 0)
 
 
 def _medians(name: str, measure: str, values: FloatArray, labels: IntArray, k: int) -> ProfileLine:

@@ -61,7 +61,7 @@ class EstimatorSchema:
 
 _FORMULA = "gamma degree coef0 n_landmarks n_jobs random_state verbose"
 _CLUSTERER = "n_clusters kernel metric min_size max_size min_load max_load max_clusters"
-_CLUSTERER += f" min_clusters sample_size outliers equalize {_FORMULA}"
+_CLUSTERER += f" min_clusters sample_size outliers equalize warm_start {_FORMULA}"
 _RELAXED = f"variant C balance init select label_tol step_tol level tol inherit max_iter {_FORMULA}"
 _REGRESSOR = f"kernel coverage shuffle tol max_iter {_FORMULA}"
 _MINIMAX = f"kernel ridge n_folds probability {_FORMULA}"

@@ -1,0 +1,70 @@
+"""`cluster --update`: from a saved model and the options to the model that is fitted again."""
+
+from typing import Any
+
+import numpy as np
+
+from maxmargin.cli.models import option_of, parse_settings
+from maxmargin.table.columns import fold
+from maxmargin.table.model import TableModel
+
+_LIMITS = "min_size", "max_size", "min_load", "max_load"
+_FREE = {*_LIMITS, "outliers", "sample_size", "random_state", "n_jobs", "verbose"}
+_COUNTS = {"n_clusters", "min_clusters", "max_clusters"}
+
+
+def check_updatable(saved: TableModel, k: str | None) -> int:
+    """Return the model's count of clusters, which any -k must allow."""
+    if not hasattr(saved.estimator, "warm_start"):
+        raise ValueError(
+            f"--update takes a model of cluster's default method, and this one is a "
+            f"{type(saved.estimator).__name__}."
+        )
+    count, ends = saved.estimator_.n_clusters_, (k or "auto").split("-")
+    if all(map(str.isdecimal, ends)) and not int(ends[0]) <= count <= int(ends[-1]):
+        raise ValueError(
+            f"An update keeps the model's {count} clusters, so it cannot have -k {k}. For another "
+            "count, leave out --update."
+        )
+    return int(count)
+
+
+def saved_limits(saved: TableModel, given: dict[str, Any]) -> dict[str, Any]:
+    """Return the options on limits that the model was fitted with, unless others are given."""
+    if any(given[name] or name in parse_settings(given["settings"]) for name in _LIMITS):
+        return {}
+    load = given["load"] or saved.summary_.get("load_column")
+    if given["balance"]:
+        return {"load": load}
+    limits = {name: getattr(saved.estimator, name) for name in _LIMITS}
+    if balance := saved.summary_.get("balance"):  # It is shared out anew.
+        limits |= dict.fromkeys(_LIMITS[2:] if load else _LIMITS[:2])
+    if load is None and (limits["min_load"] is not None or limits["max_load"] is not None):
+        raise ValueError("The model has limits on loads. Name their column with --load.")
+    return {"load": load, "balance": balance} | {
+        name: ",".join(map(str, np.ravel(limit)))
+        for name, limit in limits.items()
+        if limit is not None
+    }
+
+
+def adopt_options(saved: TableModel, asked: TableModel) -> TableModel:
+    """Give the saved model the settings that an update may change, and refuse any others."""
+    used = {fold(plan.name) for plan, _ in saved.encoder_.spans}
+    changed = [name for name in asked.ignore if fold(name) in used] and ["ignore"]
+    for name in ("scale", "categorical", "numeric", "text", "weights", "geo"):
+        if (value := getattr(asked, name)) and value not in ("auto", getattr(saved, name)):
+            changed.append(name.removesuffix("s"))
+    defaults, kept = type(asked.estimator)().get_params(), saved.estimator.get_params()
+    for name, value in asked.estimator.get_params().items():
+        if name in _LIMITS or (name in _FREE and value != defaults[name]):
+            saved.estimator.set_params(**{name: value})
+        elif name not in _COUNTS and value not in (defaults[name], kept.get(name)):
+            changed.append(name)
+    if changed:
+        raise ValueError(
+            f"An update keeps the model's columns and its kernel, and {option_of(changed[0])} "
+            "asks for others. Leave that out, or --update."
+        )
+    saved.estimator.set_params(n_clusters=saved.estimator_.n_clusters_, warm_start=True)
+    return saved

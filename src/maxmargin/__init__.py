@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from maxmargin.cluster.zhang_wu.estimators import SVRM3C, SVRMKC, SVRMMC
     from maxmargin.forecast.estimator import Forecaster
     from maxmargin.io.models.archive import load, save
+    from maxmargin.io.models.onnx.export import to_onnx
     from maxmargin.regress.lsvr import LocalSVR
     from maxmargin.regress.sksvr import SparseKernelSVR
+    from maxmargin.table.explain.rules import cluster_rules
     from maxmargin.table.model import TableModel
 
 __version__ = "0.1.0"
@@ -38,9 +40,11 @@ __all__ = [
     "SparseKernelSVR",
     "TableModel",
     "certify",
+    "cluster_rules",
     "cluster_stability",
     "load",
     "save",
+    "to_onnx",
 ]
 
 _HOMES = {
@@ -61,6 +65,8 @@ _HOMES = {
     "SVRMMC": "cluster.zhang_wu.estimators",
     "SparseKernelSVR": "regress.sksvr",
     "TableModel": "table.model",
+    "cluster_rules": "table.explain.rules",
+    "to_onnx": "io.models.onnx.export",
     "load": "io.models.archive",
     "save": "io.models.archive",
 }

@@ -37,6 +37,7 @@ def update(old, X, way, **given):
         MultipleKernelClustering(5, views=[[0, 1, 2], [3, 4, 5]]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:No view shows")
 def test_arbitrary_slices_keep_their_rows_and_numbers(model, way):
     X = np.random.default_rng(0).normal(size=(1650, 6))
     old = model.set_params(random_state=0).fit(X[:1500])
@@ -48,6 +49,7 @@ def test_arbitrary_slices_keep_their_rows_and_numbers(model, way):
 
 
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.filterwarnings("ignore:About .* fit none")
 def test_boundaries_follow_rows_that_have_all_moved(way):
     X, _ = make_moons(1000, noise=0.05, random_state=0)
     old = MaxMarginClustering(2, random_state=0).fit(X)

@@ -189,7 +189,7 @@ class PairwiseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return replace(block, y=np.minimum(codes, len(classes) - 1))
 
         self.classes_, numbered = classes, source.recode(number)
-        numbered.totals = np.arange(len(classes)), totals
+        numbered.totals, numbered.groups = (np.arange(len(classes)), totals), source.groups
         return numbered
 
     def __sklearn_is_fitted__(self) -> bool:

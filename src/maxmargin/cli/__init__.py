@@ -4,8 +4,8 @@ Only this package names options. A subcommand imports its estimators when it run
 is quick.
 
 The other files serve the subcommands. `options`, `run`, `reading`, `rows` and `remedies` hold their
-shared options, input, output and messages. `models`, `methods` and `limits` turn options into an
-estimator.
+shared options, input, output and messages. `models`, `methods`, `limits` and `update` turn options
+into an estimator.
 """
 
 import atexit
@@ -19,6 +19,7 @@ import typer
 from maxmargin import __version__
 from maxmargin.cli.cluster import cluster
 from maxmargin.cli.evaluate import evaluate
+from maxmargin.cli.explain import explain
 from maxmargin.cli.fit import fit
 from maxmargin.cli.forecast import forecast
 from maxmargin.cli.inspect import inspect
@@ -37,7 +38,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (cluster, fit, forecast, predict, evaluate, inspect, rename, speech):
+for command in (cluster, fit, forecast, predict, evaluate, explain, inspect, rename, speech):
     app.command(cls=Command, no_args_is_help=True)(command)
 
 

@@ -86,6 +86,11 @@ def cluster_table(run: Run) -> None:
     if before is not None:
         after, loads = found.all_labels(source), found.fitted.guidance.get("load")
         run.summary["moves"] = describe_moves(before, after, loads, bool(given["previous"]))
+        if not given["previous"]:
+            run.summary["notes"].append(
+                "To see which rows have changed cluster since last time, add a column of their "
+                "clusters then, and name it with --previous."
+            )
         for cluster, share in zip(run.summary["clusters"], shares, strict=False):
             cluster["earlier_share"] = share
     run.add_model(given["model"], model)

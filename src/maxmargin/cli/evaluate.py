@@ -45,7 +45,9 @@ def evaluate(
                 f"{model} has no target column to be judged against. "
                 "To put rows in its clusters, use predict."
             )
-        source = read_for(run, table, fitted)
+        source = read_for(
+            run, table, fitted, "A model with groups" if "group" in fitted.summary_ else None
+        )
         found = evaluate_table(fitted, source, confidence)
         scores = describe_scores(found, fitted)
         run.summary |= describe_certificate(found)

@@ -10,6 +10,7 @@ from maxmargin.cli.options import option
 from maxmargin.cli.run import Run, running
 
 if TYPE_CHECKING:
+    from maxmargin.table.groups import Groups
     from maxmargin.table.model import TableModel
     from maxmargin.table.results.evaluation import Evaluation
     from maxmargin.table.results.kernel_choice import KernelChoice
@@ -34,6 +35,12 @@ def fit(
     folds: Annotated[
         int, option(about="Folds of cross-validation, or 0 for none.", metavar="N", min=0)
     ] = 5,
+    group: Annotated[
+        str | None,
+        option(
+            about="Keep rows that share this, such as a patient, in one fold.", metavar="COLUMN"
+        ),
+    ] = None,
     positive: Annotated[
         str | None, option(about="bmpm: the class to catch.", metavar="CLASS")
     ] = None,
@@ -109,7 +116,8 @@ def fit(
         run.check_paths([table], [model, report])
         check_embed(run.arguments)
         is_automatic = method == "auto"
-        source = read_table(run, table, f"--method {method}" if method in REGRESSORS else None)
+        needs_whole = f"--method {method}" if method in REGRESSORS else "--group" if group else None
+        source = read_table(run, table, needs_whole)
         if is_automatic:
             run.arguments["method"] = choose_method(run.arguments, source.sample)
             if run.arguments["method"] in REGRESSORS:
@@ -156,6 +164,28 @@ def _choose_kernel(
     return choice
 
 
+def _read_groups(run: Run, model: "TableModel", table: "TableSource") -> "Groups | None":
+    """Read --group, whose column is then no feature."""
+    from sklearn.base import is_classifier
+
+    from maxmargin.table.groups import Groups
+    from maxmargin.table.results.validation import is_series
+
+    if (name := run.arguments["group"]) is None:
+        return None
+    if is_series(model):
+        raise ValueError("A series is judged in time order, so --group does not apply to it.")
+    if table.head.find(name) == table.head.find(str(model.target)):
+        raise ValueError("--group names the target. Name the column that tells who a row is of.")
+    is_own_folds = getattr(model.estimator, "n_folds", None) is not None
+    if is_own_folds or (is_classifier(model) and run.arguments["folds"] < 2):
+        raise ValueError("--group keeps to the folds of --folds, so it needs two, and no n_folds.")
+    groups = Groups.read(table.sample, name)
+    model.set_params(ignore=[*model.ignore, name])
+    run.summary["group"] = {"column": name, "n_groups": int(groups.codes.max()) + 1}
+    return groups
+
+
 def _fit(
     run: Run, model: "TableModel", table: "TableSource", is_automatic: bool
 ) -> "Evaluation | None":
@@ -166,8 +196,9 @@ def _fit(
     from maxmargin.classify.recognition import LEAST_ROWS, warn_of_lost_classes
     from maxmargin.report.scores import describe_choice, describe_scores, warn_of_weakness
     from maxmargin.table.fitting import fit_table
+    from maxmargin.table.groups import warn_of_deciding_identifier
     from maxmargin.table.results.evaluation import evaluate_folds
-    from maxmargin.table.results.validation import Folds
+    from maxmargin.table.results.validation import Folds, is_series
     from maxmargin.table.targets import find_class
 
     n_folds, seed, tried = run.arguments["folds"], run.arguments["seed"], None
@@ -184,7 +215,10 @@ def _fit(
         if is_classifier(model) and min(n_folds, *Counter(rows.y.tolist()).values()) < 2:
             model.estimator.set_params(probability=True)  # There will be no folds to give them.
 
-    found = fit_table(model, table, prepare=prepare)
+    groups = _read_groups(run, model, table)
+    found = fit_table(model, table, prepare=prepare, groups=groups)
+    if groups is None and not is_series(model):
+        warn_of_deciding_identifier(model.encoder_, table.sample, found.rows)
     run.summary |= {"n_rows": found.n_used, "n_unused": len(table) - found.n_used}
     if not n_folds:
         return None

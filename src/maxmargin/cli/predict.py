@@ -1,5 +1,7 @@
 """`maxmargin predict`."""
 
+from typing import Annotated
+
 from maxmargin.cli import options
 from maxmargin.cli.run import running
 
@@ -16,6 +18,9 @@ def predict(
     output: options.Output = None,
     scores: options.Scores = False,
     levels: options.Levels = False,
+    reasons: Annotated[
+        bool, options.option("--reasons", about="Add the three columns that most pushed each row.")
+    ] = False,
     embed: options.EmbedFolder = None,
     vectors: options.Vectors = None,
     delimiter: options.Delimiter = None,

@@ -23,6 +23,7 @@ _WITH_OPTIONS = {
     Remedy.BY: "Name it with --by.",
     Remedy.SUM_REPEATS: "Sum the rows of each date, or tell the series apart with --by.",
     Remedy.FORECAST: "maxmargin forecast goes by the dates, and takes several series with --by.",
+    Remedy.GROUP: "Name it with --group, which keeps its rows in one fold.",
     Remedy.ENCODING: "Name its encoding with --encoding.",
     Remedy.SHEET: "Name one with --sheet.",
     Remedy.HEADER: "Say which with --header or --no-header.",

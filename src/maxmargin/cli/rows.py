@@ -8,7 +8,8 @@ from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
-from maxmargin.base.arrays import IntArray
+from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.errors import warn
 from maxmargin.cli.reading import require_new
 from maxmargin.cli.run import Run
 from maxmargin.cluster.estimator import levels_of
@@ -18,11 +19,14 @@ from maxmargin.io.tables.workbook_writer import write_workbook
 from maxmargin.io.tables.write import Packed, is_workbook, pack, write_packed
 from maxmargin.report.sheet import profile_sheet
 from maxmargin.table.columns import Columns, to_array
+from maxmargin.table.encoding.scaling import describe_features
 from maxmargin.table.encoding.surprises import ColumnWarnings
+from maxmargin.table.explain.reasons import Reasoner
 from maxmargin.table.model import TableModel
 from maxmargin.table.predictor import Predictor
 from maxmargin.table.previous import OUTLIER_NAME
 from maxmargin.table.source import TableBlock, TableSource
+from maxmargin.table.targets import is_complete
 
 R = TypeVar("R")
 
@@ -38,6 +42,7 @@ class _Extender:
     has_vectors: bool  # as a last column, which is not the table's own
     names: Mapping[int, str]
     labels: Callable[[TableBlock], IntArray] | None
+    reasoner: Reasoner | None
 
     def then(
         self, finish: Callable[[TableBlock], R], block: TableBlock
@@ -54,6 +59,9 @@ class _Extender:
             more |= {str(n): levels.label(rows().X, predictions, n) for n in levels.suggested}
         if self.has_scores:
             more |= self.predictor.scores(rows(), predictions)
+        if self.reasoner is not None:
+            reasons = self.reasoner.reasons(columns, rows().X, predictions)
+            more |= {f"reason_{rank}": texts for rank, texts in enumerate(reasons, 1)}
         cells = (
             columns.cells.remove_column(len(columns.names) - 1)
             if self.has_vectors
@@ -93,6 +101,7 @@ def add_predictions(
         bool(given["vectors"]),
         names,
         labels,
+        Reasoner(predictor, _typical_features(model, table)) if given.get("reasons") else None,
     )
 
     def blocks(finish: Callable[[TableBlock], R]) -> Iterator[R]:
@@ -117,6 +126,14 @@ def add_predictions(
         run.add_folder(lambda folder: list(blocks(partial(_write_alone, folder))))
     else:
         run.add_output(write_sheets if is_workbook(given["output"]) else write_file)
+
+
+def _typical_features(model: TableModel, table: TableSource) -> FloatArray:
+    if hasattr(model, "typical_features_"):
+        return model.typical_features_
+    warn("This model kept no typical row, so the reasons compare each row with this table.")
+    X = model.encoder_.transform(table.sample)
+    return describe_features(X[np.flatnonzero(is_complete(X))])
 
 
 def _columns_of(block: TableBlock) -> Columns:

@@ -18,11 +18,15 @@ from maxmargin.io.atomic import create_folder, naming, replace_file
 _STANDARD_OUTPUT = "standard output"
 
 
+def spell_out(text: str) -> str:
+    """Return the text with each control character as its escape."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def say(text: str, stream: TextIO | None = None) -> None:
     """Print one line, with any control character from a user's file spelled out."""
     stream = stream or sys.stderr
-    line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    encoding = stream.encoding or "utf-8"
+    line, encoding = spell_out(text), stream.encoding or "utf-8"
     print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
@@ -85,7 +89,7 @@ class Run:
 
     def add_output(self, write: Callable[[BinaryIO], object]) -> None:
         """Write the main result where -o says, or on standard output."""
-        path = self.arguments["output"]
+        path = self.arguments.get("output")
         if path is None or str(path) == "-":
             self._print_rows = write
         else:

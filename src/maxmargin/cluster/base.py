@@ -29,8 +29,11 @@ _SCORED_ROWS = 5000
 
 
 class ScoringClusterer(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
-):  # type: ignore[misc]
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    ClusterMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
     """A clusterer that gives each row the cluster that its scoring tree scores highest."""
 
     scoring_tree_: Node

@@ -13,7 +13,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.base.progress import show_progress, stage
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_flag, check_number, check_target, draw_seed, forget_fit
@@ -44,7 +44,9 @@ class ScoringRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         source = source.attach(y=check_target(self, y, source.n_rows, np.float64))
         with serial_libraries(), show_progress(self.verbose):
             if self.coverage is not None:
-                self.band_ = self._fit_band(source, seed)
+                self.band_ = self._fit_band(
+                    source, X.groups if isinstance(X, ArraySource) else None, seed
+                )
             self._fit_rows(source, seed)
         return self
 
@@ -56,9 +58,9 @@ class ScoringRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _is_series(self) -> bool:
         return not self.shuffle
 
-    def _fit_band(self, source: ArraySource, seed: int) -> Node:
+    def _fit_band(self, source: ArraySource, groups: IntArray | None, seed: int) -> Node:
         coverage = check_number("coverage", self.coverage, above=0, below=1)
-        parts = split_rows(source.rows.weights(), coverage, self._is_series, seed)
+        parts = split_rows(source.rows.weights(), coverage, self._is_series, seed, groups)
         (fitted, held), twin = map(source.subset, parts), copy(self)
         with stage("Calibrating", hide_inner=True):
             twin._fit_rows(fitted, seed)  # noqa: SLF001

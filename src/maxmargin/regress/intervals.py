@@ -12,6 +12,7 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, column_moments, dense
 from maxmargin.regress.noise import fit_noise
+from maxmargin.rows.groups import one_of_each, with_their_groups
 from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.bands import Band
 from maxmargin.scoring.nodes import Node
@@ -23,22 +24,30 @@ _LEAST_SIZE = 0.05  # of the typical error; it keeps a band open where the train
 
 
 def split_rows(
-    weight: FloatArray, coverage: float, is_series: bool, seed: int
+    weight: FloatArray, coverage: float, is_series: bool, seed: int, groups: IntArray | None = None
 ) -> tuple[IntArray, IntArray]:
-    """Return the sorted positions of the rows to fit, and of those held out: a series' latest."""
-    used, least = np.flatnonzero(weight > 0), math.ceil(round(coverage / (1 - coverage), 9))
+    """Return the sorted positions of the rows to fit, and of those held out: a series' latest.
+
+    Of a group that is held out, one row sets the width and none is fitted.
+    """
+    used = one_of_each(np.flatnonzero(weight > 0), groups, seed)
+    least, unit = (
+        math.ceil(round(coverage / (1 - coverage), 9)),
+        "rows" if groups is None else "groups",
+    )
     n_needed = _HELD_ONE_IN * max(least, 1)
     if len(used) < n_needed:
         raise ValueError(
-            f"A coverage of {coverage:g} needs at least {n_needed:,} rows, since a third are held "
-            f"out to set the width, and there are {len(used):,}. Add rows, or lower the coverage."
+            f"A coverage of {coverage:g} needs at least {n_needed:,} {unit}, since a third are "
+            f"held out to set the width, and there are {len(used):,}. Add rows, or lower the "
+            "coverage."
         )
     enough = _LATEST_HELD if is_series else _ENOUGH_HELD
     n_held = min(len(used) // _HELD_ONE_IN, max(enough, 10 * least))
     if is_series:
         return np.arange(used[-n_held]), used[-n_held:]
     held = np.sort(np.random.default_rng(seed).choice(used, n_held, replace=False))
-    return np.delete(np.arange(len(weight)), held), held
+    return np.delete(np.arange(len(weight)), with_their_groups(held, groups)), held
 
 
 def fit_band(

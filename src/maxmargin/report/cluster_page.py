@@ -1,6 +1,7 @@
 """The report on a table's clusters."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -12,13 +13,16 @@ from maxmargin.plot.territories import territory_map
 from maxmargin.report import cluster_text, html
 from maxmargin.report.models import Summary
 from maxmargin.report.moves import tabulate_moves
+from maxmargin.report.rules import tabulate_rules
 from maxmargin.report.text import tell_method
 from maxmargin.table.columns import Columns, as_text, fold
+from maxmargin.table.explain.rules import find_rules
 from maxmargin.table.results.clustering import Clustering
 from maxmargin.table.results.territories import Territories
 
 _CLUSTERS_ABREAST = 10  # in one table of the profile, which must fit on paper
 _MOST_LINES, _MOST_SHOWN_COLUMNS, _MOST_CHARACTERS = 40, 8, 160
+_MOST_EXPLAINED = 30  # clusters
 _TYPICAL_ROWS, _JUDGED_ROWS, _MOST_MOVED = 3, 20_000, 50
 
 
@@ -50,6 +54,11 @@ def cluster_page(
         sections["Coarser and finer clusters"] = _levels(summary, found)
     if summary["profile"]:
         sections["Profile"] = _profile(summary)
+    if 1 < found.k <= _MOST_EXPLAINED and not is_map_alone:
+        with suppress(ValueError):  # The rows are too few, or are only vectors.
+            sections["Rules"] = tabulate_rules(
+                find_rules(found.model, found.columns, found.labels, None, 0)
+            )
     if not is_map_alone:
         typical = [own[: _TYPICAL_ROWS if found.k <= 20 else 1] for own in found.typical_rows()]
         sections["Typical rows"] = _rows(summary, found, np.concatenate(typical))

@@ -48,6 +48,9 @@ def tell_moves(summary: dict[str, Any]) -> Iterator[str]:
     count, share = moves["n_moved"], moves["n_moved"] / max(moves["n_placed"], 1)
     load = f", with {moves['load_share']:.1%} of the load" if "load_share" in moves else ""
     new = f" {moves['n_new']:,} row(s) had none." if moves["n_new"] else ""
+    if count == 0 and not moves["is_given"]:
+        yield "The earlier model would place every row as this one does."
+        return
     yield f"{count:,} of {moves['n_placed']:,} rows ({share:.1%}) left {whose}{load}.{new}"
     each = [
         f"{flow['n_rows']:,} from {_title(summary, flow['from'])} to {_title(summary, flow['to'])}"

@@ -6,6 +6,7 @@ from typing import Any
 from maxmargin.report.cluster_text import tell_clusters, tell_evidence
 from maxmargin.report.forecast_text import tell_forecast
 from maxmargin.report.phrases import some
+from maxmargin.report.rules import tell_rules
 from maxmargin.report.score_text import tell_certificate, tell_choice, tell_scores, tell_worst_case
 
 _SCALES = {"range": "scaled to [0, 1]", "standard": "scaled to unit variance", "none": "not scaled"}
@@ -25,7 +26,7 @@ _LEFT_OUT = {
 def tell(summary: dict[str, Any]) -> Iterator[str]:
     """Yield the lines for whichever parts a summary has."""
     results = tell_clusters, tell_certificate, tell_scores, tell_worst_case, tell_forecast
-    for part in (tell_method, *results):
+    for part in (tell_method, *results, tell_rules):
         yield from part(summary)
     yield from (f"{r['file']}: {tell_recording(r)}" for r in summary.get("recordings", []))
 
@@ -54,6 +55,8 @@ def tell_model(summary: dict[str, Any]) -> Iterator[str]:
         yield f"Left {summary['n_unpredicted']:,} row(s) empty, which lack earlier values to go by."
     if "clusters" not in summary and (names := summary.get("cluster_names")):
         yield f"Names: {some([f'{number} is {name}' for number, name in names.items()])}."
+    if group := summary.get("group"):
+        yield f"Kept together the rows of each {group['column']} ({group['n_groups']:,} groups)."
     if summary.get("n_unused"):
         yield f"Left out {summary['n_unused']:,} row(s) that lack the target or its lags."
 

@@ -27,7 +27,7 @@ from maxmargin.rows.sources import ArraySource, RowSource
 
 def hold_rows(estimator: Any, X: Any, sample_weight: Any) -> ArraySource:
     """Start a fit that needs all the rows in memory."""
-    X = check_rows(estimator, X, reset=True)
+    X = check_rows(estimator, X.rows.X if isinstance(X, ArraySource) else X, reset=True)
     weight = check_weights(sample_weight, X.shape[0])
     return ArraySource(X, weight, n_jobs=check_jobs(estimator.n_jobs))
 

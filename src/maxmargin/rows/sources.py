@@ -26,6 +26,7 @@ class RowSource(ABC):
     n_jobs: int | None
     is_weighted: bool
     has_y: bool
+    groups: IntArray | None = None  # of rows that are not independent. No other source inherits it.
 
     @property
     def holds_labels(self) -> bool:

@@ -19,6 +19,7 @@ from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.levels import find_levels, match_levels
 from maxmargin.table.encoding.planning import Census
+from maxmargin.table.groups import Groups
 from maxmargin.table.model import TableModel, fit_encoded, keep_plan
 from maxmargin.table.numbers import SURELY_MISSING
 from maxmargin.table.previous import Previous
@@ -50,10 +51,12 @@ def fit_table(
     loads: FloatArray | None = None,
     documents_metric: str | None = None,
     previous: Previous | None = None,
+    groups: Groups | None = None,
 ) -> Fitted:
     """Fit, with `known` naming the cluster of a few rows. `prepare` sees the rows before that.
 
-    With `loads`, the table must be whole. `documents_metric` is for sparse counts of words.
+    With `loads` or `groups`, the table must be whole. `documents_metric` is for sparse counts of
+    words.
     """
     columns, name = table.sample, known or model.target
     labels = None if name is None else columns.find(name)
@@ -70,6 +73,8 @@ def fit_table(
         encoder, columns, rows, n_unlabelled = _complete_plan(
             model, subject, encoder, table, labels
         )
+    if groups is not None:
+        rows = replace(rows, groups=groups.codes[rows.used])
     if prepare:
         prepare(encoder, rows)
     encoder, weighted = weigh_by_relevance(model, encoder, rows)
@@ -86,6 +91,8 @@ def fit_table(
     if table.is_whole:
         fit_encoded(model, encoder, weighted, **guidance, **earlier)
         _name_clusters(model, names)
+        if groups is not None:
+            model.training_groups_ = groups.hashes
         return Fitted(rows, rows.X.shape[0], subject, guidance)
 
     lookup = None if labels is None or y is None else _Lookup.of(columns, labels, y, has_y)

@@ -17,15 +17,19 @@ from sklearn.utils.validation import check_is_fitted
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.base.errors import warn
 from maxmargin.base.validation import is_dask
+from maxmargin.rows.sampling import draw_positions
 from maxmargin.rows.sources import RowSource
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
+from maxmargin.table.encoding.scaling import describe_features
 from maxmargin.table.encoding.surprises import ColumnWarnings
 from maxmargin.table.fingerprint import Fingerprint
 from maxmargin.table.predictor import Predictor
 from maxmargin.table.subject import find_subject
 from maxmargin.table.targets import Encoded
 from maxmargin.table.training import new_estimator, plan_table, read_targets, weigh_by_relevance
+
+_TYPICAL_FROM = 5000  # rows
 
 
 def _estimator_has(method: str) -> Callable[["TableModel"], bool]:
@@ -94,6 +98,8 @@ class TableModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     cluster_names_: dict[int, str]
     encoder_: TableEncoder
     fingerprint_: Fingerprint | None  # of a classifier's training rows
+    typical_features_: FloatArray  # (2, n_features); their means and standard deviations
+    training_groups_: NDArray[np.uint32]  # `Groups.hashes`, if the command was given groups
 
     def __init__(
         self,
@@ -224,8 +230,8 @@ class TableModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if classes is not None and len(unseen := np.setdiff1d(np.asarray(rows.y), classes)):
             warn(
                 f"{len(unseen)} class(es) of these rows, such as {str(unseen[0])[:40]!r}, were not "
-                "in the training rows, and count as wrong. To cross-validate a table that is sorted "
-                "by class, pass the target as y too, or shuffle the folds."
+                "in the training rows, and count as wrong. To cross-validate a table that is "
+                "sorted by class, pass the target as y too, or shuffle the folds."
             )
         weight = (
             {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)[rows.used]}
@@ -291,7 +297,7 @@ def _is_warm(model: TableModel) -> bool:
 
 
 def keep_plan(model: TableModel, columns: Columns) -> tuple[TableEncoder, Encoded] | None:
-    """Return what `plan_table` would, by the plan of a model that is to be updated, or else None."""
+    """Encode a table by the plan of a model that is to be updated. For any other, return None."""
     if not _is_warm(model):
         return None
     encoder = model._encoder()  # noqa: SLF001
@@ -306,7 +312,11 @@ def fit_encoded(model: TableModel, encoder: TableEncoder, rows: Encoded, /, **pe
     estimator, is_update = new_estimator(model, encoder), _is_warm(model)
     if is_update:
         estimator = copy(model.estimator_).set_params(**estimator.get_params(deep=False))
-    model.estimator_ = estimator.fit(rows.X, rows.y, **used)
+    model.estimator_ = estimator.fit(rows.with_groups(), rows.y, **used)
+    drawn = np.sort(draw_positions(rows.n_rows, _TYPICAL_FROM, 0)[0])
+    some = rows.X.take(drawn).X if isinstance(rows.X, RowSource) else rows.X[drawn]
+    model.typical_features_ = describe_features(some)
+    model.__dict__.pop("training_groups_", None)
     model.encoder_, model.feature_names_, model.summary_ = encoder, encoder.feature_names, {}
     model.fingerprint_ = Fingerprint.of(rows.X) if is_classifier(model.estimator) else None
     if not is_update:

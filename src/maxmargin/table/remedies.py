@@ -25,6 +25,7 @@ class Remedy(Enum):
     BY = "Pass it as by=."
     SUM_REPEATS = "Sum the rows of each date, or tell the series apart with by=."
     FORECAST = "Forecaster goes by the dates, and takes several series."
+    GROUP = "Keep its rows in one fold."
     ENCODING = "Name its encoding."
     SHEET = "Name one."
     HEADER = "Say which."

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
 from maxmargin.base.errors import InputError
+from maxmargin.rows.sources import ArraySource, RowSource
 from maxmargin.table.columns import Columns, fold
 from maxmargin.table.encoding.levels import find_levels, match_levels
 from maxmargin.table.numbers import SURELY_MISSING, matches
@@ -26,12 +27,26 @@ class Encoded:
     X: Matrix  # or a `RowSource`, with its targets, of a table that is not in memory
     y: NDArray[Any] | None
     used: BoolArray  # which of the table's rows these are
+    groups: IntArray | None = None  # of these rows, which must stay together
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.X.n_rows if isinstance(self.X, RowSource) else self.X.shape[0])
+
+    def with_groups(self) -> Matrix:
+        """Return the rows for `fit`, in a form that carries any groups."""
+        if self.groups is None:
+            return self.X
+        source = ArraySource(self.X, y=self.y)
+        source.groups = self.groups
+        return source
 
     def select(self, rows: IntArray) -> "Encoded":
         """Return some of these rows, in their order."""
         used = np.zeros(len(self.used), bool)
         used[np.flatnonzero(self.used)[rows]] = True
-        return Encoded(self.X[rows], None if self.y is None else self.y[rows], used)
+        y, groups = (None if each is None else each[rows] for each in (self.y, self.groups))
+        return Encoded(self.X[rows], y, used, groups)
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,7 @@ class MinimaxClassifier(PairwiseClassifier):
             self._check_settings()
             is_linear, is_wide = kernel_of(self).is_linear, source.n_columns > MATRIX_UP_TO
             lean = LeanRows.of(source) if is_linear and is_wide else LeanRows(source)
+            lean.source.groups = source.groups
             if n_folds:
                 self.cross_fitted_worst_case_accuracy_ = self._cross_fit(lean.source, n_folds, seed)
             solution = self._learn(lean.source, seed)

@@ -19,6 +19,7 @@ from maxmargin.classify.minimax.training import Training
 from maxmargin.classify.repeats import Repeats
 from maxmargin.kernels.features import KernelFunction
 from maxmargin.rows.blocks import Block
+from maxmargin.rows.groups import one_of_each, with_their_groups
 from maxmargin.rows.sources import RowSource
 
 # From the middle of the path outwards, so that the most balanced of equally good points wins.
@@ -132,24 +133,27 @@ class BiasedMPMClassifier(MinimaxClassifier):
         if self.confidence is None:
             return source, None
         weight = source.targets.weights()
-        negatives = np.flatnonzero((source.targets.y != self._positive) & (weight > 0))
+        negatives: IntArray = np.flatnonzero((source.targets.y != self._positive) & (weight > 0))
         if np.ptp(weight[negatives]) > 0:
             raise ValueError(
                 "confidence counts held-out negative rows, so they cannot have different weights. "
                 "Leave out sample_weight or confidence."
             )
         needed = count_needed(self.min_specificity, self.confidence)
+        negatives = one_of_each(negatives, source.groups, seed)
+        unit = "rows" if source.groups is None else "groups with rows"
         if len(negatives) < needed + _LEAST_TO_TRAIN:
             raise ValueError(
                 f"min_specificity={self.min_specificity} with confidence={self.confidence} needs "
-                f"{needed + _LEAST_TO_TRAIN} rows of class "
+                f"{needed + _LEAST_TO_TRAIN} {unit} of class "
                 f"{self.classes_.tolist()[1 - self._positive]!r} ({needed} to hold out and "
                 f"{_LEAST_TO_TRAIN} to train on), but there are {len(negatives)}. "
                 "Add rows, or lower either figure."
             )
-        source.map_reduce(self._sketch_negatives, Repeats.merge).warn_of_copies()
+        if source.groups is None:
+            source.map_reduce(self._sketch_negatives, Repeats.merge).warn_of_copies()
         held = _draw_held(negatives, needed, seed)
-        return source.without(held), source.subset(held)
+        return source.without(with_their_groups(held, source.groups)), source.subset(held)
 
     def _sketch_negatives(self, block: Block) -> Repeats:
         rows = block.where(np.asarray(block.y != self._positive))
@@ -209,7 +213,9 @@ class BiasedMPMClassifier(MinimaxClassifier):
         return tags
 
 
-def threshold_rows(model: BiasedMPMClassifier, y: NDArray[Any]) -> IntArray:
+def threshold_rows(
+    model: BiasedMPMClassifier, y: NDArray[Any], groups: IntArray | None = None
+) -> IntArray:
     """Return the positions of the rows that `confidence` will hold out of a fit to these labels.
 
     The guarantee needs them to play no part in any choice. `random_state` must be an integer.
@@ -217,9 +223,10 @@ def threshold_rows(model: BiasedMPMClassifier, y: NDArray[Any]) -> IntArray:
     specificity = check_number("min_specificity", model.min_specificity, above=0, below=1)
     confidence = check_number("confidence", model.confidence, above=0, below=1)
     positive = np.unique(y)[-1] if model.pos_label is None else model.pos_label
-    negatives = np.flatnonzero(y != positive)
+    seed = draw_seed(model.random_state)
+    negatives = one_of_each(np.flatnonzero(y != positive), groups, seed)
     needed = min(count_needed(specificity, confidence), len(negatives))
-    return _draw_held(negatives, needed, draw_seed(model.random_state))
+    return with_their_groups(_draw_held(negatives, needed, seed), groups)
 
 
 def _draw_held(negatives: IntArray, needed: int, seed: int) -> IntArray:

@@ -112,6 +112,15 @@ class TableEncoder:
         return [(plan, slice(end - count, end)) for plan, count, end in places if count]
 
     @property
+    def groups(self) -> list[tuple[ColumnPlan, slice]]:
+        """The `spans`, and then the lags and the place, each as if it were a column."""
+        lagged = [(ColumnPlan(f"earlier {self.target}", "lags"), self.lag_features)] * bool(
+            self.lags
+        )
+        placed = [(ColumnPlan("place", "place"), self.place_features)] * bool(self.coordinates)
+        return [*self.spans, *lagged, *placed]
+
+    @property
     def has_topics(self) -> bool:
         """Whether some features are words or vectors, whose own spreads mean something."""
         return any(plan.kind in ("text", "vector", "embedded") for plan in self.columns)

@@ -6,11 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from maxmargin.base.arrays import FloatArray, Matrix, dense, join_columns
+from maxmargin.base.arrays import FloatArray, Matrix, column_moments, dense, join_columns
 from maxmargin.table.encoding.plans import FeatureGroup, Role
 from maxmargin.table.encoding.taming import Curve
 
 Tamer = Callable[[FloatArray], Curve | None]
+
+
+def describe_features(X: Matrix) -> FloatArray:
+    """Return the mean and the standard deviation of each feature, (2, n_features)."""
+    mean, variance = column_moments(X, np.ones(X.shape[0]))
+    return np.array([mean, np.sqrt(variance)])
 
 
 @dataclass(frozen=True)

@@ -25,12 +25,7 @@ class Effect:
 
 def find_effects(model: TableModel, X: Matrix) -> list[Effect]:
     """Return the effects on some complete rows of features, the largest first."""
-    rng, encoder = np.random.default_rng(0), model.encoder_
-    spans = list(encoder.spans)
-    if encoder.lags:
-        spans.append((ColumnPlan(f"earlier {encoder.target}", "lags"), encoder.lag_features))
-    if encoder.coordinates:
-        spans.append((ColumnPlan("place", "place"), encoder.place_features))
+    rng, spans = np.random.default_rng(0), model.encoder_.groups
     if len(spans) > _MOST_COLUMNS:
         return []
     X = X[np.sort(rng.permutation(X.shape[0])[:_ROWS])]

@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from maxmargin.base.arrays import IntArray
+from maxmargin.base.errors import warn
 from maxmargin.classify.certificate import Certificate, certify_counts
 from maxmargin.classify.repeats import Repeats
+from maxmargin.rows.groups import one_of_each
 from maxmargin.rows.moments import Moments
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.scaling import weigh_features
 from maxmargin.table.encoding.surprises import ColumnWarnings
 from maxmargin.table.fingerprint import Fingerprint
+from maxmargin.table.groups import Groups
 from maxmargin.table.model import TableModel
 from maxmargin.table.predictor import Predictor
 from maxmargin.table.results.baselines import (
@@ -156,11 +159,32 @@ def evaluate_table(model: TableModel, table: TableSource, confidence: float) -> 
     evaluation = Evaluation("this table", trial.tally, found, rows, baselines)
     if median is not None:
         return evaluation
+    if "group" in model.summary_:
+        return _certify_groups(model, table.sample, evaluation, confidence)
     certificate = certify_counts(*trial.tally.outcomes(), model.classes_, confidence)
     if overlap := fingerprint.overlap(trial.compared) if fingerprint else 0.0:
         return replace(evaluation, overlap=overlap)
     trial.repeats.warn_of_copies()
     return replace(evaluation, certificate=certificate)
+
+
+def _certify_groups(
+    model: TableModel, columns: Columns, evaluation: Evaluation, confidence: float
+) -> Evaluation:
+    """Certify from one row of each group, since only those are independent."""
+    if not columns.has(name := model.summary_["group"]["column"]):
+        warn(f"The table has no column {name!r} to tell its groups by, so there is no certificate.")
+        return evaluation
+    groups, found, used = Groups.read(columns, name), evaluation.found, evaluation.rows.used
+    if overlap := float(groups.are_among(model.training_groups_)[used].mean()):
+        warn(
+            f"{overlap:.1%} of the rows have a {name!r} of the training rows, and flatter the model."
+        )
+    is_new = ~groups.are_among(model.training_groups_)[used]
+    if len(rows := one_of_each(np.flatnonzero(is_new), groups.codes[used], 0)) == 0:
+        return replace(evaluation, overlap=overlap)
+    counts = found.truth[rows], found.predicted[rows], np.ones(len(rows))
+    return replace(evaluation, certificate=certify_counts(*counts, model.classes_, confidence))
 
 
 def _encode(predictor: Predictor, columns: Columns, warned: ColumnWarnings) -> Encoded:

@@ -59,7 +59,7 @@ def choose_kernel(
             return KernelChoice("linear", reason)
     free, rivals = np.arange(len(rows.y)), {"linear": model.estimator, "rbf": rival}
     if is_guaranteed:
-        free = np.delete(free, threshold_rows(model.estimator, rows.y))
+        free = np.delete(free, threshold_rows(model.estimator, rows.y, rows.groups))
         rivals = {name: clone(each).set_params(confidence=None) for name, each in rivals.items()}
     kept = free[_thin(rows.y[free], model, n_folds, seed)]
     try:

@@ -1,7 +1,7 @@
 """Cross-validation."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -25,7 +25,7 @@ class Folds:
     """Some rows, divided into those to train on and those to test, several times."""
 
     rows: Encoded
-    splits: list[tuple[IntArray, IntArray]]
+    splits: Sequence[tuple[IntArray, IntArray]]
     name: str
 
     @classmethod
@@ -37,6 +37,8 @@ class Folds:
             raise ValueError("There are too few rows, or too few of some class.")
         if is_series(model):
             name, splitter = f"walk-forward over {count} spans", TimeSeriesSplit(count)
+        elif rows.groups is not None:
+            return cls._of_groups(rows, is_classifier(model), count, seed)
         else:
             kind = StratifiedKFold if is_classifier(model) else KFold
             name, splitter = (
@@ -44,6 +46,24 @@ class Folds:
                 kind(count, shuffle=True, random_state=seed),
             )
         return cls(rows, list(splitter.split(rows.X, rows.y)), name)
+
+    @classmethod
+    def _of_groups(cls, rows: Encoded, are_classes: bool, count: int, seed: int) -> "Folds":
+        """Deal out whole groups in turn, after sorting them by their rarest class."""
+        groups, rng = (
+            np.unique(np.asarray(rows.groups), return_inverse=True)[1],
+            np.random.default_rng(seed),
+        )
+        kinds = np.zeros(groups.max() + 1, np.intp)
+        if are_classes:
+            _, y, sizes = np.unique(np.asarray(rows.y), return_inverse=True, return_counts=True)
+            np.maximum.at(kinds, groups, np.argsort(np.argsort(-sizes))[y])
+            count = min(count, int(np.bincount(np.unique(np.c_[y, groups], axis=0)[:, 0]).min()))
+        if (count := min(count, len(kinds))) < 2:
+            raise ValueError("There are too few groups, or too few with rows of some class.")
+        folds = (np.argsort(np.lexsort((rng.random(len(kinds)), kinds))) % count)[groups]
+        splits = [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(count)]
+        return cls(rows, splits, f"{count}-fold cross-validation by group")
 
     def run(self, predict: Callable[[IntArray, IntArray], Predictions], title: str) -> Predictions:
         """Join what a function predicts for each fold's test rows from its training rows."""
@@ -77,7 +97,7 @@ def _predict_fold(
     if is_classifier(estimator):  # Calibrating would cross-validate again within each fold.
         estimator.set_params(probability=False)
     weight = find_relevance(model, known)
-    estimator.fit(weigh_features(known.X, weight), known.y)
+    estimator.fit(replace(known, X=weigh_features(known.X, weight)).with_groups(), known.y)
     return Predictions.of(estimator, weigh_features(rows.X[test], weight), rows.y[test], test)
 
 

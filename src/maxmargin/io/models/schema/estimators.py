@@ -179,6 +179,8 @@ ESTIMATORS: dict[str, EstimatorSchema] = {
         {
             "encoder": ("encoder_", instance(TableEncoder)),
             "fingerprint": ("fingerprint_", or_none(instance(Fingerprint))),
+            "typical": ("typical_features_", Omissible(MATRIX)),
+            "groups": ("training_groups_", Omissible(array("u", 1))),
         },
     ),
 }

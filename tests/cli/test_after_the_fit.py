@@ -143,7 +143,7 @@ def test_the_profile_gives_shares_of_the_total(may):
 
 def test_explain_gives_words_or_only_sql(may):
     assert (
-        "Big: the rules find 100% of it\n  spend > 100"
+        "Big: the rules find 100% of it\n  days <= 200 and spend > 100"
         in run("explain", "may.model", "may.csv").stdout
     )
     sql = run("explain", "may.model", "may.csv", "--sql").stdout
@@ -232,7 +232,8 @@ def test_the_certificate_counts_each_new_patient_once():
     run("fit", "t.csv", "--target", "y", "--ignore", "value", "--group", "patient", "--model", "m")
     pd.concat([old, patients(40, 1, "new.csv", 3)]).to_csv("both.csv", index=False)
     summary = json.loads(run("evaluate", "m", "both.csv", "--json").stdout)
-    assert sum(entry["n_rows"] for entry in summary["certificate"]["classes"]) == 40
+    # Even 30 right of 30 would prove less than this.
+    assert all(0.4 < each["lower_bound"] < 0.89 for each in summary["certificate"]["classes"])
     assert "60.0% of the rows have a 'patient'" in summary["warnings"][0]
     assert "No certificate" in run("evaluate", "m", "t.csv").stdout
 

@@ -11,8 +11,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import datasets
 from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.metrics import silhouette_score
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxmargin import MaxMarginClustering, MaxMarginWarning
@@ -187,3 +190,19 @@ maxmargin.MaxMarginClustering(3, min_size=50, random_state=0).fit(load_iris().da
 print("numba" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_transform_is_least_at_the_predicted_cluster_and_has_names():
+    X, _ = make_moons(300, noise=0.05, random_state=0)
+    model = MaxMarginClustering(random_state=0).set_output(transform="pandas")
+    lags = model.fit_transform(X)
+    assert list(lags) == ["maxmarginclustering0", "maxmarginclustering1"]
+    assert np.array_equal(lags.to_numpy().argmin(axis=1), model.labels_)
+    assert (lags.min(axis=1) == 0).all()
+
+
+def test_score_is_the_silhouette_and_lets_a_search_choose_the_count():
+    X, _ = make_blobs(400, centers=10 * np.eye(4), random_state=0)
+    search = GridSearchCV(MaxMarginClustering(random_state=0), {"n_clusters": [1, 2, 4, 8]}, cv=2)
+    assert search.fit(X).best_params_ == {"n_clusters": 4}
+    assert search.score(X) == pytest.approx(silhouette_score(X, search.predict(X)))

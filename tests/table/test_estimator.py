@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import is_classifier, is_clusterer, is_regressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score
@@ -10,6 +11,7 @@ from maxmargin import (
     LocalSVR,
     MaxiMinMarginClassifier,
     MaxMarginClustering,
+    MaxMarginWarning,
     MPMClassifier,
     TableModel,
     load,
@@ -133,3 +135,36 @@ def test_a_season_is_found_only_where_there_is_one():
     noise = np.random.default_rng(0).normal(size=1000)
     assert find_period(5 * (np.arange(1000) % 7 > 4) + noise) == 7
     assert find_period(noise) is find_period(noise.cumsum()) is None
+
+
+def test_it_is_a_whole_transformer():
+    frame = pd.DataFrame({"x": [1.5, 2, 8, 9], "kind": list("aabb")}, index=list("pqrs"))
+    model = TableModel(MaxMarginClustering(random_state=0)).set_output(transform="pandas")
+    features = model.fit_transform(frame)
+    assert list(features) == ["x", "kind = b"]
+    assert features.index.tolist() == list("pqrs")
+    assert np.array_equal(model.decision_function(frame).argmax(axis=1), model.labels_)
+
+
+@pytest.mark.parametrize("is_inner", [False, True])
+def test_weights_are_routed_whichever_of_the_two_asks(is_inner):
+    frame, weight = pd.DataFrame({"x": np.arange(40) % 7.5}), np.arange(40) % 2
+    y = np.where(weight, 2 * frame["x"], 100)
+    with config_context(enable_metadata_routing=True):
+        model = TableModel(LocalSVR(tube_scale=0.0))
+        asker = model.estimator if is_inner else model
+        asker.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        assert cross_val_score(model, frame, y, params={"sample_weight": weight}).min() > 0.99
+
+
+def test_folds_that_lack_a_class_are_a_warning():
+    frame = pd.DataFrame({"x": np.arange(30) + 0.5, "y": np.repeat(list("abc"), 10)})
+    with pytest.warns(MaxMarginWarning, match="not in the training rows.*shuffle the folds"):
+        assert cross_val_score(TableModel(MPMClassifier(), target="y"), frame, cv=3).max() == 0
+
+
+def test_a_warm_start_keeps_the_encoding():
+    model = TableModel(MaxMarginClustering(warm_start=True, random_state=0))
+    first = model.fit({"x": [1.5, 2, 2.5, 8, 9]}).labels_
+    assert model.fit({"X": [9.5, 9, 8, 1.5]}).labels_.tolist() == [first[4]] * 3 + [first[0]]
+    assert model.transform({"x": [9]})[0, 0] == 1

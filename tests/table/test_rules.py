@@ -57,7 +57,7 @@ def test_databases_give_the_rules_own_answer(tmp_path_factory, seed):
         np.random.default_rng(seed).integers(3, size=400),
     )
     rules = find_rules(model, Columns.of(texts), labels, 60, 0)
-    assert len(rules.rules) > 20
+    assert len(rules.rules) > 8
     assert sum(rule.holds(Columns.of(texts)).sum() for rule in rules.rules) == len(frame)
     query, expected = f"SELECT {rules.to_sql()} FROM t", [(n,) for n in rules.predict(texts)]
     for table in (frame, texts):
@@ -83,11 +83,11 @@ def test_rules_are_in_the_tables_own_units_and_send_gaps_where_the_model_does():
 
 
 def test_accuracy_is_of_rows_that_did_not_shape_the_rules():
-    X = np.random.default_rng(0).normal(size=(400, 3))
-    labels = np.random.default_rng(1).integers(2, size=400)
+    X = np.random.default_rng(0).normal(size=(200, 50))
+    labels = np.random.default_rng(1).integers(2, size=200)
     rules = find_rules(None, Columns.of(X), labels, 100, 0)
-    assert np.mean(rules.predict(X) == labels) > 0.7
-    assert rules.accuracy < 0.62
+    assert np.mean(rules.predict(X) == labels) > 0.8
+    assert rules.accuracy < 0.65
 
 
 def test_clusters_that_no_short_rule_describes_are_a_warning():

@@ -108,7 +108,14 @@ def check_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
         )
     if is_on_disk(X):
         warn(f"{name} may copy these memory-mapped rows. If they are too many, pass a sample.")
-    X = validate_data(estimator, X, reset=reset, **_AS_FLOATS)
+    # On one plain row, scikit-learn's checks would take most of the time of `predict`.
+    is_plain = type(X) is np.ndarray and X.dtype in (np.float32, np.float64)
+    if (
+        reset
+        or hasattr(estimator, "feature_names_in_")
+        or not (is_plain and X.shape == (1, estimator.n_features_in_))
+    ):
+        X = validate_data(estimator, X, reset=reset, **_AS_FLOATS)
     return _check_values(X, getattr(estimator, "feature_names_in_", None), 0)
 
 

@@ -62,8 +62,13 @@ def map_new_rows(estimator: Any, X: Any, function: Callable[[Matrix], Matrix]) -
         from maxmargin.rows.dask_results import map_collection
 
         return map_collection(estimator, X, function)
+    source = open_new_rows(estimator, X)
+    if (
+        isinstance(source, ArraySource) and source.n_rows == 1
+    ):  # Threads would cost most of its time.
+        return function(source.rows.X)
     with serial_libraries():
-        return open_new_rows(estimator, X).map_rows(function)
+        return source.map_rows(function)
 
 
 def open_new_rows(estimator: Any, X: Any) -> RowSource:

@@ -108,6 +108,9 @@ class Quadratic(Node):
     intercept: FloatArray  # (n_out,)
 
     def __call__(self, X: Matrix) -> FloatArray:
+        if X.shape[0] == 1 and not sparse.issparse(X):  # A loop would cost most of its time.
+            white = ((X - self.means)[:, None] @ self.roots)[:, 0]
+            return np.asarray(self.intercept - squared_norms(white)[None] / 2)
         scores = np.empty((len(self.means), X.shape[0]))
         for score, mean, root in zip(scores, self.means, self.roots, strict=True):
             whitened = X @ root

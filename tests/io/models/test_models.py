@@ -22,6 +22,10 @@ import maxmargin as mm
 from maxmargin.io.models import archive, format1
 from maxmargin.io.models.schema.estimators import ESTIMATORS
 from maxmargin.io.models.schema.records import RECORDS
+from maxmargin.table.columns import Columns
+from maxmargin.table.fitting import fit_table
+from maxmargin.table.groups import Groups
+from maxmargin.table.source import TableSource
 
 pytestmark = pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
 SAVED = Path(__file__).parent / "saved"
@@ -121,6 +125,11 @@ CASES = {
         RAW,
         None,
     ),
+    "table_groups": (
+        mm.TableModel(mm.MPMClassifier(), target="label", ignore=["kind"]),
+        FRAME,
+        None,
+    ),
     "table_lags": (mm.TableModel(mm.LocalSVR(tube_scale=0.5), target="y", lags=2), FRAME, None),
     "forecaster": (mm.Forecaster("y", 9, by="shop", known="offer"), SALES, None),
     "forecaster_monthly": (mm.Forecaster("y", 5), MONTHS, None),
@@ -130,6 +139,10 @@ CASES = {
 @cache
 def fitted(name):
     model, rows, y = CASES[name]
+    if name == "table_groups":
+        columns = Columns.of(rows)
+        fit_table(model, TableSource.of(columns), groups=Groups.read(columns, "kind"))
+        return model
     known = {"known_labels": [1, 0] + [-1] * (rows.shape[0] - 2)} if "known" in name else {}
     return model.fit(rows, y, **known)
 

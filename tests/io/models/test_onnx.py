@@ -79,7 +79,8 @@ def test_the_runtime_gives_the_estimators_answers(model, X, y):
     X = X.toarray() if sparse.issparse(X) else X
     rows = np.r_[X, X * np.random.default_rng(1).uniform(0.5, 1.5, X.shape)].astype(np.float32)
     found, rows = run(model, rows), rows.astype(float)
-    assert list(found) == ["prediction", *(n for n, m in METHODS.items() if hasattr(model, m))]
+    offered = [name for name, method in METHODS.items() if hasattr(model, method)]
+    assert list(found) == ["prediction", *offered[: 1 + (hasattr(model, "link_"))]]
     expected = model.predict(rows)
     if expected.dtype.kind == "f":
         np.testing.assert_allclose(found.pop("prediction"), expected, atol=1e-6)

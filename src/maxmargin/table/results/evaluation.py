@@ -177,9 +177,7 @@ def _certify_groups(
         return evaluation
     groups, found, used = Groups.read(columns, name), evaluation.found, evaluation.rows.used
     if overlap := float(groups.are_among(model.training_groups_)[used].mean()):
-        warn(
-            f"{overlap:.1%} of the rows have a {name!r} of the training rows, and flatter the model."
-        )
+        warn(f"{overlap:.1%} of the rows have a {name!r} from training, and flatter the model.")
     is_new = ~groups.are_among(model.training_groups_)[used]
     if len(rows := one_of_each(np.flatnonzero(is_new), groups.codes[used], 0)) == 0:
         return replace(evaluation, overlap=overlap)

@@ -70,8 +70,8 @@ def translate(node: nodes.Node, x: Value) -> Value:
             places: Value = (answers * 2.0 ** np.arange(columns.shape[1])[::-1]).reduce(
                 "Sum", keep=False
             )
-            firsts = leaves.shape[1] * np.arange(len(leaves))
-            return (places.cast(np.int64) + firsts).look_up(leaves.ravel()).reduce("Sum")
+            cells: Value = places.cast(np.int64) + leaves.shape[1] * np.arange(len(leaves))
+            return cells.look_up(leaves.ravel()).reduce("Sum")
         case Band(centre, columns, log_scale, reach):
             middle = translate(centre, x)
             scale = translate(log_scale, x.columns(columns).beside(middle)).apply("Exp")

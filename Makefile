@@ -38,6 +38,7 @@ bench: $(VENV)/.extra-bench
 	$(BIN)/python benchmarks/forecasts.py
 	$(BIN)/python benchmarks/cluster_quality.py
 	$(BIN)/python benchmarks/cluster_unknown.py
+	$(BIN)/python benchmarks/cluster_update.py
 	$(BIN)/python benchmarks/raw_tables.py
 	$(BIN)/python benchmarks/embedding.py
 	$(BIN)/python benchmarks/m4_accuracy.py

@@ -16,6 +16,7 @@ nav:
       - walkthroughs/forecast.md
   - Guides:
       - clustering.md
+      - after-the-fit.md
       - groups.md
       - limits.md
       - minimax.md

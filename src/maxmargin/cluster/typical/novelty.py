@@ -5,17 +5,19 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
+from maxmargin.base.arrays import like, stack
 from maxmargin.base.errors import warn
 from maxmargin.cluster.embedder import Embedder
 from maxmargin.cluster.recipes import Embedding
 from maxmargin.cluster.tuning import TUNING
 from maxmargin.cluster.typical.references import keep_references
 from maxmargin.cluster.update import Earlier
+from maxmargin.kernels.row_search import TREE_COLUMNS, nearest_others
 from maxmargin.rows.sampling import Sample, thin
 from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.build import chain, steps_of
 from maxmargin.scoring.certainty import OutlierScore
-from maxmargin.scoring.nodes import Node
+from maxmargin.scoring.nodes import Chain, Node
 
 _USUAL = 0.99  # of the earlier rows, whose outlier scores set the limit
 _CHANCE = 1e-3
@@ -36,24 +38,37 @@ def warn_of_novelty(
 
 
 def _compare(outlier_score: Node, rows: Sample, part: float, n_jobs: int | None) -> None:
-    """Warn if many rows pass an outlier score that few of its own rows pass, by Fisher's test.
-
-    `rows` stand for this `part` of the table.
-    """
-    references = steps_of(outlier_score)[-1]
+    """Warn if many rows are novel. `rows` stand for this `part` of the table."""
+    *compare, references = steps_of(outlier_score)
     assert isinstance(references, OutlierScore)
-    own = Sample(references.rows, references.masses, np.ones(len(references.masses), np.intp))
-    own, rows = (thin(replace(each, y=None), TUNING.least_rows, 0) for each in (own, rows))
-    old, new = (
-        ArraySource(each.X, n_jobs=n_jobs).map_rows(node)[:, 0]
-        for each, node in ((own, references), (rows, outlier_score))
-    )
-    limit = np.quantile(old, _USUAL) * (1 + 1e-9)
-    table = [[np.sum(scores > limit), np.sum(scores <= limit)] for scores in (new, old)]
-    share, usual = rows.shares @ (new > limit), own.shares @ (old > limit)
-    is_sure = stats.fisher_exact(table, alternative="greater").pvalue < _CHANCE
-    if is_sure and part * (share - usual) >= TUNING.novel_share:
+    old = Sample(references.rows, references.masses, np.ones(len(references.masses), np.intp))
+    old, rows = (thin(replace(each, y=None), TUNING.least_rows, 0) for each in (old, rows))
+    new = replace(rows, X=like(Chain(compare)(rows.X), old.X))
+    share = _share_far(references, old, new, n_jobs)
+    if old.X.shape[1] > TREE_COLUMNS:
+        share = max(share, _share_apart(old, new, n_jobs))
+    if part * share >= TUNING.novel_share:
         warn(
-            f"About {part * share:.0%} of the rows fit none of the earlier clusters: they lie far "
-            "from all the earlier rows. They may be a new group, and then a fresh fit is due."
+            f"About {part * share:.0%} of the rows fit none of the earlier clusters: they lie "
+            "apart from all the earlier rows. If they are a new group, a fresh fit is due."
         )
+
+
+def _share_far(references: OutlierScore, old: Sample, new: Sample, n_jobs: int | None) -> float:
+    """Return the share past an outlier score that few old rows pass, if Fisher's test is sure."""
+    before, now = (ArraySource(s.X, n_jobs=n_jobs).map_rows(references)[:, 0] for s in (old, new))
+    limit = np.quantile(before, _USUAL) * (1 + 1e-9)
+    table = [[np.sum(scores > limit), np.sum(scores <= limit)] for scores in (now, before)]
+    is_sure = stats.fisher_exact(table, alternative="greater").pvalue < _CHANCE
+    return float(new.shares @ (now > limit) - old.shares @ (before > limit)) if is_sure else 0.0
+
+
+def _share_apart(old: Sample, new: Sample, n_jobs: int | None) -> float:
+    """Return the share whose neighbours are nearly all new, far beyond chance.
+
+    In many columns, a new group is hardly further from the old rows than those are from each other.
+    """
+    near = nearest_others(stack([old.X, new.X]), TUNING.neighbors, n_jobs).indices[len(old) :]
+    counts = np.sum(near < len(old), axis=1)
+    chances = stats.binom.cdf(counts, near.shape[1], len(old) / (len(old) + len(new)))
+    return float(new.shares @ ((chances < _CHANCE) & (counts <= near.shape[1] // 3)))

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from maxmargin import load, save
 from maxmargin.cli import app
 
+NARROW = "--kernel", "rbf", "--gamma", 1, "--landmarks", 200  # It can learn each patient by heart.
 NAMES = ["Small", "Big", "Gone"]
 
 
@@ -209,8 +210,7 @@ def test_a_patients_rows_stay_in_one_fold():
         "--model",
         "m",
         "--json",
-        "--kernel",
-        "rbf",
+        *NARROW,
     )
     leaky, grouped = (
         json.loads(run(*given, *more).stdout) for more in ([], ["--group", "patient"])
@@ -244,7 +244,7 @@ def test_guarantees_hold_for_new_patients():
         patients(300, 1, "new.csv"),
         ["fit", "t.csv", "--group", "patient", "--model", "m", "--kernel", "rbf", "--folds", 2],
     )
-    run(*given, "--target", "value", "--ignore", "y", "--coverage", "80%")
+    run(*given, "--target", "value", "--ignore", "y", "--coverage", "80%", "--method", "lsvr")
     low, high = load("m").predict_interval(new).T
     assert new["value"].between(low, high).mean() > 0.72
     biased = "--target", "y", "--ignore", "value", "--method", "bmpm", "--confidence", 0.9

@@ -40,7 +40,7 @@ VALUE = 2 * FRAME["x"] + 3 * (FRAME["kind"] == "q") + 0.1 * _rng.normal(size=200
         (
             MaxMarginClustering(),
             is_clusterer,
-            {"decision_function", "predict_proba", "score_samples"},
+            {"decision_function", "predict_proba", "score", "score_samples"},
         ),
     ],
 )

@@ -140,7 +140,7 @@ class Tuning:
     move_price: float = 3.0  # The log of the cost must fall by this times the share of rows moved,
     least_gain: float = 0.05  # and by this much more.
     most_settled: int = 300  # With more clusters, the earlier boundary always stays.
-    plain_loss: float = 0.01  # of the held-out rows, that a plainer boundary may misplace
+    plain_loss: float = 0.01  # of the rows, that a plainer boundary may misplace
     loyalty: float = 0.25  # of the median margin, by which a row's previous cluster is favoured
     emptied_share: float = 0.1  # of its earlier share, at which a cluster has nearly emptied
     novel_share: float = 0.015  # of the rows, beyond the usual, that must fit no earlier cluster

@@ -95,7 +95,10 @@ def _label(scorer: Node, rows: Sample, loyalty: float, k: int) -> IntArray:
 
 
 def _fit_to_labels(geometry: Geometry, recipe: Recipe, k: int, has_limits: bool) -> Candidate:
-    """Fit the plainest boundary that places held-out rows nearly as well as the best one does."""
+    """Fit the plainest boundary that gives the labels back nearly as well as the best one does.
+
+    One that would give back any labels is judged on rows that it has not seen.
+    """
     labels = starting_labels(geometry.drawn.y)
     if (labels < 0).all():
         raise ValueError("No row that has weight has a cluster in previous_labels.")
@@ -119,15 +122,16 @@ def _fit_to_labels(geometry: Geometry, recipe: Recipe, k: int, has_limits: bool)
     listed = [*(method.boundary for method in recipe.methods), *recipe.boundaries]
     options = list(dict.fromkeys(each.affordable(*shape) for each in listed))
     options.sort(key=lambda boundary: boundary.keeps_labels)
-    ranks = ranks_in_groups(labels, np.random.default_rng(geometry.seed).random(len(labels)))
-    train = np.flatnonzero((ranks % 2 == 0) & (ranks < TUNING.least_rows))
+    rng, every = np.random.default_rng(geometry.seed), np.arange(len(old))
+    ranks = ranks_in_groups(labels, rng.random(len(labels)))
     test = np.flatnonzero((ranks % 2 == 1) & (ranks < max(TUNING.least_rows // len(used), 10)))
     rights = np.zeros(len(options))
     for place, boundary in enumerate(options if len(options) > 1 and len(test) else []):
-        scorer, rows = fit(boundary, train)
+        half = np.flatnonzero((ranks % 2 == 0) & (ranks < TUNING.least_rows))
+        scorer, rows = fit(boundary, half if boundary.keeps_labels else every)
         rights[place] = np.mean(Winners(scorer)(rows.X[test]) == labels[test])
     boundary = options[int(np.argmax(rights >= rights.max() - TUNING.plain_loss))]
-    scorer = fit(boundary, np.arange(len(old)))[0]
+    scorer = fit(boundary, every)[0]
     if len(used) < k:
         scorer = chain(scorer, Affine(np.eye(k)[used], _NEVER * ~np.isin(np.arange(k), used)))
     scorer = scorer if boundary.reads_columns else chain(geometry.embed, scorer)

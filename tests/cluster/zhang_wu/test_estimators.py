@@ -96,6 +96,7 @@ def test_the_answer_is_never_worse_than_the_start_by_cvxpys_measure(seed, k):
     assert model.objective_ == model.history_["best_objective"].min()
 
 
+@pytest.mark.filterwarnings("ignore:The size bounds split")  # All rows tie, but for rounding.
 def test_the_papers_setting_collapses_and_says_so():
     model = SVRMMC(kernel="linear", init="random", select="last", balance=0.1, random_state=0)
     with (

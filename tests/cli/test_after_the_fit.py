@@ -242,7 +242,7 @@ def test_guarantees_hold_for_new_patients():
     patients(200, 0, "t.csv")
     new, given = (
         patients(300, 1, "new.csv"),
-        ["fit", "t.csv", "--group", "patient", "--model", "m", "--kernel", "rbf", "--folds", 2],
+        ["fit", "t.csv", "--group", "patient", "--model", "m", *NARROW, "--folds", 2],
     )
     run(*given, "--target", "value", "--ignore", "y", "--coverage", "80%", "--method", "lsvr")
     low, high = load("m").predict_interval(new).T

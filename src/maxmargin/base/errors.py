@@ -47,19 +47,45 @@ def located(error: Exception, place: str, first_row: int = 0) -> ValueError:
     return moved
 
 
+class RowsWarning(MaxMarginWarning):
+    """A warning about some `rows`, which count from 0."""
+
+    def __init__(self, problem: str, rows: Any) -> None:
+        super().__init__(problem, rows)
+        self.problem, self.rows = problem, rows
+
+    def counted_from(self, first: int) -> str:
+        """Return the message, in which the first row has this number."""
+        listed = ", ".join(str(first + row) for row in self.rows[:20])
+        more = f" and {len(self.rows) - 20:,} more" * (len(self.rows) > 20)
+        return f"{self.problem} {listed}{more}, counted from {first}."
+
+    def __str__(self) -> str:
+        return self.counted_from(0)
+
+
 def _with_remedy(problem: str, remedy: Enum | None) -> str:
     return problem if remedy is None else f"{problem} {remedy.value}"
 
 
 def warn(message: str, remedy: Enum | None = None) -> None:
     """Issue a `MaxMarginWarning` that points at the first caller outside this package."""
+    warning = MaxMarginWarning(_with_remedy(message, remedy))
+    vars(warning)["remedy"] = remedy  # as an `InputError` has it
+    _issue(warning)
+
+
+def _issue(warning: Warning) -> None:
     frame: FrameType | None = inspect.currentframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warning = MaxMarginWarning(_with_remedy(message, remedy))
-    vars(warning)["remedy"] = remedy  # as an `InputError` has it
     warnings.warn(warning, stacklevel=level)
+
+
+def warn_of_rows(problem: str, rows: Any) -> None:
+    """Warn, and list the first of some rows by their positions. The warning has them all."""
+    _issue(RowsWarning(problem, rows))
 
 
 def require(module: str, extra: str) -> Any:

@@ -1,5 +1,6 @@
 """The options that settle what the library complains of."""
 
+from maxmargin.base.errors import RowsWarning
 from maxmargin.table.notes import Note
 from maxmargin.table.remedies import Remedy
 
@@ -41,6 +42,8 @@ _WITH_OPTIONS = {
 
 def reword(message: object) -> str:
     """Return an error's or a warning's text, ending in the option that settles it if it has one."""
+    if isinstance(message, RowsWarning):
+        return message.counted_from(1)
     if (remedy := getattr(message, "remedy", None)) is None:
         return str(message)
     return str(message).removesuffix(remedy.value) + _WITH_OPTIONS[remedy]

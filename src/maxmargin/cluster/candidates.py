@@ -15,6 +15,7 @@ from maxmargin.cluster.tuning import TUNING
 from maxmargin.rows.sampling import Sample
 from maxmargin.scoring.build import chain
 from maxmargin.scoring.nodes import Node, Normalize
+from maxmargin.scoring.winners import Winners
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class Candidate:
         boundary = boundary.affordable(k, rank, sample.X.shape[1])
         rows = sample if boundary.reads_columns else replace(sample, X=geometry.points)
         return cls(f"{name}, {boundary.name}", rows, labels, k, boundary)
+
+    @classmethod
+    def of_tree(cls, geometry: Geometry, name: str, tree: Node) -> "Candidate":
+        """Return the candidate of a settled boundary, which reads the rows' own columns."""
+        rows, boundary = geometry.sample, Boundary(name, lambda *_: tree, reads_columns=True)
+        return cls(name, rows, Winners(tree)(rows.X), tree(rows.X[:1]).shape[1], boundary)
 
     @cached_property
     def scorer(self) -> Node:

@@ -17,6 +17,7 @@ from maxmargin.cluster.candidates import Candidate
 from maxmargin.cluster.constraints.assignment import assign_rows, shuffle_rows
 from maxmargin.cluster.constraints.compact.points import WeightedPoints
 from maxmargin.cluster.constraints.compact.search import find_groups, pack_groups
+from maxmargin.cluster.constraints.compact.tuning import TUNING as COMPACT
 from maxmargin.cluster.constraints.packing import Packer
 from maxmargin.cluster.constraints.previous import add_loyalty
 from maxmargin.cluster.constraints.record import Constraints
@@ -90,7 +91,7 @@ class Constrainer:
         return moved if own_cost < TUNING.own_threshold * compact_cost else compact
 
     def keep(self, candidate: Candidate) -> Candidate:
-        """Keep an update's clusters and their numbers. Sizes are met later, by prices alone."""
+        """Keep the clusters of an update or of depots. Sizes are met later, by prices."""
         if self.given.loads is None:
             return candidate
         rows = self._rows_for(candidate)
@@ -172,7 +173,10 @@ class Constrainer:
                 groups = find_groups(self._points, limits[0], start, seed)
                 centres, prices = groups.centres, groups.relaxed.prices
             else:
-                centres, labels = pack_groups(self._points, limits, start, seed)
+                packer = Packer(limits, self._points.fixed_labels, seed)
+                centres, labels = pack_groups(
+                    self._points, packer, start, seed, COMPACT.load_effort
+                )
                 assigned = labels[self._shuffle[1]]
         rows = Sample(centres, np.ones(k), np.ones(k, np.intp))  # Each centre is its own cluster.
         name = "compact groups within the limits"

@@ -51,6 +51,12 @@ class Embedder:
         """Whether clusters follow plain distances, by which rare and small groups are found."""
         return isinstance(self.kernel, AutomaticKernel)
 
+    @property
+    def is_euclidean(self) -> bool:
+        """Whether rows are compared by their plain distances."""
+        is_flat = self.finds_small_groups or self.kernel.is_linear
+        return type(self) is Embedder and is_flat and not self.changes_units
+
     def draw(self, source: RowSource, k: int, emphasis: FloatArray | None) -> Sample:
         """Draw the rows from which up to k clusters are learned."""
         usual = max(TUNING.drawn_rows, TUNING.rows_per_cluster * k, self.kernel.n_landmarks or 0)

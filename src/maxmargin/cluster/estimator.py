@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import ClassifierTags
+from sklearn.utils import ClassifierTags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_norms
@@ -26,8 +26,9 @@ from maxmargin.cluster.embedder import Embedder
 from maxmargin.cluster.geometry.kernel_space import CLUSTER_KERNELS, AutomaticKernel
 from maxmargin.cluster.geometry.projection import Equalize
 from maxmargin.cluster.levels import Levels
-from maxmargin.cluster.pipeline import Request, find_clusters
+from maxmargin.cluster.pipeline import find_clusters
 from maxmargin.cluster.precomputed import check_entries, find_clusters_in_matrix
+from maxmargin.cluster.request import Request
 from maxmargin.cluster.result import Clusters
 from maxmargin.cluster.typical.outliers import check_outliers
 from maxmargin.cluster.update import Earlier
@@ -88,6 +89,13 @@ class MaxMarginClustering(ScoringClusterer):
         rows give compact groups, unless the kernel is a curved one.
     min_load, max_load : float or sequence of floats, default=None
         Hard limits on each cluster's sum of `load`, in its own units. `fit` takes the loads.
+    connected : bool, default=False
+        Make each group one piece on the graph of adjacent places, and count distances by load. The
+        rows must be places: two columns for a plane, or three for points on a globe. Limits stay
+        hard. If they leave no such plan, the fit warns, with the detached rows.
+    centers : array of shape (n_clusters, n_features), default=None
+        Fix the groups' centres, such as depots. They give the count and the numbers. A centre that
+        no row needs gets none. In a `TableModel` they are in the table's own units.
     gamma : "auto" or float, default="auto"
         The scale of exp(-gamma |a - b|²) and (gamma <a, b> + coef0) ** degree. "auto" is
         1 / the total variance of the rows, and also centres them.
@@ -167,6 +175,8 @@ class MaxMarginClustering(ScoringClusterer):
         max_size: Sizes = None,
         min_load: Loads = None,
         max_load: Loads = None,
+        connected: bool = False,
+        centers: ArrayLike | None = None,
         min_clusters: int = 1,
         max_clusters: int | str = "auto",
         distance_threshold: float | None = None,
@@ -189,6 +199,8 @@ class MaxMarginClustering(ScoringClusterer):
         self.max_size = max_size
         self.min_load = min_load
         self.max_load = max_load
+        self.connected = connected
+        self.centers = centers
         self.min_clusters = min_clusters
         self.max_clusters = max_clusters
         self.distance_threshold = distance_threshold
@@ -224,10 +236,12 @@ class MaxMarginClustering(ScoringClusterer):
         """
         counts = self._check_counts()
         check_flag("warm_start", self.warm_start)
+        check_flag("connected", self.connected)
         is_warm = self.warm_start and hasattr(self, "scoring_tree_")
         limits: list[Any] = [self.min_size, self.max_size, self.min_load, self.max_load]
         is_update = is_warm or previous_labels is not None
-        if counts.is_automatic and not is_update and any(map(np.ndim, limits)):
+        is_counted = is_update or self.centers is not None
+        if counts.is_automatic and not is_counted and any(map(np.ndim, limits)):
             raise ValueError(
                 'With n_clusters="auto", the limits on sizes and loads must be single values.'
             )
@@ -237,23 +251,31 @@ class MaxMarginClustering(ScoringClusterer):
             if is_warm:
                 self._check_columns(X)
             source = open_rows(self, X, sample_weight, known_labels, "known_labels")
+            depots: Any = None if self.centers is None else self._check_centers()
             earlier = self._earlier(source, previous_labels, is_warm) if is_update else None
-            if earlier and counts.threshold is None:
-                counts = Counts(earlier.k, earlier.k, is_automatic=False)
+            if is_counted and counts.threshold is None:
+                k = earlier.k if earlier else len(depots)
+                counts = Counts(k, k, is_automatic=False)
             self._require_rows(source.n_rows, counts.least)
             metric = Normalize() if self.metric == "cosine" else Chain()
             embedder = self._embedder(metric, draw_seed(self.random_state))
             embedder = replace(embedder, sample_size=self._check_sample_size(source, counts))
             given = Limits(
-                self.min_size, self.max_size, self.min_load, self.max_load, load, is_update
+                self.min_size, self.max_size, self.min_load, self.max_load, load, is_counted
             )
-            request = Request(counts, embedder, given, self.outliers, earlier)
+            request = Request(
+                counts, embedder, given, self.outliers, earlier, self.connected, depots
+            )
+            if self.connected and (self._precomputed or not embedder.is_euclidean):
+                raise ValueError(
+                    "Connected groups need plain distances, and no kernel or other metric."
+                )
             if counts.threshold is not None and (
                 str(self.kernel) != "auto" or request.is_guided(source)
             ):
                 raise ValueError(
                     "distance_threshold alone decides the clusters, so it cannot be used with a "
-                    "kernel, with known_labels, with limits on sizes or loads, or in an update."
+                    "kernel, with known_labels, with limits, with places or in an update."
                 )
             if self._precomputed is None:
                 self._store(find_clusters(source, request))
@@ -268,6 +290,23 @@ class MaxMarginClustering(ScoringClusterer):
             return "distances"
         return "similarities" if str(self.kernel) == "precomputed" else None
 
+    @property
+    def _asked_count(self) -> Any:
+        """Where other input gives the count, the default of 2 asks nothing."""
+        return None if self.n_clusters in (2, "auto", None) else self.n_clusters
+
+    def _check_centers(self) -> FloatArray:
+        if self._precomputed or str(self.kernel) not in ("auto", "linear"):
+            raise ValueError("centers are points in the rows' own columns, so they take no kernel.")
+        centres: FloatArray = check_array(self.centers, dtype=np.float64, input_name="centers")
+        wanted = self._asked_count or len(centres), self.n_features_in_
+        if centres.shape != wanted:
+            raise ValueError(
+                f"centers must have a row for each cluster and a column for each feature, "
+                f"{wanted}, but its shape is {centres.shape}."
+            )
+        return centres
+
     def _check_columns(self, X: Any) -> None:
         """Refuse rows that the fitted model cannot read, before anything of it is lost."""
         if self._precomputed:
@@ -279,13 +318,13 @@ class MaxMarginClustering(ScoringClusterer):
             self._map(X, squared_norms)
 
     def _earlier(self, source: RowSource, previous_labels: Any, is_warm: bool) -> Earlier:
-        """Return what an update starts from. A count of 2 is the default, and so asks nothing."""
+        """Return what an update starts from."""
         is_given = previous_labels is not None
         if is_given:
             labels = check_previous(previous_labels, source.n_rows)
         else:
             labels = source.map_rows(self._labeller(), "Placing the rows")
-        asked = self.n_clusters if self.n_clusters not in (2, "auto", None) else None
+        asked = self._asked_count if self.centers is None else np.shape(self.centers)[0]
         k = self.n_clusters_ if is_warm else int(asked or labels.max() + 1)
         if labels.max() < 0 and not is_warm:
             raise ValueError("previous_labels has no cluster, but only -1. Leave it out.")
@@ -365,6 +404,8 @@ class MaxMarginClustering(ScoringClusterer):
         }.items():
             self.__dict__.pop(name, None)
             self.__dict__.update({} if value is None else {name: value})
+        if self.centers is not None:
+            self.cluster_centers_ = self._check_centers()
         self._store_labels(found.assignment)
 
     def _map(self, X: Matrix, function: Callable[[Matrix], Matrix]) -> Matrix:

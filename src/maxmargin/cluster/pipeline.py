@@ -4,11 +4,12 @@ Clusters are learned from a sample, and all the rows are read only a few times, 
 Of the three samples, `drawn` is as it came, `sample` is prepared, and the geometry may thin that.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from maxmargin.base.errors import warn
 from maxmargin.base.progress import stage
 from maxmargin.cluster.candidates import Candidate, refine_on_all_drawn
 from maxmargin.cluster.constrain import Constrainer
@@ -18,15 +19,17 @@ from maxmargin.cluster.constraints.known import check_known
 from maxmargin.cluster.constraints.previous import mark_previous
 from maxmargin.cluster.constraints.prices import Assignment
 from maxmargin.cluster.constraints.record import Limits
-from maxmargin.cluster.count.choice import PROVISIONAL_N_CLUSTERS, Counts, Evidence, weigh_counts
+from maxmargin.cluster.count.choice import PROVISIONAL_N_CLUSTERS, Evidence, weigh_counts
 from maxmargin.cluster.count.within_limits import count_within_limits
 from maxmargin.cluster.embedder import Embedder
 from maxmargin.cluster.geometry.record import Geometry
 from maxmargin.cluster.geometry.sample import emphasise, require_distinct
 from maxmargin.cluster.known import follow_known_labels
 from maxmargin.cluster.levels import plan_levels
+from maxmargin.cluster.planning import plan_clusters
 from maxmargin.cluster.rare import RareGroups, find_rare_groups
 from maxmargin.cluster.recipes import Embedding, Recipe
+from maxmargin.cluster.request import Request
 from maxmargin.cluster.result import Clusters
 from maxmargin.cluster.select import select
 from maxmargin.cluster.small_groups import (
@@ -39,29 +42,14 @@ from maxmargin.cluster.typical.novelty import warn_of_novelty
 from maxmargin.cluster.typical.outliers import Inliers, leave_out_outliers
 from maxmargin.cluster.typical.references import keep_references
 from maxmargin.cluster.typical.summary import Summary, summarise
-from maxmargin.cluster.update import Earlier, follow_earlier, warn_of_emptied
+from maxmargin.cluster.update import warn_of_emptied
+from maxmargin.optimize.convergence import Convergence
 from maxmargin.rows.sampling import Sample
 from maxmargin.rows.sources import RowSource
 from maxmargin.scoring.build import chain, plus
 from maxmargin.scoring.nodes import Node
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for."""
-
-    counts: Counts
-    embedder: Embedder
-    limits: Limits
-    outliers: float | str | None
-    earlier: Earlier | None = None
-
-    def is_guided(self, source: RowSource) -> bool:
-        """Say whether labels or limits have a say. Those come before any gap."""
-        if self.earlier is not None:
-            return True
-        is_known = source.has_y and source.totals[0].max(initial=-1) >= 0
-        return bool(is_known) or self.limits.may_bind(self.counts.least, source)
+from maxmargin.scoring.pairwise import NearestMember
+from maxmargin.scoring.winners import Winners
 
 
 def find_clusters(source: RowSource, request: Request) -> Clusters:
@@ -132,13 +120,8 @@ def find_clusters(source: RowSource, request: Request) -> Clusters:
 
         # 6. Propose the recipe's candidates, select one, and spread any known labels from it.
         # 7. Meet the limits, by shifting the boundaries or else by forming compact groups.
-        # An update keeps the earlier clusters in place of both, as far as it can.
         propose = partial(_propose, geometry, recipe, k, evidence)
-        if earlier:
-            followed = follow_earlier(earlier, geometry, recipe, constraints, propose)
-            candidate = constrainer.keep(followed)
-        else:
-            candidate = constrainer.apply(constrainer.k_means_if_limits_decide() or propose())
+        candidate = plan_clusters(request, inliers, constrainer, propose)
 
     # 8. Assign every row. A price on each cluster's score makes the sizes meet their bounds.
     scorer = rare.outbid(chain(embedder.metric, candidate.scorer_of_rows(geometry)))
@@ -151,6 +134,9 @@ def find_clusters(source: RowSource, request: Request) -> Clusters:
         # Without a model, last time's outliers cannot be told from new rows.
         judged = inliers.drawn if earlier.outlier_score is None else drawn
         warn_of_novelty(earlier, judged, embedder, embedding)
+    is_held = request.depots is not None and isinstance(assignment.labels, np.ndarray)
+    if is_held and len(idle := np.setdiff1d(np.arange(k), assignment.labels)):
+        warn(f"{len(idle)} of the given centres, such as number {idle[0]}, get no rows.")
 
     # 9. Describe the clusters. The coarser and finer levels are found only if they are asked for.
     priced = candidate.with_scorer(plus(candidate.scorer, assignment.prices[:k]))
@@ -194,6 +180,10 @@ def _assign(
     assign = partial(assign, is_fixed=source.has_y, description="Assigning rows")
     if (labels := candidate.assigned) is None:
         return assign(bounds, keep_ties_whole=True, loyalty=candidate.loyalty)
+    if isinstance(scorer, NearestMember):  # Only rows at one place can differ from it.
+        n_tied = np.count_nonzero(source.map_rows(Winners(scorer)) != labels)
+        exact = Convergence("converged", 0, 0.0)
+        return Assignment(labels.astype(np.int32), np.zeros(candidate.k), int(n_tied), exact)
     sizes = np.bincount(labels, minlength=candidate.k)
     priced = assign(SizeBounds(sizes, sizes), keep_ties_whole=False)
     return replace(priced, labels=labels.astype(np.int32), n_tied=0)

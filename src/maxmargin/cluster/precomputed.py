@@ -14,8 +14,9 @@ from maxmargin.cluster.embedder import Embedder
 from maxmargin.cluster.geometry.average_linkage import Distances, GivenDistances
 from maxmargin.cluster.geometry.diffusion import fit_diffusion
 from maxmargin.cluster.geometry.kernel_space import count_components
-from maxmargin.cluster.pipeline import Request, find_clusters
+from maxmargin.cluster.pipeline import find_clusters
 from maxmargin.cluster.recipes import Embedding, Recipe
+from maxmargin.cluster.request import Request
 from maxmargin.cluster.result import Clusters
 from maxmargin.cluster.small_groups import are_small
 from maxmargin.cluster.tuning import TUNING

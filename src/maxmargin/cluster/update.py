@@ -59,27 +59,26 @@ def follow_earlier(
     geometry: Geometry,
     recipe: Recipe,
     constraints: Constraints,
-    find_fresh: Callable[[], Candidate],
+    find_fresh: Callable[[], Candidate] | None,
 ) -> Candidate:
-    """Return the earlier clusters, or better ones that each keep most of an earlier one's rows."""
+    """Return the earlier clusters, or better ones that each keep most of an earlier one's rows.
+
+    Without `find_fresh`, the earlier boundary stays.
+    """
     k = earlier.k
     if earlier.tree is not None:
-        kept = _with_tree(earlier.tree, "the earlier model's boundary", geometry, k)
+        kept = Candidate.of_tree(geometry, "the earlier model's boundary", earlier.tree)
     else:
         kept = _fit_to_labels(geometry, recipe, k, constraints.may_bind)
     kept = _with_loyalty(kept, earlier, geometry, constraints)
     start = _labels_of(kept, geometry)
     # Groups that were packed by load are not where the data alone would put them.
-    if constraints.loads is not None or not (1 < k <= TUNING.most_settled and fills(start, k)):
+    is_free = constraints.loads is None and 1 < k <= TUNING.most_settled
+    if find_fresh is None or not (is_free and fills(start, k)):
         return kept
     others = _alternatives(start, geometry, recipe, k, find_fresh)
     chosen = _choose(kept, start, others, geometry, constraints)
     return kept if chosen is kept else _with_loyalty(chosen, earlier, geometry, constraints)
-
-
-def _with_tree(tree: Node, name: str, geometry: Geometry, k: int) -> Candidate:
-    boundary = Boundary(name, lambda *_: tree, reads_columns=True)
-    return Candidate(name, geometry.sample, Winners(tree)(geometry.sample.X), k, boundary)
 
 
 def _labels_of(candidate: Candidate, geometry: Geometry) -> IntArray:
@@ -135,7 +134,7 @@ def _fit_to_labels(geometry: Geometry, recipe: Recipe, k: int, has_limits: bool)
     if len(used) < k:
         scorer = chain(scorer, Affine(np.eye(k)[used], _NEVER * ~np.isin(np.arange(k), used)))
     scorer = scorer if boundary.reads_columns else chain(geometry.embed, scorer)
-    return _with_tree(scorer, f"the previous labels, {boundary.name}", geometry, k)
+    return Candidate.of_tree(geometry, f"the previous labels, {boundary.name}", scorer)
 
 
 def _alternatives(

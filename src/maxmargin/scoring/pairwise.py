@@ -20,6 +20,7 @@ from maxmargin.base.arrays import (
     shift,
     squared_distances,
     squared_norms,
+    tiles,
 )
 from maxmargin.kernels.row_search import RowSearch
 from maxmargin.rows.sampling import uniform_at
@@ -98,6 +99,10 @@ class NearestMember(Node):
         return origin, shift(self.rows, origin)
 
     def __call__(self, X: Matrix) -> FloatArray:
+        parts = tiles(max(X.shape[0], 1), len(self.labels), 2**20)
+        return np.concatenate([self._score(X[tile]) for tile in parts])
+
+    def _score(self, X: Matrix) -> FloatArray:
         if self.rows is not None:
             origin, rows = self._shifted
             squares = squared_distances(shift(like(X, rows), origin), rows)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
 
-from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.arrays import FloatArray, Matrix, dense
 from maxmargin.base.progress import stage
 from maxmargin.base.threads import serial_libraries
 from maxmargin.base.validation import check_choice, check_number
@@ -140,12 +140,26 @@ def weigh_by_relevance(
     return encoder.weighted(weight), replace(rows, X=weigh_features(rows.X, weight))
 
 
+def centre_columns(encoder: TableEncoder) -> list[str]:
+    """Return the columns in which a centre is given: any coordinates, and then the others."""
+    return [*encoder.coordinates, *(plan.name for plan, _ in encoder.spans)]
+
+
+def _encode_centres(centres: Any, encoder: TableEncoder) -> Matrix:
+    names, cells = centre_columns(encoder), np.asarray(centres, object)
+    if cells.ndim != 2 or cells.shape[1] != len(names):
+        raise ValueError(f"centers needs a row for each cluster, with a value for each of {names}.")
+    return dense(encoder.transform(Columns.of(dict(zip(names, cells.T.tolist(), strict=True)))))
+
+
 def new_estimator(model: Settings, encoder: TableEncoder) -> Any:
     """Return an unfitted copy of the estimator, whose views name features in place of columns."""
     estimator = clone(model.estimator)
     if getattr(estimator, "equalize", None) is True and (encoder.has_topics or is_weighted(model)):
         # A text's features have the spreads that they need, and given weights must outlast it.
         estimator.set_params(equalize=not encoder.has_topics and encoder.scaling.weight)
+    if getattr(estimator, "centers", None) is not None:
+        estimator.set_params(centers=_encode_centres(estimator.centers, encoder))
     if model.lags and hasattr(estimator, "coverage"):
         estimator.set_params(shuffle=False)
     if getattr(estimator, "views", None) is None:

@@ -4,12 +4,14 @@
 
 for each resource r, such as rows and load. It is NP-hard, so the result is only the best that was
 seen. A move sends a row to another cluster, and often a row of that one onwards. Limits may be
-broken on the way, at a penalty that rises for as long as they stay broken.
+broken on the way, at a penalty that rises for as long as they stay broken. With an `Adjacency`, a
+row goes only to a cluster that it touches, and only if its own stays in one piece.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 from maxmargin.base.compiled import Loop, helper
@@ -21,6 +23,7 @@ _HOT, _COLD = 0.5, 0.005  # of a cluster's typical loss in a move
 _RISE, _FALL = 1.15, 0.99  # of a penalty, in a sweep
 _CHAIN_SHARE = 0.7  # of the moves, that send a second row onwards
 _OVERTIME = 10  # times the sweeps of a cycle, that may follow it to mend the limits still broken
+_MOST_SEARCHED = 200  # nodes, for a way around the one that leaves
 _MOST_SURCHARGE = 1e9  # times a cluster's typical loss
 
 
@@ -33,6 +36,22 @@ class Resources(NamedTuple):
     least_penalties: FloatArray  # for each unit beyond a limit
 
 
+class Adjacency(NamedTuple):
+    """A graph in CSR form, some of whose nodes are the rows. With no nodes there is no rule."""
+
+    starts: IntArray
+    neighbors: IntArray
+    nodes: IntArray  # of each row
+    owners: IntArray  # each node's cluster, which annealing overwrites
+    queue: IntArray  # room for a search
+
+    @classmethod
+    def of(cls, *arrays: ArrayLike) -> "Adjacency":
+        """Copy the first four fields, or with no arrays make the empty graph."""
+        starts, neighbors, nodes, owners = (np.array(a, np.int64) for a in arrays or [()] * 4)
+        return cls(starts, neighbors, nodes, owners, np.empty(_MOST_SEARCHED, np.int64))
+
+
 def anneal(
     lists: Shortlists,
     labels: IntArray,
@@ -40,6 +59,7 @@ def anneal(
     scales: FloatArray,
     n_sweeps: int,
     rng: np.random.Generator,
+    adjacency: Adjacency | None = None,
 ) -> IntArray:
     """Return the best labels within the limits, or if none was seen, those that miss them least.
 
@@ -50,10 +70,9 @@ def anneal(
     edges = np.append(0, np.bincount(lists.clusters.ravel(), minlength=len(scales)).cumsum())
     clusters, scores = np.array(lists.clusters, np.int32), np.array(lists.scores, np.float64)
     n_cycles = -(-n_sweeps // min(_CYCLE_PER_ROW * len(labels), _LONGEST_CYCLE))
+    problem = listers, edges, resources, adjacency or Adjacency.of(), scales
     for _ in range(n_cycles):
-        _cool(
-            clusters, scores, places, listers, edges, resources, scales, n_sweeps // n_cycles, rng
-        )
+        _cool(clusters, scores, places, *problem, n_sweeps // n_cycles, rng)
     return lists.pick(places)
 
 
@@ -65,6 +84,7 @@ def _cool(
     listers: IntArray,
     edges: IntArray,
     resources: Resources,
+    adjacency: Adjacency,
     scales: FloatArray,
     n_sweeps: int,
     rng: np.random.Generator,
@@ -77,6 +97,8 @@ def _cool(
     places, totals = best.copy(), np.zeros(resources.lower.shape)
     penalties, is_broken = resources.least_penalties.copy(), np.zeros(len(scales), np.bool_)
     gain, best_gain, least_missed = 0.0, 0.0, np.inf
+    for i in range(len(adjacency.nodes)):
+        adjacency.owners[adjacency.nodes[i]] = clusters[i, places[i]]
     for sweep in range(_OVERTIME * n_sweeps):
         _add_up(clusters, places, resources.amounts, totals)  # afresh, so no rounding builds up
         missed, n_broken = _adapt(resources, totals, scales, penalties, is_broken, sweep == 0)
@@ -91,18 +113,24 @@ def _cool(
             p, q = clusters[i, places[i]], clusters[i, to]
             if sweep >= n_sweeps and not (is_broken[p] or is_broken[q]):
                 continue
+            if not _touches(adjacency, i, q):
+                continue
             rise, j, onward = scores[i, to] - scores[i, places[i]], -1, 0
             for _ in range(length * int(rng.random() < _CHAIN_SHARE)):
                 drawn = listers[edges[q] + int(rng.random() * (edges[q + 1] - edges[q]))]
                 if clusters[drawn, places[drawn]] == q:
                     j, onward = drawn, _onward(clusters, drawn, places[drawn], p, rng.random())
                     break
+            if j >= 0 and not _touches(adjacency, j, clusters[j, onward]):
+                j = -1
             cost, n_more = _shift(resources, penalties, totals, i, p, q)
             if j >= 0:
                 rise += scores[j, onward] - scores[j, places[j]]
                 further, n_further = _shift(resources, penalties, totals, j, q, clusters[j, onward])
                 cost, n_more = cost + further, n_more + n_further
-            if cost > rise and cost - rise > -heat * scales[p] * np.log(1.0 - rng.random()):
+            if (
+                cost > rise and cost - rise > -heat * scales[p] * np.log(1.0 - rng.random())
+            ) or not _hand_over(adjacency, i, q, j, clusters[j, onward]):
                 if j >= 0:
                     _shift(resources, penalties, totals, j, clusters[j, onward], q)
                 _shift(resources, penalties, totals, i, q, p)
@@ -176,6 +204,67 @@ def _add_up(clusters: IntArray, places: IntArray, amounts: FloatArray, totals: F
 def _copy(source: IntArray, target: IntArray) -> None:
     for row in range(len(source)):
         target[row] = source[row]
+
+
+@helper
+def _touches(adjacency: Adjacency, row: int, cluster: int) -> bool:
+    starts, neighbors, nodes, owners, _ = adjacency
+    if len(nodes) == 0:
+        return True
+    found = False
+    for link in range(starts[nodes[row]], starts[nodes[row] + 1]):
+        found |= owners[neighbors[link]] == cluster
+    return found
+
+
+@helper
+def _hand_over(adjacency: Adjacency, i: int, q: int, j: int, onward: int) -> bool:
+    """Give row i to q, and any row j onwards, unless that would break a cluster apart."""
+    nodes, owners = adjacency.nodes, adjacency.owners
+    if len(nodes) == 0:
+        return True
+    if not _may_leave(adjacency, nodes[i]):
+        return False
+    p, owners[nodes[i]] = owners[nodes[i]], q
+    if j < 0:
+        return True
+    if _touches(adjacency, j, onward) and _may_leave(adjacency, nodes[j]):
+        owners[nodes[j]] = onward
+        return True
+    owners[nodes[i]] = p
+    return False
+
+
+@helper
+def _may_leave(adjacency: Adjacency, node: int) -> bool:
+    """Say whether a short search that avoids the node joins all its neighbours in its cluster.
+
+    While the search lasts, a neighbour that it has yet to reach is -1, and a reached node -2.
+    """
+    starts, neighbors, _, owners, queue = adjacency
+    p, n_wanted, n_queued, n_done = owners[node], -1, 0, 0
+    owners[node] = -2
+    for link in range(starts[node], starts[node + 1]):
+        if owners[neighbors[link]] == p:
+            owners[neighbors[link]], queue[0], n_queued = -1, neighbors[link], 1
+            n_wanted += 1
+    if n_queued:
+        owners[queue[0]] = -2
+    while n_wanted > 0 and n_done < n_queued:
+        for link in range(starts[queue[n_done]], starts[queue[n_done] + 1]):
+            other = neighbors[link]
+            if (owners[other] == p or owners[other] == -1) and n_queued < len(queue):
+                n_wanted -= int(owners[other] == -1)
+                owners[other], queue[n_queued] = -2, other
+                n_queued += 1
+        n_done += 1
+    for place in range(n_queued):
+        owners[queue[place]] = p
+    for link in range(starts[node], starts[node + 1]):
+        if owners[neighbors[link]] == -1:
+            owners[neighbors[link]] = p
+    owners[node] = p
+    return n_wanted == 0
 
 
 @helper

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, ranks_in_groups, tiles
-from maxmargin.cluster.constraints.annealing import Resources, anneal
+from maxmargin.cluster.constraints.annealing import Adjacency, Resources, anneal
 from maxmargin.cluster.constraints.limits import Limit
 from maxmargin.cluster.constraints.relaxation import Relaxed, Scorer, UnitRelaxation
 from maxmargin.cluster.constraints.shortlists import Shortlists
@@ -18,20 +18,38 @@ from maxmargin.cluster.constraints.shortlists import Shortlists
 FIRST_ROOM = 0.2
 
 
-class _Attempt(NamedTuple):
+class Attempt(NamedTuple):
+    """How hard one run of annealing tries."""
+
     room: float  # that the relaxation leaves inside each limit, in mean rows
     n_free: int  # rows of each cluster that may move
     length: int  # of their shortlists
     n_moves: int
+    n_steps: int  # from a border, within which rows may move if groups must be connected
 
 
 _ATTEMPTS = [
-    _Attempt(FIRST_ROOM, 40, 5, 1_500_000),
-    _Attempt(0.5, 160, 8, 3_000_000),
-    _Attempt(1.0, 1000, 16, 6_000_000),
+    Attempt(FIRST_ROOM, 40, 5, 1_500_000, 3),
+    Attempt(0.5, 160, 8, 3_000_000, 5),
+    Attempt(1.0, 1000, 16, 6_000_000, 9),
 ]
 _LEAST_SWEEPS, _MOST_SWEEPS = 100, 8000
 _RELAXED_ROUNDS = 30
+
+
+class Movable(NamedTuple):
+    """The rows that annealing may move."""
+
+    rows: IntArray
+    lists: Shortlists
+    margins: FloatArray  # of each row's own cluster, at the last prices
+    adjacency: Adjacency | None = None
+
+
+class PackingError(ValueError):
+    """No labels within the limits were found."""
+
+    labels: IntArray  # the nearest
 
 
 class Packer:
@@ -44,7 +62,7 @@ class Packer:
         self.relaxed = Relaxed(fixed_labels, np.zeros(len(limits[0].lower)))
 
     def pack(self, score: Scorer, start: IntArray | None = None) -> IntArray:
-        """Return labels within the limits, or raise a ValueError. `start` must be within them."""
+        """Return labels within the limits, or raise a `PackingError`."""
         failures: list[IntArray] = []
         for attempt in _ATTEMPTS:
             if failures:
@@ -55,28 +73,37 @@ class Packer:
                 self.relaxed = self.relaxation.solve(score, self.relaxed)
                 if self.relaxed.is_calm:
                     break
-            labels = self._anneal(score, self.relaxed.labels if start is None else start, attempt)
+            first = self._start(score, self.relaxed.labels if start is None else start, failures)
+            labels = self._anneal(score, first, attempt)
             if self._forced_share(labels) == 0:
                 return labels
             failures.append(labels)
-        raise ValueError(self._tell_nearest(min(failures, key=self._forced_share)))
+        error = PackingError(self._tell_nearest(nearest := min(failures, key=self._forced_share)))
+        error.labels = nearest
+        raise error
+
+    def _start(self, score: Scorer, labels: IntArray, failures: list[IntArray]) -> IntArray:
+        return labels
+
+    def _movable(self, score: Scorer, labels: IntArray, attempt: Attempt) -> Movable:
+        free, (lists, margins) = self.relaxation.free, self._list(score, labels, attempt.length)
+        near = np.flatnonzero(ranks_in_groups(labels[free], margins) < attempt.n_free)
+        return Movable(free[near], lists.select(near), margins[near])
 
     def _forced_share(self, labels: IntArray) -> float:
         return sum(limit.forced_share(labels) for limit in self.limits)
 
-    def _anneal(self, score: Scorer, labels: IntArray, attempt: _Attempt) -> IntArray:
+    def _anneal(self, score: Scorer, labels: IntArray, attempt: Attempt) -> IntArray:
         free, k = self.relaxation.free, len(self.relaxed.prices)
         if k == 1 or len(free) == 0:
             return labels
-        lists, margins = self._list(score, labels, attempt.length)
-        near = np.flatnonzero(ranks_in_groups(labels[free], margins) < attempt.n_free)
-        rows, labels = free[near], labels.copy()
-        scales = _typical_losses(np.abs(margins[near]), labels[rows], k)
+        rows, lists, margins, adjacency = self._movable(score, labels, attempt)
+        if len(rows) == 0:
+            return labels
+        labels, scales = labels.copy(), _typical_losses(np.abs(margins), labels[rows], k)
         n_sweeps = min(max(attempt.n_moves // len(rows), _LEAST_SWEEPS), _MOST_SWEEPS)
         resources = self._resources(labels, rows)
-        labels[rows] = anneal(
-            lists.select(near), labels[rows], resources, scales, n_sweeps, self.rng
-        )
+        labels[rows] = anneal(lists, labels[rows], resources, scales, n_sweeps, self.rng, adjacency)
         return labels
 
     def _list(self, score: Scorer, labels: IntArray, length: int) -> tuple[Shortlists, FloatArray]:

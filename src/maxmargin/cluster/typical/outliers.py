@@ -53,6 +53,11 @@ class Inliers:
     score: Node | None = None
     limit: float | None = None  # An outlier scores higher.
 
+    @property
+    def positions(self) -> IntArray:
+        """Of the source's rows, among all the rows."""
+        return np.delete(np.arange(self.source.n_rows + len(self.omitted)), self.omitted)
+
     def rare_rows(self, embedder: Embedder) -> Matrix | None:
         """Return the rare rows, through the metric."""
         return None if self.rare is None else embedder.metric(self.rare.X)

@@ -19,7 +19,8 @@ from maxmargin.cluster.count.choice import Counts
 from maxmargin.cluster.embedder import Embedder
 from maxmargin.cluster.geometry.kernel_space import AutomaticKernel
 from maxmargin.cluster.geometry.sample import require_distinct
-from maxmargin.cluster.pipeline import Request, find_clusters
+from maxmargin.cluster.pipeline import find_clusters
+from maxmargin.cluster.request import Request
 from maxmargin.cluster.zhang_wu.labellings import Iteration, RelaxationSettings, encode
 from maxmargin.cluster.zhang_wu.printed import PrintedLoop
 from maxmargin.cluster.zhang_wu.printed_basis import make_estimator

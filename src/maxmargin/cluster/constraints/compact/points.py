@@ -18,6 +18,9 @@ class WeightedPoints:
     points: Matrix  # near the origin, so that their squares lose no digits
     weights: FloatArray  # in their groups' means
     fixed_labels: IntArray  # each row's known group, or -1
+    scales_costs: bool = (
+        False  # whether a row's distance counts by its weight in the assignment too
+    )
 
     @classmethod
     def of(cls, sample: Sample) -> "WeightedPoints":
@@ -29,7 +32,9 @@ class WeightedPoints:
         return distinct.select(np.repeat(np.arange(len(sample)), sample.counts))
 
     def select(self, rows: IntArray) -> "WeightedPoints":
-        return WeightedPoints(self.points[rows], self.weights[rows], self.fixed_labels[rows])
+        return WeightedPoints(
+            self.points[rows], self.weights[rows], self.fixed_labels[rows], self.scales_costs
+        )
 
     def means(self, labels: IntArray, last: FloatArray) -> FloatArray:
         """Return each group's mean. A group with no weight keeps its last centre."""
@@ -46,6 +51,8 @@ class WeightedPoints:
 
     def scorer(self, centres: FloatArray) -> Scorer:
         node = centre_scores(centres)
+        if self.scales_costs:
+            return lambda rows: node(self.points[rows]) * self.weights[rows, None]
         return lambda rows: node(self.points[rows])
 
     @cached_property

@@ -48,16 +48,11 @@ def find_groups(
 
 
 def pack_groups(
-    weighted: WeightedPoints, limits: list[Limit], start: IntArray, seed: int
+    weighted: WeightedPoints, packer: Packer, start: IntArray, seed: int, effort: float
 ) -> tuple[FloatArray, IntArray]:
-    """Return centres and labels that meet all the limits, of which the first binds most."""
-    groups = find_groups(weighted, limits[0].tightened(FIRST_ROOM), start, seed, TUNING.load_effort)
-    packer, centres, labels, least = (
-        Packer(limits, weighted.fixed_labels, seed),
-        groups.centres,
-        None,
-        np.inf,
-    )
+    """Return centres and labels that meet all the packer's limits."""
+    groups = find_groups(weighted, packer.limits[0].tightened(FIRST_ROOM), start, seed, effort)
+    centres, labels, least = groups.centres, None, np.inf
     for _ in range(TUNING.load_rounds):
         labels = packer.pack(weighted.scorer(centres), labels)
         centres = weighted.means(labels, centres)

@@ -20,5 +20,13 @@ class Tuning:
     final_gain: float = 1e-4
     most_group_rounds: int = 100
 
+    # Territories
+    most_starts: int = 4  # of the whole search, or as many as make so many rows:
+    territory_rows: int = 10_000
+    territory_effort: float = 3.0  # in place of `load_effort`, for each start
+    least_load: float = 1e-3  # of the mean, that is added to each place's for its distance
+    loyalty: float = 10.0  # the cost of moving a load, in mean squared distances from a centre,
+    row_loyalty: float = 0.1  # and so many mean loads more for each place that moves
+
 
 TUNING = Tuning()

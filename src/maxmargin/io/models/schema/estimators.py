@@ -113,7 +113,10 @@ _REGRESSION: Checks = _INPUT | _SOLVED | {"intercept_": is_number}
 
 ESTIMATORS: dict[str, EstimatorSchema] = {
     "MaxMarginClustering": EstimatorSchema(
-        MaxMarginClustering, f"distance_threshold {_CLUSTERER}", _CLUSTERS, _CERTAIN
+        MaxMarginClustering,
+        f"distance_threshold connected centers {_CLUSTERER}",
+        _CLUSTERS,
+        _CERTAIN,
     ),
     "MultipleKernelClustering": EstimatorSchema(
         MultipleKernelClustering, f"views kernels {_CLUSTERER}", _CLUSTERS | _WEIGHTS, _CERTAIN

@@ -59,6 +59,17 @@ def cluster(
         str | None,
         option(about="Group by distance on the globe, from these columns.", metavar="LAT,LON"),
     ] = None,
+    connected: Annotated[
+        bool | None,
+        option(
+            "--connected/--no-connected",
+            about="Make each group of places one piece. The default with --geo and a limit.",
+        ),
+    ] = None,
+    depots: Annotated[
+        Path | None,
+        option(about="Fix the centres: a name, a place and any capacity each.", metavar="FILE"),
+    ] = None,
     known: Annotated[
         str | None, option(about="A column that names the cluster of a few rows.", metavar="COLUMN")
     ] = None,

@@ -14,9 +14,11 @@ from maxmargin.cli.reading import require_new
 from maxmargin.cli.run import Run
 from maxmargin.cluster.estimator import levels_of
 from maxmargin.cluster.levels import Levels
+from maxmargin.io.tables.geojson import is_geojson, write_geojson
 from maxmargin.io.tables.sheet_cells import find_numbers
 from maxmargin.io.tables.workbook_writer import write_workbook
 from maxmargin.io.tables.write import Packed, is_workbook, pack, write_packed
+from maxmargin.report.clusters import describe_outline
 from maxmargin.report.sheet import profile_sheet
 from maxmargin.table.columns import Columns, to_array
 from maxmargin.table.encoding.scaling import describe_features
@@ -25,6 +27,7 @@ from maxmargin.table.explain.reasons import Reasoner
 from maxmargin.table.model import TableModel
 from maxmargin.table.predictor import Predictor
 from maxmargin.table.previous import OUTLIER_NAME
+from maxmargin.table.results.territories import Territories
 from maxmargin.table.source import TableBlock, TableSource
 from maxmargin.table.targets import is_complete
 
@@ -85,6 +88,7 @@ def add_predictions(
     table: TableSource,
     model: TableModel,
     labels: Callable[[TableBlock], IntArray] | None = None,
+    places: Territories | None = None,
 ) -> None:
     """Write each row's prediction, or its fitted label, and its scores if they are asked for."""
     given, escape = run.arguments, not run.arguments["raw"]
@@ -122,7 +126,15 @@ def add_predictions(
         profile = profile_sheet(model.summary_)
         write_workbook(stream, blocks(_columns_of), find_numbers(table.sample), profile)
 
-    if run.writes_folder:
+    def write_map(stream: BinaryIO) -> None:
+        assert places is not None
+        totals = [describe_outline(c, given["output_column"]) for c in run.summary["clusters"]]
+        groups = zip(places.outlines, totals, strict=True)
+        write_geojson(stream, blocks(_columns_of), find_numbers(table.sample), places.names, groups)
+
+    if is_geojson(given["output"]):
+        run.add_output(write_map)
+    elif run.writes_folder:
         run.add_folder(lambda folder: list(blocks(partial(_write_alone, folder))))
     else:
         run.add_output(write_sheets if is_workbook(given["output"]) else write_file)

@@ -56,9 +56,10 @@ class Run:
     def check_paths(self, inputs: list[Path], outputs: list[Path | None]) -> None:
         """Refuse, before any work, an output that would replace an input or cannot be written."""
         from maxmargin.base.errors import require
+        from maxmargin.io.tables.geojson import is_geojson
         from maxmargin.io.tables.write import check_format
 
-        taken = [*inputs, *filter(None, [self.arguments.get("vectors")])]
+        taken = [*inputs, *filter(None, map(self.arguments.get, ("vectors", "depots")))]
         for path in filter(None, outputs):
             is_rows = self.writes_folder and path == self.arguments["output"]
             if (path.is_dir() and not is_rows) or not path.resolve().parent.is_dir():
@@ -72,6 +73,8 @@ class Run:
             if any(other.resolve() in path.resolve().parents for other in taken):
                 raise ValueError(f"{path} is inside an input or output folder. Put it elsewhere.")
             taken.append(path)
+        if is_geojson(self.arguments.get("output")) and "geo" not in self.arguments:
+            raise ValueError("Only cluster writes GeoJSON. Name a .csv, .xlsx or .parquet file.")
         if "output_column" in self.arguments and not self.writes_folder:
             check_format(self.arguments["output"])
         if self.arguments.get("report"):

@@ -9,7 +9,7 @@ from maxmargin.table.columns import fold
 from maxmargin.table.model import TableModel
 
 _LIMITS = "min_size", "max_size", "min_load", "max_load"
-_FREE = {*_LIMITS, "outliers", "sample_size", "random_state", "n_jobs", "verbose"}
+_FREE = {*_LIMITS, "outliers", "sample_size", "random_state", "n_jobs", "verbose", "connected"}
 _COUNTS = {"n_clusters", "min_clusters", "max_clusters"}
 
 
@@ -31,24 +31,25 @@ def check_updatable(saved: TableModel, k: str | None) -> int:
 
 def saved_limits(saved: TableModel, given: dict[str, Any]) -> dict[str, Any]:
     """Return the options on limits that the model was fitted with, unless others are given."""
-    if any(given[name] or name in parse_settings(given["settings"]) for name in _LIMITS):
-        return {}
-    load = given["load"] or saved.summary_.get("load_column")
-    if given["balance"]:
-        return {"load": load}
+    settings = parse_settings(given["settings"])
+    if given["balance"] or any(given[name] or name in settings for name in _LIMITS):
+        has_load_limit = any(given[name] for name in ("balance", *_LIMITS[2:]))
+        is_saved = given["load"] == saved.summary_.get("load_column")
+        return {"load": None} if is_saved and not has_load_limit else {}
+    load = given["load"]
     limits = {name: getattr(saved.estimator, name) for name in _LIMITS}
     if balance := saved.summary_.get("balance"):  # It is shared out anew.
         limits |= dict.fromkeys(_LIMITS[2:] if load else _LIMITS[:2])
     if load is None and (limits["min_load"] is not None or limits["max_load"] is not None):
         raise ValueError("The model has limits on loads. Name their column with --load.")
-    return {"load": load, "balance": balance} | {
-        name: ",".join(map(str, np.ravel(limit)))
+    return {"balance": balance} | {
+        name: ",".join(map(str, np.ravel(np.array(limit, object))))
         for name, limit in limits.items()
         if limit is not None
     }
 
 
-def adopt_options(saved: TableModel, asked: TableModel) -> TableModel:
+def adopt_options(saved: TableModel, asked: TableModel, connected: bool | None) -> TableModel:
     """Give the saved model the settings that an update may change, and refuse any others."""
     used = {fold(plan.name) for plan, _ in saved.encoder_.spans}
     changed = [name for name in asked.ignore if fold(name) in used] and ["ignore"]
@@ -66,5 +67,7 @@ def adopt_options(saved: TableModel, asked: TableModel) -> TableModel:
             f"An update keeps the model's columns and its kernel, and {option_of(changed[0])} "
             "asks for others. Leave that out, or --update."
         )
+    if connected is False:
+        saved.estimator.connected = False
     saved.estimator.set_params(n_clusters=saved.estimator_.n_clusters_, warm_start=True)
     return saved

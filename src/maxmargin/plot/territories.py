@@ -4,6 +4,7 @@ import numpy as np
 from scipy import spatial
 
 from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.errors import require
 from maxmargin.plot.axes import MOST_NUMBERED, OUTLIER_COLOUR, Axes, get_axes, literal, thin
 from maxmargin.table.results.territories import Territories
 
@@ -11,42 +12,71 @@ _N_COLOURS = 10
 
 
 def territory_map(
-    found: Territories, labels: IntArray, titles: list[str], *, ax: Axes | None = None
+    found: Territories,
+    titles: list[str],
+    loads: FloatArray | None = None,
+    *,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw rows of two coordinates to scale, with neighbouring groups in different colours."""
-    rows, centres, names, aspect = found.rows, found.centres, found.names, 1.0
-    ax = get_axes(ax)
+    """Draw the outlines to scale, with neighbours in different colours. A dot's area is its load."""
+    ax, labels, names = get_axes(ax), found.labels, found.names
+    rows, centres = found.on_map(found.rows), found.on_map(found.centres)
     if found.is_on_globe:
-        west = _western_edge(rows[:, 1])
-        aspect = 1 / max(np.cos(np.radians(rows[:, 0].mean())), 0.2)
-        rows, centres = (
-            np.c_[(each[:, 1] - west) % 360 + west, each[:, 0]] for each in (rows, centres)
-        )
         names = names[::-1]
         ax.xaxis.set_major_formatter(lambda x, _: f"{(x + 180) % 360 - 180:g}")
-    shown, colours = thin(len(labels)), _colours(centres)
-    colours = np.append(colours, OUTLIER_COLOUR)  # for the label -1
-    ax.scatter(*rows[shown].T, c=colours[labels[shown]], s=9, linewidths=0)
-    for number in np.setdiff1d(labels, -1) if len(centres) <= MOST_NUMBERED else []:
-        box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": colours[number]}
-        ax.text(
-            *centres[number], literal(titles[number]), ha="center", va="center", size=9, bbox=box
-        )
-    ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]), aspect=aspect)
+    colours = np.append(_colours(centres), OUTLIER_COLOUR)  # for the label -1
+    shape, patch = (
+        require("matplotlib.path", "plot").Path,
+        require("matplotlib.patches", "plot").PathPatch,
+    )
+    for rings, colour in zip(found.outlines, colours, strict=False):
+        if rings:
+            path = shape.make_compound_path(*(shape(ring, closed=True) for ring in rings))
+            ax.add_patch(patch(path, facecolor=(colour, 0.2), edgecolor="0.3", linewidth=0.6))
+    shown, weights = thin(len(labels)), np.ones(len(labels)) if loads is None else loads
+    areas = (8 * weights[shown] / (weights.mean() or 1.0)).clip(2, 250)
+    ax.scatter(*rows[shown].T, c=colours[labels[shown]], s=areas, linewidths=0, alpha=0.8)
+    if found.has_depots:
+        ax.scatter(*centres.T, c="black", marker="*", s=130, edgecolors="white", zorder=4)
+    totals = np.bincount(labels + 1, weights, len(centres) + 1)[1:]
+    for number in range(len(centres)) if len(centres) <= MOST_NUMBERED else []:
+        box = {
+            "boxstyle": "round,pad=0.15",
+            "facecolor": "white",
+            "edgecolor": colours[number],
+            "alpha": 0.85,
+        }
+        text = f"{literal(titles[number])}\n{_short(totals[number])}"
+        style = {
+            "ha": "center",
+            "va": "bottom" if found.has_depots else "center",
+            "size": 8,
+            "bbox": box,
+        }
+        if found.has_depots or number in labels:
+            ax.annotate(
+                text,
+                centres[number],
+                (0, 8 * found.has_depots),
+                textcoords="offset points",
+                **style,
+            )
+    stretch = 1 / max(np.cos(np.radians(rows[:, 1].mean())), 0.2) if found.is_on_globe else 1.0
+    ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]), aspect=stretch)
     return ax
 
 
-def _western_edge(longitudes: FloatArray) -> float:
-    """Return the middle of the widest empty span, so that no group is cut by the map's edge."""
-    ordered = np.sort(longitudes)
-    gaps = np.diff(ordered, prepend=ordered[-1] - 360)
-    return float(ordered[gaps.argmax()] - gaps.max() / 2)
+def _short(total: float) -> str:
+    for size, letter in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
+        if total >= max(size, 1e4):
+            return f"{total / size:.3g}{letter}"
+    return f"{total:.4g}"
 
 
 def _colours(centres: FloatArray) -> np.ndarray:
     """Give each group in turn the colour whose nearest holder is farthest."""
     count = min(len(centres), 3 * _N_COLOURS)
-    near = spatial.KDTree(centres).query(centres, list(range(1, count + 1)))[1]
+    near: IntArray = spatial.KDTree(centres).query(centres, list(range(1, count + 1)))[1]
     colours = np.full(len(centres), -1)
     for group, others in enumerate(near):
         held = colours[others].tolist()

@@ -88,8 +88,12 @@ def _overview(clusters: list[Summary], has_traits: bool) -> str:
 
 def _picture(found: Clustering, places: Territories | None, titles: list[str]) -> str:
     if places is not None and len(places.names) == 2:
+        loads, spans = found.fitted.guidance.get("load"), np.ptp(places.on_map(places.rows), axis=0)
+        caption = f"The groups, each with its {'rows' if loads is None else 'load'}."
+        caption += " Stars are depots." * places.has_depots
+        height = float(np.clip(14 * spans[1] / (spans[0] or 1.0), 4, 10))
         return html.figure(
-            partial(territory_map, places, found.labels, titles), "The groups, where they lie."
+            partial(territory_map, places, titles, loads), caption, is_wide=True, height=height
         )
     named = np.array([*titles, "-1"])[found.labels] if found.k <= 10 else found.labels
     return html.figure(

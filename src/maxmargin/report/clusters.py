@@ -99,6 +99,18 @@ def describe_groups(clusters: list[Summary], found: Clustering, places: Territor
             clusters[number] |= {"centre": centre, radius: float(places.radii[number])}
 
 
+def describe_outline(cluster: Summary, title: str) -> Summary:
+    """Return a group's totals as flat properties. `title` is the places' column of clusters."""
+    named = {
+        title: cluster["cluster"],
+        f"{title}_name": cluster["known_as"],
+        "rows": cluster["size"],
+    }
+    centre = {f"centre_{name}": value for name, value in cluster.get("centre", {}).items()}
+    totals = {key: cluster.get(key) for key in ("load", "radius_km")}
+    return {key: value for key, value in (named | totals | centre).items() if value is not None}
+
+
 def describe_trust(clusters: list[Summary], found: Clustering, seed: int) -> None:
     """Add each cluster's stability and mean probability, where a sample shows them."""
     certainty = found.certainty()

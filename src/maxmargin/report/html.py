@@ -93,11 +93,13 @@ def _cell(value: object) -> str:
     return f"<td{kind}>{escape(str(value))}</td>"
 
 
-def figure(draw: Callable[..., Any], caption: str, *, is_wide: bool = False) -> str:
+def figure(
+    draw: Callable[..., Any], caption: str, *, is_wide: bool = False, height: float = 4
+) -> str:
     """Return what `draw(ax=...)` draws."""
     matplotlib = require("matplotlib", extra="plot")
     canvas = require("matplotlib.figure", extra="plot").Figure(
-        figsize=(11.2 if is_wide else 5.6, 4), layout="constrained"
+        figsize=(11.2 if is_wide else 5.6, height), layout="constrained"
     )
     picture = io.BytesIO()
     # The browser sets the text, so scripts that Matplotlib's fonts lack still show.

@@ -27,6 +27,7 @@ def describe_model(model: Any) -> Summary:
     """Say what a fitted model is, and what it does with each column."""
     estimator = getattr(model, "estimator_", model)
     parameters = (model.estimator if isinstance(model, TableModel) else model).get_params()
+    parameters.pop("centers", None)  # The clusters' own lines give them.
     defaults = {name: each.default for name, each in signature(type(estimator)).parameters.items()}
     summary = {
         "estimator": type(estimator).__name__,

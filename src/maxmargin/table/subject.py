@@ -47,7 +47,8 @@ def find_subject(
     has_vectors = any(vector_width(columns.cells[index]) >= _EMBEDDING_WIDTH for index in free)
     if has_vectors or "text" in given.values() or _are_documents(columns):
         return Subject.WORDS
-    if model.geo is not None:
+    settings = model.estimator.get_params()
+    if model.geo is not None or settings.get("connected") or settings.get("centers") is not None:
         return Subject.PLACES
     has_axes = any(map(_AXIS.search, columns.names)) and _shares_out(model, n_rows, load)
     if not (has_axes or any(map(geo.kind_by_name, columns.names))):

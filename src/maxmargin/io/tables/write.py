@@ -14,6 +14,7 @@ from pyarrow import csv, parquet
 
 from maxmargin.base.errors import require, warn
 from maxmargin.io.tables.extension_types import spell_out
+from maxmargin.io.tables.geojson import is_geojson
 from maxmargin.table.columns import as_text
 from maxmargin.table.decimals import parse_decimals, view_bytes
 from maxmargin.table.numbers import NUMBER, matches
@@ -42,7 +43,7 @@ def check_format(path: Path | None) -> None:
         raise ValueError("Parquet and xlsx are compressed already. Leave out the .gz.")
     if is_workbook(path):
         require("xlsxwriter", extra="excel")
-    elif ending not in (*_TEXT, *_PARQUET):
+    elif ending not in (*_TEXT, *_PARQUET) and not is_geojson(path):
         warn(f"{path} is written as CSV, because {ending} is not a known format. {advice}")
 
 

@@ -12,6 +12,7 @@ from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
 # Two places are firmly adjacent if the angles that face their link add up to less than this. From
 # 180° they are not adjacent at all, so a link near that depends on the map's projection.
 _FIRM_ANGLES = np.radians(150)
+_LONG_SHARE = 0.01
 _CORNERS = 10.0 * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])  # Even a line then has triangles.
 _OFF_SURFACE = 1e-4  # of the places' extent, which allows for float32
 
@@ -62,10 +63,16 @@ class Places:
 
     @cached_property
     def firm_graph(self) -> Matrix:
-        """The firm links, and as many of the others as keep the graph in one piece."""
+        """The firm links, the longest, and as many others as keep the graph in one piece.
+
+        The links from a far island are all nearly parallel, so few of them are firm.
+        """
         tree = sparse.csr_array(csgraph.minimum_spanning_tree(self._links))
-        firm = self.graph - (self._links >= _FIRM_ANGLES)
-        return ((firm + tree + tree.T) > 0).astype(np.float64)
+        firm = self._links.tocoo(copy=True)
+        lengths = np.linalg.norm(self.flat[firm.row] - self.flat[firm.col], axis=1)
+        is_long = lengths > np.quantile(np.append(lengths, 0), 1 - _LONG_SHARE)
+        firm.data = 1.0 * ((firm.data < _FIRM_ANGLES) | is_long)
+        return ((firm.tocsr() + tree + tree.T) > 0).astype(np.float64)
 
     def on_borders(self, labels: IntArray) -> BoolArray:
         """Mark the sites that have a neighbour with another label."""

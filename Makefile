@@ -30,6 +30,7 @@ bench: $(VENV)/.extra-bench
 	$(BIN)/python benchmarks/cluster_speed.py
 	$(BIN)/python benchmarks/command.py
 	$(BIN)/python benchmarks/cluster_limits.py equal
+	$(BIN)/python benchmarks/territories.py
 	$(BIN)/python benchmarks/minimax.py
 	$(BIN)/python benchmarks/m4_speed.py
 	$(BIN)/python benchmarks/speech.py accuracy cost

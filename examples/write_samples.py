@@ -31,6 +31,8 @@ for number in range(3):
 
 shops = {"latitude": rng.normal(52, 1, 300), "longitude": rng.normal(9, 2, 300)}
 csv.write_csv(pa.table(shops | {"demand": rng.integers(1, 20, 300)}), "shops.csv")
+depots = {"name": ["West", "East"], "latitude": [52, 52], "longitude": [7, 11]}
+csv.write_csv(pa.table(depots | {"capacity": [1200, 2200]}), "depots.csv")
 
 words = np.array(["card lost stolen blocked", "loan rate term repay", "app login crash reset"])
 topic = rng.integers(3, size=200)

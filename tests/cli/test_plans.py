@@ -86,7 +86,8 @@ def test_geojson_has_every_place_inside_its_own_outline(shops):
         "-o",
         "p.geojson",
     )
-    assert len(shapely.from_geojson(text := Path("p.geojson").read_text("utf-8")).geoms) == 203
+    text = Path("p.geojson").read_text("utf-8")
+    assert len(shapely.from_geojson(text).geoms) == 203
     outlines, points = (features := json.loads(text)["features"])[:3], features[3:]
     assert sum(each["properties"]["load"] for each in outlines) == shops["crates"].sum()
     assert [each["properties"]["shop"] for each in points] == shops["shop"].tolist()

@@ -82,7 +82,12 @@ def test_plain_coordinates_get_a_centre_and_a_radius_in_their_units(islands):
 def test_the_summary_and_the_report_show_the_groups(islands, tmp_path):
     options = "--load", "demand", "--max-load", 150, "--report", tmp_path / "r.html"
     said = run("cluster", islands, "-k", 4, *GEO, *options).stderr
-    for phrase in ("Method: compact groups", "on the globe: lat, lon", "decides: shop", " km"):
+    for phrase in (
+        "Method: connected territories",
+        "on the globe: lat, lon",
+        "decides: shop",
+        " km",
+    ):
         assert phrase in said
     assert "The groups, where they lie." in (tmp_path / "r.html").read_text()
 

@@ -132,7 +132,7 @@ def test_without_limits_each_row_goes_to_its_nearest_depot(connected):
 def test_known_labels_and_outliers_hold_in_connected_groups():
     X, known = np.r_[towns(3)[0], [[9, 9]]], np.full(151, -1)
     known[[X[:150, 0].argmin(), X[:150, 0].argmax()]] = 2, 0
-    model = MaxMarginClustering(3, max_size=55, outliers=0.005, connected=True, random_state=0)
+    model = MaxMarginClustering(3, max_size=55, outliers=0.01, connected=True, random_state=0)
     labels = model.fit(X, known_labels=known).labels_
     assert np.array_equal(labels[known >= 0], known[known >= 0])
     assert labels[-1] == -1

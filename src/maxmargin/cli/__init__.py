@@ -4,8 +4,8 @@ Only this package names options. A subcommand imports its estimators when it run
 is quick.
 
 The other files serve the subcommands. `options`, `run`, `reading`, `rows` and `remedies` hold their
-shared options, input, output and messages. `models`, `methods`, `limits`, `territories` and `update`
-turn options into an estimator.
+shared options, input, output and messages. `models`, `methods`, `limits`, `territories` and
+`update` turn options into an estimator.
 """
 
 import atexit

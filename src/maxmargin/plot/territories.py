@@ -18,7 +18,7 @@ def territory_map(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the outlines to scale, with neighbours in different colours. A dot's area is its load."""
+    """Draw the outlines to scale, with neighbours in unlike colours. A dot's area is its load."""
     ax, labels, names = get_axes(ax), found.labels, found.names
     rows, centres = found.on_map(found.rows), found.on_map(found.centres)
     if found.is_on_globe:

@@ -90,6 +90,13 @@ CASES = {
         DISTANCES,
         None,
     ),
+    "depots": (
+        mm.MaxMarginClustering(
+            centers=[[0, 1], [1, 0]], max_size=60, connected=True, random_state=0
+        ),
+        RINGS,
+        None,
+    ),
     "known": (mm.MaxMarginClustering(**FEW), X, None),
     "views": (
         mm.MultipleKernelClustering(views=[[0], [1, 2]], kernels=["auto", "rbf"], **FEW),

@@ -94,7 +94,7 @@ def _clip(rings: Rings, side: int) -> Rings:
             ring = np.vstack([ring, ring[:1]])
             changes = np.flatnonzero(np.diff(side * ring[:, 0] <= 180))
             for before, last in changes.reshape(-1, 2):
-                ends = (_crossing(*ring[i : i + 2], 180 * side) for i in (before, last))
+                ends = (_crossing(ring[i], ring[i + 1], 180 * side) for i in (before, last))
                 chains.append(np.vstack([next(ends), ring[before + 1 : last + 1], next(ends)]))
     # Along the line, each chain's end is paired with the next chain's start.
     by_end, by_start = (np.argsort([chain[end, 1] for chain in chains]).tolist() for end in (-1, 0))

@@ -21,7 +21,7 @@ _SQUEEZE = 0.999  # of the latitudes, which keeps the poles on the map
 def outline_plane(
     points: FloatArray, labels: IntArray, k: int, margin: float = np.inf, step: float = np.inf
 ) -> list[Rings]:
-    """Return each group's rings, with no side longer than `step`. Of equal points, the first counts."""
+    """Return each group's rings, in sides of at most `step`. Of equal points, the first counts."""
     sites, firsts = np.unique(points, axis=0, return_index=True)
     origin, extent = sites.mean(axis=0), np.ptp(sites, axis=0).max() or 1.0
     sites = (sites - origin) / extent
@@ -57,9 +57,9 @@ def outline_plane(
 
 
 def outline_globe(places: FloatArray, labels: IntArray, k: int) -> list[Rings]:
-    """Take and return `unwrap`ped longitudes and latitudes. Mercator's map keeps what is nearest."""
+    """Take and return `unwrap`ped longitudes and latitudes. Mercator's map keeps neighbours."""
     heights = np.degrees(np.arcsinh(np.tan(np.radians(_SQUEEZE * places[:, 1]))))
-    margin = max(360 - np.ptp(places[:, 0]), 4.0) / 2
+    margin = max(360 - float(np.ptp(places[:, 0])), 4.0) / 2
     outlines = outline_plane(np.column_stack([places[:, 0], heights]), labels, k, margin, _STEP)
     for ring in (ring for rings in outlines for ring in rings):
         ring[:, 1] = (np.degrees(np.arctan(np.sinh(np.radians(ring[:, 1])))) / _SQUEEZE).clip(
@@ -104,4 +104,4 @@ def _divide(start: complex, end: complex, middle: complex, step: float) -> np.nd
         return np.array([start])
     shares = np.linspace(0, 1, int(abs(end - start) / step) + 1, endpoint=False)
     nearest = ((middle - start) / (end - start)).real
-    return start + (end - start) * np.union1d(shares, [nearest] * (0 < nearest < 1))
+    return start + (end - start) * np.union1d(shares, [nearest] if 0 < nearest < 1 else [])

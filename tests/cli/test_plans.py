@@ -39,7 +39,7 @@ def shops(tmp_path, monkeypatch):
     )
     table.to_csv("shops.csv", index=False)
     Path("depots.csv").write_text(
-        "Depot;Latitude;Longitude;Capacity\nSuva;-18,1;178,4;300\nLau;-17,5;-178,5;\nLabasa;-16,4;179,3;250\n"
+        "Depot;Latitude;Longitude;Capacity\nSuva;-18,1;178,4;150\nLau;-17,5;-178,5;\nLabasa;-16,4;179,3;250\n"
     )
     return table
 
@@ -55,7 +55,7 @@ def test_depots_give_the_count_the_names_and_the_capacities(shops):
     result = run("cluster", "shops.csv", *given, "--model", "m", "--report", "map.html")
     plan = pd.read_csv(io.StringIO(result.stdout))
     loads = plan.groupby("cluster_name")["crates"].sum()
-    assert loads["Suva"] <= 300
+    assert loads["Suva"] <= 150
     assert loads["Labasa"] <= 250
     assert "-17.5, -178.5" in result.stderr
     assert "Stars are depots" in Path("map.html").read_text()
@@ -67,9 +67,11 @@ def test_depots_give_the_count_the_names_and_the_capacities(shops):
     for more in (["--update", "m"], [*given, "--previous", "today"]):
         result = run("cluster", "next.csv", *more)
         new = pd.read_csv(io.StringIO(result.stdout))
-        assert new.groupby("cluster_name")["crates"].sum()["Suva"] <= 300
+        assert new.groupby("cluster_name")["crates"].sum()["Suva"] <= 150
         assert 0.85 < np.mean(new["cluster_name"] == new["today"]) < 1
         assert "from Suva to" in result.stderr
+        assert ("--update" in more) == ("cluster_previous" in new)
+        assert np.array_equal(new.get("cluster_previous", plan["cluster"]), plan["cluster"])
 
 
 def test_geojson_has_every_place_inside_its_own_outline(shops):
@@ -103,7 +105,7 @@ LAYOUTS = {
     "grid": np.mgrid[175.5:185:1, 60:70:1].reshape(2, -1).T,
     "line": np.c_[np.linspace(-3, 3, 30), np.full(30, 50.0)],
     "world": np.c_[RNG.uniform(-180, 180, 300), RNG.uniform(-85, 85, 300)],
-    "street and ocean": np.r_[RNG.normal([9, 52], 1e-4, (80, 2)), [[-70, 40], [20, 70]]],
+    "street and ocean": np.r_[RNG.normal([9, 52], 1e-3, (80, 2)), [[-70, 40], [20, 70]]],
     "two": np.array([[0.0, 0], [1, 1]]),
     "one": np.array([[0.0, 0]]),
 }

@@ -89,7 +89,7 @@ def test_the_summary_and_the_report_show_the_groups(islands, tmp_path):
         " km",
     ):
         assert phrase in said
-    assert "The groups, where they lie." in (tmp_path / "r.html").read_text()
+    assert "The groups, each with its load." in (tmp_path / "r.html").read_text()
 
 
 def test_only_a_table_of_places_gets_the_hint(islands):

@@ -106,7 +106,8 @@ def cluster_table(run: Run) -> None:
     run.add_model(given["model"], model)
     title = f"Clusters of {given['table'].name}"
     run.add_report(lambda summary: cluster_page(title, summary, found, places, before))
-    add_predictions(run, source, model, found.of_block, places)
+    is_listed = places is not None and not given["previous"]  # A place keeps its earlier group.
+    add_predictions(run, source, model, found.of_block, places, before if is_listed else None)
 
 
 def _needs_whole(given: dict[str, Any], model: TableModel) -> str | None:

@@ -46,6 +46,7 @@ class _Extender:
     names: Mapping[int, str]
     labels: Callable[[TableBlock], IntArray] | None
     reasoner: Reasoner | None
+    before: IntArray | None  # the earlier cluster of each of the table's rows
 
     def then(
         self, finish: Callable[[TableBlock], R], block: TableBlock
@@ -58,6 +59,8 @@ class _Extender:
         more: dict[str, Any] = {}
         if self.names:
             more["name"] = self._name(predictions)
+        if self.before is not None:
+            more["previous"] = self.before[block.start : block.start + len(columns)]
         if (levels := self.levels) is not None:
             more |= {str(n): levels.label(rows().X, predictions, n) for n in levels.suggested}
         if self.has_scores:
@@ -89,6 +92,7 @@ def add_predictions(
     model: TableModel,
     labels: Callable[[TableBlock], IntArray] | None = None,
     places: Territories | None = None,
+    before: IntArray | None = None,
 ) -> None:
     """Write each row's prediction, or its fitted label, and its scores if they are asked for."""
     given, escape = run.arguments, not run.arguments["raw"]
@@ -106,6 +110,7 @@ def add_predictions(
         names,
         labels,
         Reasoner(predictor, _typical_features(model, table)) if given.get("reasons") else None,
+        before,
     )
 
     def blocks(finish: Callable[[TableBlock], R]) -> Iterator[R]:

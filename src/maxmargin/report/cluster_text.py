@@ -31,16 +31,14 @@ def tell_clusters(summary: dict[str, Any]) -> Iterator[str]:
     def aligned(texts: list[str]) -> str:
         return "".join(f"  {text:>{width}}" for text, width in zip(texts, widths, strict=True))
 
-    has_traits = not headings or any(
-        c["traits"] or c["known_as"] or c.get("words") for c in clusters
-    )
-    about = "  what sets it apart" * has_traits
+    is_told = not headings or any(c["traits"] or c.get("words") for c in clusters)
+    about = "  what sets it apart" * is_told
     about += explain_traits(clusters)
     yield f"cluster       rows   share{aligned(headings)}{about}"
     for cluster, own in zip(clusters, cells, strict=True):
         sizes = f"{cluster['cluster']:7} {cluster['size']:10,} {cluster['share']:7.1%}"
         name = f"[{cluster['known_as']}] " if cluster["known_as"] else ""
-        yield f"{sizes}{aligned(own)}" + f"  {name}{tell_traits(cluster)}" * has_traits
+        yield f"{sizes}{aligned(own)}" + f"  {name}{tell_traits(cluster) * is_told}".rstrip()
     yield from tell_totals(summary)
     yield from tell_moves(summary)
     yield from tell_trust(summary)

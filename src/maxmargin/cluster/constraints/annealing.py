@@ -93,7 +93,7 @@ def _cool(
 
     The rows that list cluster q are `listers[edges[q] : edges[q + 1]]`.
     """
-    n_rows, length = clusters.shape
+    (n_rows, length), has_rule = clusters.shape, len(adjacency.nodes) > 0
     places, totals = best.copy(), np.zeros(resources.lower.shape)
     penalties, is_broken = resources.least_penalties.copy(), np.zeros(len(scales), np.bool_)
     gain, best_gain, least_missed = 0.0, 0.0, np.inf
@@ -113,7 +113,7 @@ def _cool(
             p, q = clusters[i, places[i]], clusters[i, to]
             if sweep >= n_sweeps and not (is_broken[p] or is_broken[q]):
                 continue
-            if not _touches(adjacency, i, q):
+            if has_rule and not _touches(adjacency, i, q):
                 continue
             rise, j, onward = scores[i, to] - scores[i, places[i]], -1, 0
             for _ in range(length * int(rng.random() < _CHAIN_SHARE)):
@@ -121,16 +121,16 @@ def _cool(
                 if clusters[drawn, places[drawn]] == q:
                     j, onward = drawn, _onward(clusters, drawn, places[drawn], p, rng.random())
                     break
-            if j >= 0 and not _touches(adjacency, j, clusters[j, onward]):
+            if has_rule and j >= 0 and not _touches(adjacency, j, clusters[j, onward]):
                 j = -1
             cost, n_more = _shift(resources, penalties, totals, i, p, q)
             if j >= 0:
                 rise += scores[j, onward] - scores[j, places[j]]
                 further, n_further = _shift(resources, penalties, totals, j, q, clusters[j, onward])
                 cost, n_more = cost + further, n_more + n_further
-            if (
-                cost > rise and cost - rise > -heat * scales[p] * np.log(1.0 - rng.random())
-            ) or not _hand_over(adjacency, i, q, j, clusters[j, onward]):
+            if (cost > rise and cost - rise > -heat * scales[p] * np.log(1.0 - rng.random())) or (
+                has_rule and not _hand_over(adjacency, i, q, j, clusters[j, onward])
+            ):
                 if j >= 0:
                     _shift(resources, penalties, totals, j, clusters[j, onward], q)
                 _shift(resources, penalties, totals, i, q, p)
@@ -209,8 +209,6 @@ def _copy(source: IntArray, target: IntArray) -> None:
 @helper
 def _touches(adjacency: Adjacency, row: int, cluster: int) -> bool:
     starts, neighbors, nodes, owners, _ = adjacency
-    if len(nodes) == 0:
-        return True
     found = False
     for link in range(starts[nodes[row]], starts[nodes[row] + 1]):
         found |= owners[neighbors[link]] == cluster
@@ -221,8 +219,6 @@ def _touches(adjacency: Adjacency, row: int, cluster: int) -> bool:
 def _hand_over(adjacency: Adjacency, i: int, q: int, j: int, onward: int) -> bool:
     """Give row i to q, and any row j onwards, unless that would break a cluster apart."""
     nodes, owners = adjacency.nodes, adjacency.owners
-    if len(nodes) == 0:
-        return True
     if not _may_leave(adjacency, nodes[i]):
         return False
     p, owners[nodes[i]] = owners[nodes[i]], q

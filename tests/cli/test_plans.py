@@ -139,7 +139,6 @@ def test_outlines_of_any_labels_are_valid_polygons_that_follow_the_right_hand_ru
             [*GEO, "--balance", "5%"],
             "one or the other",
         ),
-        ("name,lat,lon\na,1,1\nb,2,2\n", ["-o", "p.geojson"], "Name their columns with --geo"),
     ],
 )
 def test_bad_depots_are_named(depots, options, message):

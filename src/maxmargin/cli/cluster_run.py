@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin.base.arrays import IntArray
+from maxmargin.base.errors import warn
 from maxmargin.cli.embedding import check_embed
 from maxmargin.cli.limits import (
     balanced_limits,
@@ -113,12 +114,15 @@ def cluster_table(run: Run) -> None:
 def _needs_whole(given: dict[str, Any], model: TableModel) -> str | None:
     """Return what cannot be streamed, if anything is asked for that cannot."""
     if is_geojson(given["output"]) and not model.geo:
-        raise ValueError("GeoJSON needs places on the globe. Name their columns with --geo.")
+        warn(
+            f"{given['output']} is written as CSV, because .geojson is not a known format "
+            "without --geo."
+        )
     asked = {
         f"--method {given['method']}": given["method"] != "maxmargin",
         "--load": given["load"],
         "--connected": getattr(model.estimator, "connected", False),
-        "GeoJSON": is_geojson(given["output"]),
+        "GeoJSON": is_geojson(given["output"]) and model.geo,
     }
     return next((name for name, is_asked in asked.items() if is_asked), None)
 

@@ -137,7 +137,7 @@ def add_predictions(
         groups = zip(places.outlines, totals, strict=True)
         write_geojson(stream, blocks(_columns_of), find_numbers(table.sample), places.names, groups)
 
-    if is_geojson(given["output"]):
+    if is_geojson(given["output"]) and places is not None and places.is_on_globe:
         run.add_output(write_map)
     elif run.writes_folder:
         run.add_folder(lambda folder: list(blocks(partial(_write_alone, folder))))

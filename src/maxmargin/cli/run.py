@@ -73,9 +73,9 @@ class Run:
             if any(other.resolve() in path.resolve().parents for other in taken):
                 raise ValueError(f"{path} is inside an input or output folder. Put it elsewhere.")
             taken.append(path)
-        if is_geojson(self.arguments.get("output")) and "geo" not in self.arguments:
-            raise ValueError("Only cluster writes GeoJSON. Name a .csv, .xlsx or .parquet file.")
-        if "output_column" in self.arguments and not self.writes_folder:
+        # Only a model of places writes GeoJSON, and `cluster` checks that once it has its model.
+        is_map = is_geojson(self.arguments.get("output")) and "geo" in self.arguments
+        if "output_column" in self.arguments and not (self.writes_folder or is_map):
             check_format(self.arguments["output"])
         if self.arguments.get("report"):
             require("matplotlib", extra="plot")

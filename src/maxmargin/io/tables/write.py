@@ -14,7 +14,6 @@ from pyarrow import csv, parquet
 
 from maxmargin.base.errors import require, warn
 from maxmargin.io.tables.extension_types import spell_out
-from maxmargin.io.tables.geojson import is_geojson
 from maxmargin.table.columns import as_text
 from maxmargin.table.decimals import parse_decimals, view_bytes
 from maxmargin.table.numbers import NUMBER, matches
@@ -43,7 +42,7 @@ def check_format(path: Path | None) -> None:
         raise ValueError("Parquet and xlsx are compressed already. Leave out the .gz.")
     if is_workbook(path):
         require("xlsxwriter", extra="excel")
-    elif ending not in (*_TEXT, *_PARQUET) and not is_geojson(path):
+    elif ending not in (*_TEXT, *_PARQUET):
         warn(f"{path} is written as CSV, because {ending} is not a known format. {advice}")
 
 

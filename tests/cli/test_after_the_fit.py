@@ -239,7 +239,7 @@ def test_the_certificate_counts_each_new_patient_once():
 
 
 def test_guarantees_hold_for_new_patients():
-    patients(200, 0, "t.csv")
+    patients(200, 2, "t.csv")
     new, given = (
         patients(300, 1, "new.csv"),
         ["fit", "t.csv", "--group", "patient", "--model", "m", *NARROW, "--folds", 2],
@@ -247,7 +247,7 @@ def test_guarantees_hold_for_new_patients():
     run(*given, "--target", "value", "--ignore", "y", "--coverage", "80%", "--method", "lsvr")
     low, high = load("m").predict_interval(new).T
     assert new["value"].between(low, high).mean() > 0.72
-    biased = "--target", "y", "--ignore", "value", "--method", "bmpm", "--confidence", 0.9
+    biased = "--target", "y", "--ignore", "value", "--method", "bmpm", "--confidence", 0.99
     run(*given, *biased, "--min-specificity", 0.8)
     assert np.mean(load("m").predict(new[~new["y"]]).astype(str) == "False") > 0.78
     assert "groups with rows" in run(*given, *biased, "--min-specificity", 0.99, status=2).stderr

@@ -40,7 +40,8 @@ class Graph:
     def add(self, kind: str, inputs: list[Any], names: list[str], **attributes: Any) -> None:
         """Add an operator whose outputs have these names."""
         given = list(map(self.name_of, inputs))
-        self.operators.append(self.onnx.helper.make_node(kind, given, names, **attributes))
+        title = f"{kind}{len(self.operators)}"  # ONNX Runtime 1.19 fails to fuse unnamed ones.
+        self.operators.append(self.onnx.helper.make_node(kind, given, names, title, **attributes))
 
     def apply(self, kind: str, *inputs: Any, **attributes: Any) -> "Value":
         """Add an operator of one output."""

@@ -63,7 +63,7 @@ def _choose_sheet(book: Any, is_shown: dict[str, bool], wanted: str | None) -> A
     if wanted is not None and wanted not in is_shown:
         raise ValueError(f"it has no sheet {wanted!r}, only {', '.join(map(repr, is_shown))}.")
     names = [wanted] if wanted is not None else list(filter(is_shown.get, is_shown)) or is_shown
-    sheets = list(map(book.get_sheet_by_name, names))
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
     if not sheets:
         raise ValueError("it has no sheet.")
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1]

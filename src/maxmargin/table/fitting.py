@@ -103,11 +103,11 @@ def fit_table(
     source = _EncodedSource(
         encoded, table.runner, *shape, table=table, encode=encode, plain=encoded
     )
-    fit_encoded(model, encoder, Encoded(source, None, has_y), **earlier)
-    _name_clusters(model, names)
     # The rows that the survey added would bias the figures.
     used = rows.used[: len(table.sample)]
     drawn = slice(int(used.sum()))
+    fit_encoded(model, encoder, Encoded(source, None, has_y), weighted.X[drawn], **earlier)
+    _name_clusters(model, names)
     sample = Encoded(rows.X[drawn], None if rows.y is None else rows.y[drawn], used)
     guidance = {name: values[drawn] for name, values in guidance.items()}
     to_block = _without_features if source.holds_labels else encode

@@ -306,16 +306,26 @@ def keep_plan(model: TableModel, columns: Columns) -> tuple[TableEncoder, Encode
     return encoder, Encoded(features, None, np.ones(len(columns), bool))
 
 
-def fit_encoded(model: TableModel, encoder: TableEncoder, rows: Encoded, /, **per_row: Any) -> None:
-    """Finish a fit that `plan_table` began. Further arguments have a value for each table row."""
+def fit_encoded(
+    model: TableModel,
+    encoder: TableEncoder,
+    rows: Encoded,
+    sample: Matrix | None = None,
+    /,
+    **per_row: Any,
+) -> None:
+    """Finish a fit that `plan_table` began. Further arguments have a value for each table row.
+
+    Streamed rows need a `sample` of their features, which spares a pass over them.
+    """
     used = {name: _of_used(name, values, rows) for name, values in per_row.items()}
     estimator, is_update = new_estimator(model, encoder), _is_warm(model)
     if is_update:
         estimator = copy(model.estimator_).set_params(**estimator.get_params(deep=False))
     model.estimator_ = estimator.fit(rows.with_groups(), rows.y, **used)
-    drawn = np.sort(draw_positions(rows.n_rows, _TYPICAL_FROM, 0)[0])
-    some = rows.X.take(drawn).X if isinstance(rows.X, RowSource) else rows.X[drawn]
-    model.typical_features_ = describe_features(some)
+    held = rows.X if sample is None else sample
+    drawn = np.sort(draw_positions(held.shape[0], _TYPICAL_FROM, 0)[0])
+    model.typical_features_ = describe_features(held[drawn])
     model.__dict__.pop("training_groups_", None)
     model.encoder_, model.feature_names_, model.summary_ = encoder, encoder.feature_names, {}
     model.fingerprint_ = Fingerprint.of(rows.X) if is_classifier(model.estimator) else None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
 from maxmargin.base.errors import InputError
-from maxmargin.rows.sources import ArraySource, RowSource
+from maxmargin.rows.sources import ArraySource
 from maxmargin.table.columns import Columns, fold
 from maxmargin.table.encoding.levels import find_levels, match_levels
 from maxmargin.table.numbers import SURELY_MISSING, matches
@@ -28,10 +28,6 @@ class Encoded:
     y: NDArray[Any] | None
     used: BoolArray  # which of the table's rows these are
     groups: IntArray | None = None  # of these rows, which must stay together
-
-    @property
-    def n_rows(self) -> int:
-        return int(self.X.n_rows if isinstance(self.X, RowSource) else self.X.shape[0])
 
     def with_groups(self) -> Matrix:
         """Return the rows for `fit`, in a form that carries any groups."""

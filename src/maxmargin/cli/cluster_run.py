@@ -76,6 +76,11 @@ def cluster_table(run: Run) -> None:
     given["k"] = given["k"] or "auto"
     _check_options(given)
     model = adopt_options(saved, _build(given), given["connected"]) if saved else _build(given)
+    if is_geojson(given["output"]) and not model.geo:
+        warn(
+            f"{given['output']} is written as CSV, because .geojson is not a known format "
+            "without --geo."
+        )
     method, load, needs_whole = given["method"], given["load"], _needs_whole(given, model)
     if saved:
         source = read_for(run, given["table"], saved, needs_whole)
@@ -113,11 +118,6 @@ def cluster_table(run: Run) -> None:
 
 def _needs_whole(given: dict[str, Any], model: TableModel) -> str | None:
     """Return what cannot be streamed, if anything is asked for that cannot."""
-    if is_geojson(given["output"]) and not model.geo:
-        warn(
-            f"{given['output']} is written as CSV, because .geojson is not a known format "
-            "without --geo."
-        )
     asked = {
         f"--method {given['method']}": given["method"] != "maxmargin",
         "--load": given["load"],

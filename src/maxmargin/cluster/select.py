@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from maxmargin.base.arrays import IntArray
+from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.cluster.boundaries import ROWS, Boundary
 from maxmargin.cluster.candidates import Candidate, Labeller
 from maxmargin.cluster.geometry.gaussian import settle_mixture
@@ -61,11 +61,16 @@ def _follow_wide_gaps(best: Candidate, geometry: Geometry) -> Candidate:
     gaps = tree.split(geometry.shares, k)
     if gaps.margin < TUNING.wide_gap and tree.is_wide.any():
         gaps = tree.split(geometry.shares, k, keeps_islands=True)
-    overlaps = np.bincount(gaps.labels * k + best.labels, geometry.shares, k**2).reshape(k, k)
+    overlaps = overlaps_of(gaps.labels, best.labels, geometry.shares, k)
     agreement = min(overlaps.max(axis=axis).sum() for axis in (0, 1))
     if gaps.margin < TUNING.wide_gap or agreement > TUNING.same_share:
         return best
     return Candidate.on(geometry, "wide gaps", gaps.labels, k, ROWS)
+
+
+def overlaps_of(a: IntArray, b: IntArray, shares: FloatArray, k: int) -> FloatArray:
+    """Return the (k, k) shares of the rows that have each label in `a` and each in `b`."""
+    return np.asarray(np.bincount(a.astype(np.intp) * k + b, shares, k**2), float).reshape(k, k)
 
 
 def _propose(method: Method, labels: IntArray, geometry: Geometry, k: int) -> Candidate:

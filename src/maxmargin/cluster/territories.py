@@ -62,9 +62,10 @@ def _plan(task: Task, places: Places) -> IntArray:
     failed = None
     for sites in _ways_to_site(task, places):
         graphs = [sites.firm_graph, sites.graph] if task.is_connected else [None]
+        summed = _Sites.of(task, sites)
         for graph in graphs:
             try:
-                return _Sites.of(task, sites).divide(graph)[sites.sites]
+                return summed.divide(graph)[sites.sites]
             except PackingError as error:
                 failed, failure = error.labels[sites.sites], error
     if not task.is_connected or failed is None:
@@ -77,13 +78,13 @@ def _ways_to_site(task: Task, places: Places) -> Iterator[Places]:
     known = np.unique(np.c_[places.sites, task.fixed_labels][task.fixed_labels >= 0], axis=0)
     if len(np.unique(known[:, 0])) == len(known):
         yield places
-    if len(places.points) < len(places.sites):
+    if len(places.flat) < len(places.sites):
         yield places.parted()
 
 
 def _of_sites(places: Places, labels: IntArray) -> IntArray:
     """Return the highest label among each site's rows."""
-    highest = np.full(len(places.points), -1)
+    highest = np.full(len(places.flat), -1)
     np.maximum.at(highest, places.sites, labels)
     return highest
 
@@ -109,7 +110,7 @@ class _Sites:
 
         # A place with no load still belongs with its neighbours.
         weights = total(task.weights + TUNING.least_load * (task.weights.mean() or 1.0))
-        points, depots = np.empty(places.points.shape), task.depots
+        points, depots = np.empty((len(places.flat), task.X.shape[1])), task.depots
         points[places.sites] = task.X - task.X.mean(axis=0)
         unit = np.abs(points).max() or 1.0
         depots = None if depots is None else (depots - task.X.mean(axis=0)) / unit

@@ -6,6 +6,7 @@ if their cut is so much lower that this pays for the rows that they move.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import optimize
@@ -20,7 +21,7 @@ from maxmargin.cluster.constraints.scans import Preferences
 from maxmargin.cluster.geometry.k_means import lloyd
 from maxmargin.cluster.geometry.record import Geometry, fills
 from maxmargin.cluster.recipes import Recipe
-from maxmargin.cluster.select import cost_of
+from maxmargin.cluster.select import cost_of, overlaps_of
 from maxmargin.cluster.tuning import TUNING
 from maxmargin.cluster.typical.members import find_rivals
 from maxmargin.rows.blocks import Block
@@ -43,7 +44,7 @@ class Earlier:
     outlier_score: Node | None = None
     shares: FloatArray | None = None  # (k,); of the rows that the model was fitted to
 
-    @property
+    @cached_property
     def sizes(self) -> IntArray:
         return np.bincount(self.labels + 1, minlength=self.k + 1)[1:]
 
@@ -124,9 +125,9 @@ def _fit_to_labels(geometry: Geometry, recipe: Recipe, k: int, has_limits: bool)
     rng, every = np.random.default_rng(geometry.seed), np.arange(len(old))
     ranks = ranks_in_groups(labels, rng.random(len(labels)))
     test = np.flatnonzero((ranks % 2 == 1) & (ranks < max(TUNING.least_rows // len(used), 10)))
+    half = np.flatnonzero((ranks % 2 == 0) & (ranks < TUNING.least_rows))
     rights = np.zeros(len(options))
     for place, boundary in enumerate(options if len(options) > 1 and len(test) else []):
-        half = np.flatnonzero((ranks % 2 == 0) & (ranks < TUNING.least_rows))
         scorer, rows = fit(boundary, half if boundary.keeps_labels else every)
         rights[place] = np.mean(Winners(scorer)(rows.X[test]) == labels[test])
     boundary = options[int(np.argmax(rights >= rights.max() - TUNING.plain_loss))]
@@ -146,7 +147,7 @@ def _alternatives(
         yield Candidate.on(geometry, "k-means from the earlier clusters", labels, k, CENTRES)
     fresh = find_fresh()
     numbers = optimize.linear_sum_assignment(
-        _overlaps(_labels_of(fresh, geometry), start, shares, k), maximize=True
+        overlaps_of(_labels_of(fresh, geometry), start, shares, k), maximize=True
     )[1]
     yield replace(fresh, labels=numbers[fresh.labels])
 
@@ -163,7 +164,7 @@ def _choose(
     least = np.log(cost_of(geometry, start, k)) - TUNING.least_gain
     for candidate in others:
         labels = _labels_of(candidate, geometry)
-        overlaps = _overlaps(labels, start, geometry.shares, k)
+        overlaps = overlaps_of(labels, start, geometry.shares, k)
         price = TUNING.move_price * (1 - np.trace(overlaps))
         loss = np.log(cost_of(geometry, labels, k)) + price
         drawn = np.repeat(labels, geometry.sample.counts)
@@ -176,10 +177,6 @@ def _choose(
     if is_outdated:
         warn(f"Quite other clusters now suit these rows better than these {k}. A fresh fit is due.")
     return kept
-
-
-def _overlaps(a: IntArray, b: IntArray, shares: FloatArray, k: int) -> FloatArray:
-    return np.asarray(np.bincount(a.astype(np.intp) * k + b, shares, k**2), float).reshape(k, k)
 
 
 def _with_loyalty(

@@ -63,9 +63,8 @@ def map_new_rows(estimator: Any, X: Any, function: Callable[[Matrix], Matrix]) -
 
         return map_collection(estimator, X, function)
     source = open_new_rows(estimator, X)
-    if (
-        isinstance(source, ArraySource) and source.n_rows == 1
-    ):  # Threads would cost most of its time.
+    # For one row, limiting the threads would take most of the time.
+    if isinstance(source, ArraySource) and source.n_rows == 1:
         return function(source.rows.X)
     with serial_libraries():
         return source.map_rows(function)

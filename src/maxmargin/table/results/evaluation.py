@@ -176,10 +176,10 @@ def _certify_groups(
         warn(f"The table has no column {name!r} to tell its groups by, so there is no certificate.")
         return evaluation
     groups, found, used = Groups.read(columns, name), evaluation.found, evaluation.rows.used
-    if overlap := float(groups.are_among(model.training_groups_)[used].mean()):
+    is_seen = groups.are_among(model.training_groups_)[used]
+    if overlap := float(is_seen.mean()):
         warn(f"{overlap:.1%} of the rows have a {name!r} from training, and flatter the model.")
-    is_new = ~groups.are_among(model.training_groups_)[used]
-    if len(rows := one_of_each(np.flatnonzero(is_new), groups.codes[used], 0)) == 0:
+    if len(rows := one_of_each(np.flatnonzero(~is_seen), groups.codes[used], 0)) == 0:
         return replace(evaluation, overlap=overlap)
     counts = found.truth[rows], found.predicted[rows], np.ones(len(rows))
     return replace(evaluation, certificate=certify_counts(*counts, model.classes_, confidence))

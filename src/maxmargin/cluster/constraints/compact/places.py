@@ -19,20 +19,17 @@ _OFF_SURFACE = 1e-4  # of the places' extent, which allows for float32
 
 @dataclass(frozen=True)
 class Places:
-    """Sites, and the rows that lie at each."""
+    """Sites, and the rows that lie at each. Equal rows share a site."""
 
-    points: FloatArray  # (n_sites, n_columns); centred, and within 1 of the origin
-    flat: FloatArray  # (n_sites, 2); the same on a map that keeps circles
+    flat: FloatArray  # (n_sites, 2); on a map that keeps circles, within 1 of the origin
     sites: IntArray  # (n_rows,)
 
     @classmethod
-    def of(cls, X: Matrix) -> "Places | None":
-        """Return None unless the rows lie in a plane or on a sphere. Equal rows share a site."""
-        if sparse.issparse(X) or X.shape[1] > 3:
-            return None
+    def of(cls, X: FloatArray) -> "Places | None":
+        """Return None unless rows of up to three columns lie in a plane or on a sphere."""
         distinct, sites = np.unique(np.asarray(X, np.float64) + 0.0, axis=0, return_inverse=True)
-        flat = _flatten(points := _normalise(distinct))
-        return None if flat is None else cls(points, _normalise(flat), sites.ravel())
+        flat = _flatten(_normalise(distinct))
+        return None if flat is None else cls(_normalise(flat), sites.ravel())
 
     def parted(self) -> "Places":
         """Return a site for each row. Equal rows lie in a tiny cloud, and so are adjacent."""
@@ -40,7 +37,7 @@ class Places:
         steps = np.random.default_rng(0).uniform(-0.01, 0.01, (len(self.sites), 2))
         is_shared = np.bincount(self.sites)[self.sites, None] > 1
         flat = self.flat[self.sites] + steps * gaps[self.sites] * is_shared
-        return Places(self.points[self.sites], flat, np.arange(len(flat)))
+        return Places(flat, np.arange(len(flat)))
 
     @cached_property
     def _links(self) -> Matrix:

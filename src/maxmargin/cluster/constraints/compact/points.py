@@ -18,9 +18,7 @@ class WeightedPoints:
     points: Matrix  # near the origin, so that their squares lose no digits
     weights: FloatArray  # in their groups' means
     fixed_labels: IntArray  # each row's known group, or -1
-    scales_costs: bool = (
-        False  # whether a row's distance counts by its weight in the assignment too
-    )
+    scales_costs: bool = False  # whether the weights count in the assignment too
 
     @classmethod
     def of(cls, sample: Sample) -> "WeightedPoints":

@@ -105,11 +105,20 @@ class TableSource:
         return self._blocks().map(_locating(function), None if self.is_whole else description)
 
     def map_reduce(
-        self, function: Callable[[TableBlock], R], merge: Callable[[R, R], R], description: str
+        self,
+        function: Callable[[TableBlock], R],
+        merge: Callable[[R, R], R],
+        description: str,
+        of_sample: Callable[[], R] | None = None,
     ) -> R:
-        """Merge the results for all the blocks."""
-        shown = None if self.is_whole else description
-        return self._blocks().map_reduce(_locating(function), merge, shown)
+        """Merge the results for all the blocks.
+
+        `of_sample` gives the sample's result from work that is done already. It spares a whole
+        table the pass, since its one block is its sample.
+        """
+        if self.is_whole and of_sample:
+            return of_sample()
+        return self._blocks().map_reduce(_locating(function), merge, description)
 
     def then(self, function: Callable[[TableBlock], Any]) -> list[Partition]:
         """Return the partitions whose blocks go through the function."""

@@ -29,6 +29,10 @@ class Encoded:
     used: BoolArray  # which of the table's rows these are
     groups: IntArray | None = None  # of these rows, which must stay together
 
+    @classmethod
+    def without_targets(cls, X: Matrix) -> "Encoded":
+        return cls(X, None, np.ones(X.shape[0], bool))
+
     def with_groups(self) -> Matrix:
         """Return the rows for `fit`, in a form that carries any groups."""
         if self.groups is None:
@@ -43,6 +47,14 @@ class Encoded:
         used[np.flatnonzero(self.used)[rows]] = True
         y, groups = (None if each is None else each[rows] for each in (self.y, self.groups))
         return Encoded(self.X[rows], y, used, groups)
+
+    def head(self, n_rows: int) -> "Encoded":
+        """Return those of these rows that are among the table's first `n_rows`."""
+        if n_rows == len(self.used):  # A slice would copy sparse rows.
+            return self
+        rows = slice(int(self.used[:n_rows].sum()))
+        y, groups = (None if each is None else each[rows] for each in (self.y, self.groups))
+        return Encoded(self.X[rows], y, self.used[:n_rows], groups)
 
 
 @dataclass(frozen=True)
@@ -157,11 +169,12 @@ def find_class(labels: NDArray[Any], wanted: Any) -> Any:
     raise ValueError(f"{wanted!r} is not one of the classes: {', '.join(map(repr, classes))}.")
 
 
-def read_known(columns: Columns, index: int, k: int) -> tuple[IntArray, dict[int, str]]:
+def read_known(columns: Columns, name: str, k: int) -> tuple[IntArray, dict[int, str]]:
     """Return each row's cluster or -1, and the clusters' names, from a mostly empty column.
 
     Numbers from 0 to k - 1 are the clusters themselves, with -1 for unknown.
     """
+    index = columns.find(name)
     labels, has_label = read_labels(columns, index, np.empty(0, np.int64))
     if labels.dtype.kind == "i":
         has_label[has_label.copy()] = labels != -1
@@ -173,6 +186,6 @@ def read_known(columns: Columns, index: int, k: int) -> tuple[IntArray, dict[int
             f"{k}. Leave its cell empty for an unknown row."
         )
     is_numbered = labels.dtype.kind == "i" and names[0] >= 0 and names[-1] < k
-    pins = np.full(len(columns), -1)
-    pins[has_label] = labels if is_numbered else codes
-    return pins, {} if is_numbered else dict(enumerate(map(str, names)))
+    clusters = np.full(len(columns), -1)
+    clusters[has_label] = labels if is_numbered else codes
+    return clusters, {} if is_numbered else dict(enumerate(map(str, names)))

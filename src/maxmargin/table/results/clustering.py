@@ -22,27 +22,22 @@ _JUDGED_ROWS = 5000  # from which the mean probabilities come
 
 @dataclass(frozen=True)
 class Clustering:
-    """The rows are the table's sample. An outlier's label is -1."""
+    """`columns`, `X` and `labels` are those of the table's sample. An outlier's label is -1."""
 
     model: TableModel
     columns: Columns
     fitted: Fitted
     labels: IntArray
     sizes: IntArray  # in the whole table
-    n_rows: int  # and that table's, with its outliers
+    n_rows: int  # of the whole table, with its outliers
     of_block: Callable[[TableBlock], IntArray]
 
     @classmethod
     def of(cls, model: TableModel, fitted: Fitted, table: TableSource) -> "Clustering":
-        labels, to_block = model.estimator_.labels_, fitted.to_block
-        if to_block is None:
-            sizes = np.bincount(
-                labels + 1, minlength=1 + getattr(model.estimator_, "n_clusters_", 0)
-            )[1:]
-            return cls(model, table.sample, fitted, labels, sizes, len(table), lambda _: labels)
-        label, of_sample = labels.of, model.estimator_.predict(fitted.rows.X)
-        whole = labels.sizes, len(table), lambda block: label(to_block(block))
-        return cls(model, table.sample, fitted, of_sample, *whole)
+        found = fitted.find_labels(model.estimator_, fitted.rows.X)
+        return cls(
+            model, table.sample, fitted, found.of_sample, found.sizes, len(table), found.of_block
+        )
 
     @property
     def k(self) -> int:

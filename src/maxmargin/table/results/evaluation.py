@@ -36,11 +36,10 @@ from maxmargin.table.targets import Encoded, Targets
 
 @dataclass(frozen=True)
 class ScoreTally:
-    """A classifier's count of each true and predicted class, or the moments of a regressor's
-    targets, absolute errors, squared errors and distances from the median.
-    """
+    """The sums from which scores are worked out. They merge over the blocks of a table."""
 
-    pairs: Counter[tuple[Any, Any]]
+    pairs: Counter[tuple[Any, Any]]  # a classifier's count of each true and predicted class
+    # A regressor's: of the targets, the absolute and squared errors, and distances from the median.
     moments: Moments | None = None
 
     @classmethod
@@ -92,7 +91,7 @@ def evaluate_folds(
         *_plain_baselines(model, columns, rows, found),
         linear_baseline(folds, is_classifier(model)),
     ]
-    if not model.weights:  # Those of relevance come after the folds' features.
+    if not model.weights:  # Then any weights are of relevance, which the folds' rows still lack.
         rows = replace(rows, X=weigh_features(rows.X, model.encoder_.scaling.weight))
     median = None if is_classifier(model) else float(np.median(found.truth))
     method = folds.name + " of a sample" * (len(columns) < len(table))
@@ -113,9 +112,11 @@ def _plain_baselines(
 
 @dataclass(frozen=True)
 class _Trial:
+    """All that a pass gathers from some rows."""
+
     tally: ScoreTally
     warned: ColumnWarnings
-    compared: NDArray[np.uint64]  # with the training rows
+    compared: NDArray[np.uint64]  # the result of `Fingerprint.compare`
     repeats: Repeats
 
     @classmethod
@@ -149,11 +150,12 @@ def evaluate_table(model: TableModel, table: TableSource, confidence: float) -> 
         raise ValueError(f"No row{where} has a value of {model.target!r} to use.")
     found = Predictions.of(model.estimator_, rows.X, rows.y, np.arange(len(rows.y)))
     median = None if is_classifier(model) else float(np.median(rows.y))
-    if table.is_whole:
-        trial = _Trial.of(rows, found.predicted, warned, fingerprint, median)
-    else:
-        try_block = partial(_try, predictor, fingerprint, median)
-        trial = table.map_reduce(try_block, _Trial.merge, "Evaluating")
+    trial = table.map_reduce(
+        partial(_try_block, predictor, fingerprint, median),
+        _Trial.merge,
+        "Evaluating",
+        of_sample=partial(_Trial.of, rows, found.predicted, warned, fingerprint, median),
+    )
     trial.warned.issue()
     baselines = _plain_baselines(model, table.sample, rows, found)
     evaluation = Evaluation("this table", trial.tally, found, rows, baselines)
@@ -191,7 +193,7 @@ def _encode(predictor: Predictor, columns: Columns, warned: ColumnWarnings) -> E
     return Targets.read(columns, str(encoder.target), classes is not None, classes).beside(features)
 
 
-def _try(
+def _try_block(
     predictor: Predictor, fingerprint: Fingerprint | None, median: float | None, block: TableBlock
 ) -> _Trial:
     rows = _encode(predictor, block.columns, warned := ColumnWarnings())

@@ -168,3 +168,10 @@ def test_a_warm_start_keeps_the_encoding():
     first = model.fit({"x": [1.5, 2, 2.5, 8, 9]}).labels_
     assert model.fit({"X": [9.5, 9, 8, 1.5]}).labels_.tolist() == [first[4]] * 3 + [first[0]]
     assert model.transform({"x": [9]})[0, 0] == 1
+
+
+@pytest.mark.parametrize("method", ["fit", "score"])
+def test_weights_for_another_count_of_rows_are_refused(method):
+    model = TableModel(LocalSVR(tube_scale=0)).fit(FRAME, VALUE)
+    with pytest.raises(ValueError, match=r"sample_weight has shape \(3,\), but there are 200 rows"):
+        getattr(model, method)(FRAME, VALUE, sample_weight=[1, 2, 3])

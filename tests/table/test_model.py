@@ -180,3 +180,9 @@ def test_the_encoder_finds_a_columns_features_and_undoes_its_scaling():
     encoder, features = TableEncoder.fit(Columns.of(TABLE), Policy(), "standard")
     assert encoder.features_of(["on", "Colour"]) == [1, 2, 3, 4]
     np.testing.assert_allclose(encoder.scaling.undo(features)[:, 0], [0, 10, 3, 4, 2], atol=1e-12)
+
+
+def test_rows_taken_from_a_sample_keep_their_places_in_the_table():
+    sample = Columns.of({"x": ["1", "2", "3", "oops", "5"]}).take(np.array([1, 3, 4]))
+    with pytest.raises(CellError, match="'oops' in row 4"):
+        sample.take(np.array([1, 2])).numbers(0)

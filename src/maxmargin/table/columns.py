@@ -105,6 +105,15 @@ class Columns:
             positions.setdefault(fold(name), []).append(index)
         return positions
 
+    def head(self, n_rows: int) -> "Columns":
+        """Return the first rows' cells."""
+        return replace(self, cells=self.cells.slice(0, n_rows), matrix=None)
+
+    def take(self, rows: IntArray) -> "Columns":
+        """Return some rows' cells. An error about one still names its row in the whole table."""
+        positions = rows if self.positions is None else self.positions[rows]
+        return replace(self, cells=self.cells.take(rows), matrix=None, positions=positions)
+
     def has(self, name: str) -> bool:
         """Say whether some column has this name, in any case or spacing."""
         return fold(name) in self._positions
@@ -118,11 +127,9 @@ class Columns:
         if not found:
             close = get_close_matches(fold(name), list(self._positions), n=1)
             shown = ", ".join(map(repr, self.names[:8])) + (", ..." if len(self.names) > 8 else "")
-            hint = (
-                f"Is it {self.names[self._positions[close[0]][0]]!r}?"
-                if close
-                else f"It has {shown}."
-            )
+            hint = f"It has {shown}."
+            if close:
+                hint = f"Is it {self.names[self._positions[close[0]][0]]!r}?"
             raise ValueError(f"The table has no column {name!r}. {hint}")
         return found[0]
 
@@ -148,20 +155,16 @@ class Columns:
         if is_typed and not self.missing:
             return as_floats(column), none
         if is_typed or (self.decimal in (".", None) and not self.missing and _is_text(column)):
-            try:  # A clean column costs no more than this cast.
+            with suppress(pa.ArrowInvalid):  # A clean column needs only a cast.
                 return as_floats(self.text(index) if is_typed else column), none
-            except pa.ArrowInvalid:
-                pass
         cells = self._text_column(index)
-        with suppress(pa.ArrowInvalid):  # Nor does one with gaps need the patterns.
-            if self.decimal in (".", None):
+        if self.decimal in (".", None):
+            with suppress(pa.ArrowInvalid):  # So does one with gaps, once those are null.
                 return as_floats(cells.text), none
         values, is_other = parse_numbers(cells, self.decimal)
-        is_infinite = (
-            is_other & matches(cells.text, "(?i)^[-+]?(inf|infinity|∞)$")
-            if is_other.any()
-            else none
-        )
+        if not is_other.any():
+            return values, none
+        is_infinite = is_other & matches(cells.text, "(?i)^[-+]?(inf|infinity|∞)$")
         return np.where(is_infinite, np.inf, values), is_other & ~is_infinite
 
     def numbers(self, index: int) -> FloatArray:
@@ -209,9 +212,8 @@ def without_views(cells: pa.Table) -> pa.Table:
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
     for index, kind in enumerate(cells.schema.types):
         if kind in plain:
-            cells = cells.set_column(
-                index, cells.column_names[index], cells[index].cast(plain[kind])
-            )
+            column = cells[index].cast(plain[kind])
+            cells = cells.set_column(index, cells.column_names[index], column)
     return cells
 
 

@@ -14,7 +14,7 @@ _NAMES, _CAPACITY = ("name", "depot"), "capacity"
 
 @dataclass(frozen=True)
 class Depots:
-    """A capacity that is left empty is infinite."""
+    """The rows of such a table. A capacity that is left empty is infinite."""
 
     columns: Columns
     names: dict[int, str]

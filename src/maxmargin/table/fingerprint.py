@@ -30,7 +30,9 @@ class Fingerprint:
         return cls(least.hashes, total, float(counts[counts > 1].sum() / counts.sum()))
 
     def compare(self, X: Matrix) -> NDArray[np.uint64]:
-        """Return the rows that can be looked up, those found and all the hashes, as sums."""
+        """Return three sums, which add up over blocks: the count of rows that can be looked up,
+        the count of those that were trained on, and the total of all the hashes.
+        """
         hashes = np.concatenate([self.hashes[:0], *(hash_rows(b.X) for b in Block(0, X).split())])
         looked = hashes[hashes <= self.hashes[-1]] if len(self.hashes) == KEPT else hashes
         return np.array([len(looked), np.isin(looked, self.hashes).sum(), hashes.sum()], np.uint64)
@@ -47,7 +49,7 @@ class Fingerprint:
 
 
 def _sketch(block: Block) -> _Sketch:
-    hashes = hash_rows(block.where(np.ones(len(block), bool)).X)
+    hashes = hash_rows(block.where(np.ones(len(block), bool)).X)  # the rows with weight
     return LeastHashes.of(hashes), int(hashes.sum())
 
 

@@ -14,13 +14,13 @@ from maxmargin.table.remedies import Remedy
 from maxmargin.table.targets import Encoded
 
 _FEWEST_GROUPS = 20  # A column with fewer values is a category.
-_DECIDED = 0.9  # of the disagreement between any two rows, that vanishes within a group
+_DECIDED = 0.9  # A group decides the target if its rows disagree so much less than any two rows.
 _JUDGED_ROWS, _JUDGED_COLUMNS = 20_000, 200
 
 
 @dataclass(frozen=True)
 class Groups:
-    """A row whose cell is empty is a group of its own."""
+    """Each row's group. A row whose cell is empty is a group of its own."""
 
     codes: IntArray  # (n_rows,)
     hashes: NDArray[np.uint32]  # of each named group. Model files hold these.
@@ -28,9 +28,8 @@ class Groups:
     @classmethod
     def read(cls, columns: Columns, name: str) -> "Groups":
         coded = columns.text(columns.find(name), [""]).dictionary_encode()
-        names, own = np.unique(
-            [fold(text) for text in coded.dictionary.to_pylist()], return_inverse=True
-        )
+        folded = list(map(fold, coded.dictionary.to_pylist()))
+        names, own = np.unique(folded, return_inverse=True)
         codes = np.append(own, -1)[coded.indices.fill_null(-1).to_numpy()].astype(np.intp)
         codes[codes < 0] = len(names) + np.arange(np.count_nonzero(codes < 0))
         return cls(codes, np.array([zlib.crc32(text.encode()) for text in names], np.uint32))

@@ -29,7 +29,7 @@ from maxmargin.table.subject import find_subject
 from maxmargin.table.targets import Encoded
 from maxmargin.table.training import new_estimator, plan_table, read_targets, weigh_by_relevance
 
-_TYPICAL_FROM = 5000  # rows
+_TYPICAL_ROWS = 5000  # from which the features' means and deviations are taken
 
 
 def _estimator_has(method: str) -> Callable[["TableModel"], bool]:
@@ -53,7 +53,7 @@ class TableModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         The column to predict. Without it, a classifier or regressor takes `y` in `fit`.
     scale : {"auto", "range", "standard", "none"}, default="auto"
         Scale numbers to [0, 1] or to unit variance. "auto" is the first for a clusterer. It also
-        tames long tails, pools rare categories, flags gaps, and uses dates to predict a target.
+        shortens long tails, pools rare categories, flags gaps, and uses dates to predict a target.
     ignore, categorical, numeric : sequence of str, default=()
         Columns to leave out, or to read in that way whatever they look like. A date that is
         named as numeric becomes its age.
@@ -168,11 +168,6 @@ class TableModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                     getattr(own, method).add_request(param=name, alias=alias)
         return own
 
-    def _features(self, X: Any) -> Matrix:
-        features = self._encoder().transform(Columns.of(X), warned := ColumnWarnings())
-        warned.issue()
-        return features
-
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's cluster, class or value. For a Dask frame, the result is Dask's.
 
@@ -206,16 +201,13 @@ class TableModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     @available_if(_estimator_has("cut"))  # type: ignore[untyped-decorator]
     def cut(self, X: Any, n_clusters: int) -> IntArray:
         """Return each row's cluster at a coarser or finer level."""
-        features = self._features(X)
-        return np.asarray(self.estimator_.cut(features, n_clusters))
+        return self._call("cut", X, n_clusters)
 
     @available_if(_estimator_has("predict_interval"))  # type: ignore[untyped-decorator]
     def predict_interval(self, X: Any) -> FloatArray:
         """Return a low and a high end for each row. They part as a forecast goes further ahead."""
         predictor = self._predictor()
-        rows = predictor.encode(Columns.of(X), warned := ColumnWarnings())
-        warned.issue()
-        return predictor.interval(rows)
+        return predictor.interval(predictor.encode_and_warn(Columns.of(X)))
 
     @available_if(_estimator_has("score"))  # type: ignore[untyped-decorator]
     def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
@@ -224,7 +216,7 @@ class TableModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         For a clusterer it is that of all the rows.
         """
         columns, classes = Columns.of(X), getattr(self, "classes_", None)
-        rows = Encoded(self._features(columns), None, np.ones(len(columns), bool))
+        rows = Encoded.without_targets(self._features(columns))
         if is_classifier(self) or is_regressor(self):
             rows = read_targets(self, columns, y, classes).beside(rows.X)
         if classes is not None and len(unseen := np.setdiff1d(np.asarray(rows.y), classes)):
@@ -233,14 +225,18 @@ class TableModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 "in the training rows, and count as wrong. To cross-validate a table that is "
                 "sorted by class, pass the target as y too, or shuffle the folds."
             )
-        weight = (
-            {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)[rows.used]}
-        )
-        return float(self.estimator_.score(rows.X, rows.y, **weight))
+        weight = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(self.estimator_.score(rows.X, rows.y, **_of_used_rows(weight, rows)))
 
-    def _call(self, method: str, X: Any) -> FloatArray:
-        features = self._features(X)
-        return np.asarray(getattr(self.estimator_, method)(features))
+    def _features(self, X: Any) -> Matrix:
+        """As `transform`, whose result `set_output` may turn into a frame."""
+        features = self._encoder().transform(Columns.of(X), warned := ColumnWarnings())
+        warned.issue()
+        return features
+
+    def _call(self, method: str, X: Any, *arguments: Any) -> NDArray[Any]:
+        features = self._features(X)  # This comes first, since it checks that the model is fitted.
+        return np.asarray(getattr(self.estimator_, method)(features, *arguments))
 
     def _predictor(self) -> Predictor:
         return Predictor.of(self._encoder(), self.estimator_)
@@ -300,10 +296,7 @@ def keep_plan(model: TableModel, columns: Columns) -> tuple[TableEncoder, Encode
     """Encode a table by the plan of a model that is to be updated. For any other, return None."""
     if not _is_warm(model):
         return None
-    encoder = model._encoder()  # noqa: SLF001
-    features = encoder.transform(columns, warned := ColumnWarnings())
-    warned.issue()
-    return encoder, Encoded(features, None, np.ones(len(columns), bool))
+    return model._encoder(), Encoded.without_targets(model._features(columns))  # noqa: SLF001
 
 
 def fit_encoded(
@@ -316,15 +309,16 @@ def fit_encoded(
 ) -> None:
     """Finish a fit that `plan_table` began. Further arguments have a value for each table row.
 
-    Streamed rows need a `sample` of their features, which spares a pass over them.
+    The typical features come from `sample`, if it is given. Streamed rows need one.
     """
-    used = {name: _of_used(name, values, rows) for name, values in per_row.items()}
+    if not isinstance(rows.X, RowSource):
+        per_row = _of_used_rows(per_row, rows)
     estimator, is_update = new_estimator(model, encoder), _is_warm(model)
     if is_update:
         estimator = copy(model.estimator_).set_params(**estimator.get_params(deep=False))
-    model.estimator_ = estimator.fit(rows.with_groups(), rows.y, **used)
+    model.estimator_ = estimator.fit(rows.with_groups(), rows.y, **per_row)
     held = rows.X if sample is None else sample
-    drawn = np.sort(draw_positions(held.shape[0], _TYPICAL_FROM, 0)[0])
+    drawn = np.sort(draw_positions(held.shape[0], _TYPICAL_ROWS, 0)[0])
     model.typical_features_ = describe_features(held[drawn])
     model.__dict__.pop("training_groups_", None)
     model.encoder_, model.feature_names_, model.summary_ = encoder, encoder.feature_names, {}
@@ -333,12 +327,14 @@ def fit_encoded(
         model.__dict__.pop("cluster_names_", None)
 
 
-def _of_used(name: str, values: Any, rows: Encoded) -> Any:
-    if values is None or isinstance(rows.X, RowSource):
-        return values
-    if (values := np.asarray(values)).shape[:1] != rows.used.shape:
-        raise ValueError(f"{name} has shape {values.shape}, but there are {len(rows.used)} rows.")
-    return values[rows.used]
+def _of_used_rows(per_row: dict[str, Any], rows: Encoded) -> dict[str, Any]:
+    """From arguments with a value for each of a table's rows, keep those of the used rows."""
+    given = {name: np.asarray(values) for name, values in per_row.items() if values is not None}
+    for name, values in given.items():
+        if values.shape[:1] != rows.used.shape:
+            problem = f"{name} has shape {values.shape}, but there are {len(rows.used)} rows."
+            raise ValueError(problem)
+    return per_row | {name: values[rows.used] for name, values in given.items()}
 
 
 def _predict_partition(predictor: Predictor, empty: NDArray[Any], frame: Any) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from maxmargin.base.threads import count_threads, ordered_map
 from maxmargin.table.decimals import parse_decimals
 from maxmargin.table.remedies import Remedy
 
-# The decimal mark of a file: known, "?" if a point may well group thousands, or else None.
+# A file's decimal mark. It is None if unknown, or "?" if even a point may group thousands.
 Decimal: TypeAlias = Literal[".", ",", "?"] | None
 
 SHEET_ERRORS = ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
@@ -57,9 +57,8 @@ class TextColumn:
     def cite(self, where: BoolArray) -> str:
         """Name the first marked cell. In a message, rows count from 1, below the header."""
         cell = self.text[int(where.argmax())].as_py()
-        return (
-            f"{'an empty cell' if cell is None else repr(cell[:40])} in row {self._row(where) + 1}"
-        )
+        shown = "an empty cell" if cell is None else repr(cell[:40])
+        return f"{shown} in row {self._row(where) + 1}"
 
     def error(self, problem: str, where: BoolArray, remedy: Remedy | None = None) -> CellError:
         """Return an error about the first marked cell."""

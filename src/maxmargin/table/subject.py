@@ -20,16 +20,14 @@ _EMBEDDING_WIDTH = 8  # numbers, from which a list is taken to stand for a text 
 _DOCUMENT_DENSITY = 0.02  # A sparse matrix with fewer of its cells filled counts words.
 _AXIS = re.compile(r"(?i)(^|[\W_])([xyz]|east(ing)?|north(ing)?|column_[123])($|[\W_]|coord|pos)")
 _MOST_AXES = 3
-_SHARED_OUT = 0.5  # of an equal share. A limit that allows no more room shares out the rows.
+_MOST_SLACK = 0.5  # Limits whose sum is this near to the total, as a share, divide it up.
 
 
 class Subject(Enum):
     """What the rows are."""
 
-    WORDS = (
-        "words"  # texts, their vectors or their counts of words, which other columns would drown
-    )
-    PLACES = "places"  # Their coordinates are never bent, so that groups are compact on a map.
+    WORDS = "words"  # texts, their vectors or their counts of words
+    PLACES = "places"  # Their coordinates are only scaled, so that groups are compact on a map.
     OTHER = "other"
 
 
@@ -71,13 +69,12 @@ def _shares_out(model: Settings, n_rows: int, load: ArrayLike | None) -> bool:
     if not isinstance(k := given.get("n_clusters"), int | np.integer) or k < 2:
         return False
     for name in ("min_size", "max_size", "min_load", "max_load"):
-        limit, room = given.get(name), np.inf
+        limit, allowed, total = given.get(name), 0.0, 0.0
         if limit is not None and "size" in name:
-            room = as_rows(name, limit, n_rows, int(k)).sum() / n_rows
+            allowed, total = as_rows(name, limit, n_rows, int(k)).sum(), n_rows
         elif limit is not None and load is not None:
-            room = each_cluster_load(name, limit, int(k)).sum() / (
-                check_load(load, n_rows).sum() or np.nan
-            )
-        if abs(room - 1) < _SHARED_OUT:
+            allowed = each_cluster_load(name, limit, int(k)).sum()
+            total = check_load(load, n_rows).sum()
+        if total and abs(allowed / total - 1) < _MOST_SLACK:
             return True
     return False

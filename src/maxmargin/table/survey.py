@@ -6,7 +6,7 @@ of a table in memory gives the ranges and categories of the whole.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,16 +19,17 @@ from maxmargin.table.encoding.plans import ColumnPlan
 from maxmargin.table.numbers import MISSING, SURELY_MISSING
 from maxmargin.table.source import TableBlock
 
-Finds: TypeAlias = dict[tuple[int, Any], tuple[float, int]]  # (column, what) → (how much, row)
+# From (column, a category or the sign of an extreme) to (that extreme times its sign, the row).
+Finds: TypeAlias = dict[tuple[int, Any], tuple[float, int]]
 
-# Values kept of a column that the sample took for constant. More tell its kind more surely, and
-# each adds a row that is sent and planned.
-_OTHERS = 50
+# The most values to collect of a column that the sample took for constant. More tell its kind more
+# surely, but each adds a row that is sent and planned.
+_MOST_NEW_VALUES = 50
 
 
 @dataclass(frozen=True)
 class Survey:
-    """The rows that show something, and each column's counts."""
+    """The rows with an extreme or a new category, and each column's counts."""
 
     rows: pa.Table
     positions: IntArray  # of those rows in the table
@@ -43,9 +44,16 @@ class Survey:
                 finds[key] = size, len(self.rows) + row
         rows = pa.concat_tables([self.rows, later.rows])
         positions = np.append(self.positions, later.positions)
-        return _keep(
-            rows, positions, finds, self.n_missing + later.n_missing, self.levels + later.levels
-        )
+        n_missing, levels = self.n_missing + later.n_missing, self.levels + later.levels
+        return Survey(rows, positions, finds, n_missing, levels).trimmed()
+
+    def trimmed(self) -> "Survey":
+        """Drop the rows that no find refers to."""
+        kept = sorted({row for _, row in self.finds.values()})
+        places = {row: place for place, row in enumerate(kept)}
+        finds = {key: (size, places[row]) for key, (size, row) in self.finds.items()}
+        rows = np.array(kept, int)
+        return replace(self, rows=self.rows.take(rows), positions=self.positions[rows], finds=finds)
 
 
 def survey_block(plans: Sequence[ColumnPlan], labels: int | None, block: TableBlock) -> Survey:
@@ -64,18 +72,18 @@ def survey_block(plans: Sequence[ColumnPlan], labels: int | None, block: TableBl
         elif plan.kind in ("text", "embedded", "age"):
             n_missing[index] = columns.text(index).null_count
         elif index == labels or plan.kind in ("category", "constant", "empty"):
-            texts, firsts, counts = _spellings(
-                columns, index, SURELY_MISSING if index == labels else MISSING
-            )
+            missing = SURELY_MISSING if index == labels else MISSING
+            texts, firsts, counts = _spellings(columns, index, missing)
             n_missing[index] = int(counts[[not text for text in texts]].sum())
-            most = _OTHERS if plan.kind in ("constant", "empty") else MAX_CATEGORIES + 1
+            most = _MOST_NEW_VALUES if plan.kind in ("constant", "empty") else MAX_CATEGORIES + 1
             seen = set(map(fold, plan.levels))
             names = list(map(fold, texts[:most]))
             keys = dict(zip(names, firsts, strict=False))
             for key, count in zip(names, counts.tolist(), strict=False):
                 levels[index, key] += count
             finds |= {(index, key): (0.0, row) for key, row in keys.items() if key not in seen}
-    return _keep(columns.cells, block.start + np.arange(len(columns)), finds, n_missing, levels)
+    positions = block.start + np.arange(len(columns))
+    return Survey(columns.cells, positions, finds, n_missing, levels).trimmed()
 
 
 def _spellings(columns: Columns, index: int, missing: list[str]) -> tuple[list[str], Any, Any]:
@@ -84,21 +92,3 @@ def _spellings(columns: Columns, index: int, missing: list[str]) -> tuple[list[s
     firsts = np.empty(len(distinct), int)
     firsts[codes[::-1]] = np.arange(len(codes))[::-1]
     return distinct.text(0, missing).fill_null("").to_pylist(), firsts, np.bincount(codes)
-
-
-def _keep(
-    cells: pa.Table,
-    positions: IntArray,
-    finds: Finds,
-    n_missing: Counter[int],
-    levels: Counter[tuple[int, str]],
-) -> Survey:
-    rows, places = np.unique(np.array([row for _, row in finds.values()], int), return_inverse=True)
-    pairs = zip(finds.items(), places.tolist(), strict=True)
-    return Survey(
-        cells.take(rows),
-        positions[rows],
-        {key: (size, place) for (key, (size, _)), place in pairs},
-        n_missing,
-        levels,
-    )

@@ -1,5 +1,6 @@
 """The target column: class labels, or numbers and their lagged copies."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +17,8 @@ from maxmargin.table.numbers import SURELY_MISSING, matches
 from maxmargin.table.remedies import Remedy
 
 MAX_CLASSES = 200
-_FEW_CLASSES = 20  # distinct numbers. More are a quantity, unless they number the classes in turn
-_LEAST_CLASS = 5  # and each has this many rows.
+_FEW_CLASSES = 20  # More distinct numbers are a quantity, unless they count up from 0 or 1
+_LEAST_CLASS_ROWS = 5  # and each of them has this many rows.
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def holds_quantity(columns: Columns, name: str) -> bool:
     if not np.array_equal(distinct, distinct.round()):
         return len(distinct) > min(_FEW_CLASSES, max(counts.sum() / 4, 2))
     is_numbered = distinct[0] in (0, 1) and np.ptp(distinct) == len(distinct) - 1
-    are_codes = is_numbered and len(distinct) <= MAX_CLASSES and counts.min() >= _LEAST_CLASS
+    are_codes = is_numbered and len(distinct) <= MAX_CLASSES and counts.min() >= _LEAST_CLASS_ROWS
     return len(distinct) > _FEW_CLASSES and not are_codes
 
 
@@ -110,7 +111,7 @@ def read_labels(
         return np.asarray(column.drop_null(), bool), np.asarray(column.is_valid(), bool)
     if classes is not None and classes.dtype == bool:
         return _read_truths(columns, index)
-    if classes is not None:  # Their spellings need no counting, so each is read once.
+    if classes is not None:  # The classes' spellings are settled, so read each distinct cell once.
         distinct, places = columns.distinct(index)
         if len(distinct) < len(columns):
             found, has_label = read_labels(distinct, 0, classes)
@@ -121,16 +122,12 @@ def read_labels(
     is_whole = matches(text, "^[-+]?(0|[1-9][0-9]{0,14})([.,]0{1,2}|[.]0{4,})?$").all()
     if is_whole and (classes is None or classes.dtype.kind == "i"):
         levels = find_levels(text)
-        labels = np.array(
-            [int(level.replace(",", ".").split(".")[0]) for level in levels], np.int64
-        )
+        labels = np.array([int(re.split("[.,]", level)[0]) for level in levels], np.int64)
     else:
         known = [] if classes is None else [str(label) for label in classes.tolist()]
         levels = [*find_levels(text), *known]  # Of two spellings, the later one is matched.
         labels = np.array(levels, dtype=str)
-    if classes is None and (
-        len(levels) > MAX_CLASSES or len(levels) > max(_FEW_CLASSES, len(text) / 2)
-    ):
+    if classes is None and len(levels) > min(MAX_CLASSES, max(_FEW_CLASSES, len(text) / 2)):
         raise InputError(
             f"Column {name!r} has {len(levels):,} different values in {len(text):,} rows, too many "
             "to be classes.",
@@ -153,9 +150,7 @@ def _read_truths(columns: Columns, index: int) -> tuple[BoolArray, BoolArray]:
 def lag(series: FloatArray, count: int) -> FloatArray:
     """Return the values 1 to `count` rows earlier, as columns, with NaN before the start."""
     padded = np.append(np.full(count, np.nan), series)
-    return np.column_stack(
-        [padded[count - step : len(padded) - step] for step in range(1, count + 1)]
-    )
+    return np.column_stack([padded[count - step : -step] for step in range(1, count + 1)])
 
 
 def find_class(labels: NDArray[Any], wanted: Any) -> Any:

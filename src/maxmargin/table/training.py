@@ -17,8 +17,8 @@ from maxmargin.table.columns import Columns, check_width
 from maxmargin.table.encoding import relevance
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.planning import Census, Policy
-from maxmargin.table.encoding.scaling import Tamer, weigh_features
-from maxmargin.table.encoding.taming import find_curve, tame_if_better
+from maxmargin.table.encoding.scaling import CurveChooser, weigh_features
+from maxmargin.table.encoding.taming import find_curve, find_helpful_curve
 from maxmargin.table.encoding.vectors import vector_width
 from maxmargin.table.sentences.locate import describe
 from maxmargin.table.sentences.record import SentenceModel
@@ -43,27 +43,19 @@ def plan_table(
     lags = check_number("lags", model.lags, least=0, below=len(columns), whole=True)
     if lags and not (is_regressor(model.estimator) and model.target):
         raise ValueError("lags needs a regressor, and a target column to take them from.")
-    is_automatic = model.scale == "auto"
     kinds = (kinds or {}) | given_kinds(model, columns, has_y=y is not None)
     if subject is Subject.WORDS:
         kinds = _words_alone(model, columns) | kinds
-    uses_dates, embedder = is_automatic and is_supervised, _find_sentence_model(model, kinds)
-    policy = Policy(kinds, is_automatic, uses_dates, census, lags > 0, embedder)
-    if is_supervised:
-        targets = read_targets(model, columns, y)
-        encoder, features = _encode_supervised(model, columns, policy, targets, lags)
-    else:
-        tame = find_curve if is_automatic and subject is not Subject.PLACES else None
-        scale = "range" if is_automatic else model.scale
-        encoder, features = TableEncoder.fit(columns, policy, scale, tame, model.target)
+    is_automatic, embedder = model.scale == "auto", _find_sentence_model(model, kinds)
+    policy = Policy(kinds, is_automatic, is_automatic and is_supervised, census, lags > 0, embedder)
+    targets = read_targets(model, columns, y) if is_supervised else None
+    scale, choose_curve = _choose_scaling(model, subject, targets)
+    encoder, features = TableEncoder.fit(columns, policy, scale, choose_curve, model.target, lags)
+    check_dates(columns, encoder)
     if model.weights:
         encoder = encoder.weighted(_given_weights(model, encoder))
         features = weigh_features(features, encoder.scaling.weight)
-    rows = (
-        targets.beside(features)
-        if is_supervised
-        else Encoded(features, None, np.ones(len(columns), bool))
-    )
+    rows = Encoded.without_targets(features) if targets is None else targets.beside(features)
     if not rows.used.any():
         raise ValueError(f"No row has a value of {model.target or 'y'!r} to use.")
     return encoder, rows
@@ -79,17 +71,18 @@ def read_targets(model: Settings, columns: Columns, y: Any, classes: Any = None)
     return Targets.read(source, name, is_classifier(model.estimator), classes)
 
 
-def _encode_supervised(
-    model: Settings, columns: Columns, policy: Policy, targets: Targets, lags: int
-) -> tuple[TableEncoder, Matrix]:
-    tame: Tamer | None = None
-    if policy.is_automatic and len(y := targets.y):
-        y = np.unique(y, return_inverse=True)[1] if is_classifier(model.estimator) else y
-        tame = partial(tame_if_better, y, targets.has_y)
-    scale = "standard" if policy.is_automatic else model.scale
-    encoder, features = TableEncoder.fit(columns, policy, scale, tame, model.target, lags)
-    check_dates(columns, encoder)
-    return encoder, features
+def _choose_scaling(
+    model: Settings, subject: Subject, targets: Targets | None
+) -> tuple[str, CurveChooser | None]:
+    """Return the scale, and the function that decides which long tails to shorten."""
+    if model.scale != "auto":
+        return model.scale, None
+    if targets is None:
+        return "range", None if subject is Subject.PLACES else find_curve
+    y = targets.y
+    if is_classifier(model.estimator):
+        y = np.unique(y, return_inverse=True)[1]
+    return "standard", partial(find_helpful_curve, y, targets.has_y) if len(y) else None
 
 
 def _find_sentence_model(model: Settings, kinds: dict[int, str]) -> SentenceModel | None:
@@ -112,16 +105,16 @@ def _words_alone(model: Settings, columns: Columns) -> dict[int, str]:
 def _given_weights(model: Settings, encoder: TableEncoder) -> FloatArray:
     weight: FloatArray = np.ones(encoder.n_features)
     for name, factor in check_weights(model).items():
-        weight[encoder.features_of([name]) if factor else []] *= factor or 1.0
+        if factor:  # A column of weight 0 was left out.
+            weight[encoder.features_of([name])] *= factor
     return weight
 
 
 def find_relevance(model: Settings, rows: Encoded) -> FloatArray | None:
     """Return weights for the features, if the kernel needs them and no setting forbids them."""
     given = model.estimator.get_params()
-    is_free = model.scale == given.get("gamma") == "auto" and not (
-        is_weighted(model) or given.get("views")
-    )
+    is_automatic = model.scale == given.get("gamma") == "auto"
+    is_free = is_automatic and not is_weighted(model) and not given.get("views")
     is_small = not sparse.issparse(rows.X) and 1 < rows.X.shape[1] <= relevance.MOST_FEATURES
     if rows.y is None or given.get("kernel") != "rbf" or not (is_free and is_small):
         return None
@@ -132,7 +125,7 @@ def find_relevance(model: Settings, rows: Encoded) -> FloatArray | None:
 def weigh_by_relevance(
     model: Settings, encoder: TableEncoder, rows: Encoded
 ) -> tuple[TableEncoder, Encoded]:
-    """Suit a plan to the estimator's kernel."""
+    """Suit the features to a nonlinear kernel: clip later dates, and weigh by relevance."""
     if rows.y is not None and getattr(model.estimator, "kernel", "linear") != "linear":
         encoder = encoder.with_held_dates()
     if (weight := find_relevance(model, rows)) is None:
@@ -153,10 +146,10 @@ def _encode_centres(centres: Any, encoder: TableEncoder) -> Matrix:
 
 
 def new_estimator(model: Settings, encoder: TableEncoder) -> Any:
-    """Return an unfitted copy of the estimator, whose views name features in place of columns."""
+    """Return an unfitted copy of the estimator, with its views and centres in terms of features."""
     estimator = clone(model.estimator)
     if getattr(estimator, "equalize", None) is True and (encoder.has_topics or is_weighted(model)):
-        # A text's features have the spreads that they need, and given weights must outlast it.
+        # Equalizing would distort a text's features, and would undo the user's weights.
         estimator.set_params(equalize=not encoder.has_topics and encoder.scaling.weight)
     if getattr(estimator, "centers", None) is not None:
         estimator.set_params(centers=_encode_centres(estimator.centers, encoder))

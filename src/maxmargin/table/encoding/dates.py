@@ -16,7 +16,7 @@ DAY = 86_400  # seconds
 _NAME = f"(?P<month>{'|'.join(MONTHS)})[a-z]*\\.?"
 _DAY, _YEAR = "(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?", "(?P<year>[0-9]{4}|[0-9]{2})"
 _START, _END = "^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?", "(?:$|[ ,t])"
-_CLEAR = [
+_UNAMBIGUOUS = [
     "(?P<year>[0-9]{4})[-/.](?P<month>[0-9]{1,2})(?:[-/.](?P<day>[0-9]{1,2}))?",
     "(?P<year>(?:19|20)[0-9]{2})(?P<month>[0-9]{2})(?P<day>[0-9]{2})",
     f"{_DAY}[-. ]+{_NAME}[-, ]+{_YEAR}",
@@ -43,12 +43,13 @@ def read_days(
     distinct, places = columns.distinct(index)
     text = pc.utf8_lower(distinct.text(0))
     days = np.floor(count_seconds(text) / DAY)
-    for form in _CLEAR:
+    for form in _UNAMBIGUOUS:
         is_open = np.isnan(days)
         days[is_open] = _parse(text.filter(pa.array(is_open)), form)
     day_first, month_first = (_parse(text, form) for form in (_DAY_FIRST, _MONTH_FIRST))
-    if lead := np.isnan(month_first).sum() - np.isnan(day_first).sum():
-        is_day_first = bool(lead > 0) if is_day_first is None else is_day_first
+    n_more_day_first = np.isnan(month_first).sum() - np.isnan(day_first).sum()
+    if is_day_first is None and n_more_day_first:
+        is_day_first = bool(n_more_day_first > 0)
     if is_day_first is not None:
         days = np.where(np.isnan(days), day_first if is_day_first else month_first, days)
     return days[places], is_day_first

@@ -14,7 +14,7 @@ from maxmargin.table.columns import Columns
 from maxmargin.table.encoding import geo
 from maxmargin.table.encoding.planning import Policy, plan_columns
 from maxmargin.table.encoding.plans import ColumnPlan, DatePlan, EmbeddedPlan, FeatureGroup, Role
-from maxmargin.table.encoding.scaling import Scaling, Tamer
+from maxmargin.table.encoding.scaling import CurveChooser, Scaling
 from maxmargin.table.encoding.surprises import ColumnWarnings
 from maxmargin.table.remedies import Remedy
 from maxmargin.table.sentences.record import SentenceModel
@@ -50,7 +50,7 @@ class TableEncoder:
         columns: Columns,
         policy: Policy,
         scale: str,
-        tame: Tamer | None = None,
+        choose_curve: CurveChooser | None = None,
         target: str | None = None,
         lags: int = 0,
     ) -> tuple["TableEncoder", Matrix]:
@@ -63,7 +63,7 @@ class TableEncoder:
         if not parts:
             left = ", ".join(f"{plan.name!r} ({plan.kind})" for plan in plans[:6])
             raise InputError(f"No column is left to learn from: {left}.", Remedy.NO_FEATURES)
-        scaling = Scaling.fit(parts, scale, tame)
+        scaling = Scaling.fit(parts, scale, choose_curve)
         return cls(plans, scale, scaling, target, lags, n_sparse), scaling.apply(parts)
 
     @property
@@ -89,7 +89,7 @@ class TableEncoder:
         return [name for plan in self.columns for name in plan.feature_names] + lagged + placed
 
     def transform(self, columns: Columns, warned: ColumnWarnings | None = None) -> Matrix:
-        """Return the features of any table, and note its gaps and surprises in `warned`."""
+        """Return the features of any table, and note its empty and unexpected cells in `warned`."""
         absent = [
             plan.name for plan, _ in self.spans if plan.is_required and not columns.has(plan.name)
         ]
@@ -114,11 +114,9 @@ class TableEncoder:
     @property
     def groups(self) -> list[tuple[ColumnPlan, slice]]:
         """The `spans`, and then the lags and the place, each as if it were a column."""
-        lagged = [(ColumnPlan(f"earlier {self.target}", "lags"), self.lag_features)] * bool(
-            self.lags
-        )
-        placed = [(ColumnPlan("place", "place"), self.place_features)] * bool(self.coordinates)
-        return [*self.spans, *lagged, *placed]
+        lagged = ColumnPlan(f"earlier {self.target}", "lags"), self.lag_features
+        placed = ColumnPlan("place", "place"), self.place_features
+        return [*self.spans, *[lagged] * bool(self.lags), *[placed] * bool(self.coordinates)]
 
     @property
     def has_topics(self) -> bool:
@@ -175,9 +173,8 @@ def _placed(columns: Columns, coordinates: list[str]) -> list[FeatureGroup]:
 def _lagged(columns: Columns, target: str | None, lags: int) -> list[FeatureGroup]:
     if not lags:
         return []
-    return list(
-        map(FeatureGroup, np.hsplit(lag(columns.numbers(columns.find(str(target))), lags), lags))
-    )
+    series = columns.numbers(columns.find(str(target)))
+    return list(map(FeatureGroup, np.hsplit(lag(series, lags), lags)))
 
 
 def _sparse(columns: Columns, width: int) -> list[FeatureGroup]:

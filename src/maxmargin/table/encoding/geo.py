@@ -61,6 +61,8 @@ def are_degrees(columns: Columns, indices: Sequence[int]) -> bool:
     kinds = [kind_by_name(columns.names[index]) or "" for index in indices]
     if tuple(sorted(kinds)) != KINDS:
         return False
-    limits = dict(zip(KINDS, _RANGES, strict=True))
-    pairs = zip(map(columns.numbers, indices), map(limits.__getitem__, kinds), strict=True)
-    return not any(np.any((values < low) | (values > high)) for values, (low, high) in pairs)
+    for index, kind in zip(indices, kinds, strict=True):
+        values, (low, high) = columns.numbers(index), _RANGES[KINDS.index(kind)]
+        if np.any((values < low) | (values > high)):
+            return False
+    return True

@@ -22,8 +22,8 @@ Kind: TypeAlias = Literal[
 MAX_CATEGORIES = 10_000
 # Distinct values, up to which a mix of numbers and words is a set of categories. A higher limit
 # takes more graded scales, and more columns of numbers with a typing error, for categories.
-_FEW = 12
-_LOOK_AT = 1000  # rows; more find the dates of a column that starts oddly, and slow every column
+_FEW_VALUES = 12
+_LOOK_AT = 1000  # rows, in which dates and codes are looked for
 _KEY_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|zip|zipcode|postcode))$|[a-z](Id|ID)$|^(?i:id[\W_])"
 )
@@ -65,7 +65,8 @@ def infer_kind(columns: Columns, index: int) -> tuple[Kind, FloatArray | None]:
     if n_others:
         text = columns.text(index)
         words = pc.value_counts(text.filter(pa.array(is_other))).field("counts")
-        is_graded = len(pc.unique(text)) <= _FEW and pc.min(words).as_py() > 1  # 1, 2, 3, "more"
+        # A scale of grades has few values, and its words repeat: 1, 2, 3, "more".
+        is_graded = len(pc.unique(text)) <= _FEW_VALUES and pc.min(words).as_py() > 1
         if n_others >= n_numbers or is_graded or _KEY_NAME.search(name):
             return _kind_of_text(text, name), None
     if n_numbers == 0:
@@ -79,23 +80,30 @@ def infer_kind(columns: Columns, index: int) -> tuple[Kind, FloatArray | None]:
         # Spreadsheets count days from 1900, and programs count seconds from 1970.
         if _DATE_NAME.search(name) and known.min() > 20_000:
             return "date", None
-        if known.min() >= 36_526 and known.max() <= 47_482 and len(np.unique(known)) > _FEW:
-            warn(
-                f"Column {name!r} is read as numbers, but they could be a spreadsheet's dates.",
-                Remedy.MAYBE_DATES,
-            )
-        is_count = len(known) >= 10 and np.ptp(known) == len(known) - 1
-        is_count |= bool(_COUNTER_NAME.fullmatch(name)) and _may_count_rows(known)
-        # A first column that the header leaves unnamed is an index, even if rows were dropped.
-        is_count |= index == 0 and columns.has_header and name == name_columns(1)[0]
-        if (is_count or np.abs(known).min() >= 1e14) and len(np.unique(known)) == len(known):
+        _warn_of_sheet_dates(name, known)
+        if _identifies_rows(columns, index, known):
             return "identifier", values
     return "number", columns.require_numbers(index, values, is_other)
 
 
-def _may_count_rows(values: FloatArray) -> bool:
-    """Say whether distinct whole numbers rise throughout, or are too many to differ by chance."""
-    return len(values) >= 100 or bool((np.diff(values) > 0).all())
+def _warn_of_sheet_dates(name: str, known: FloatArray) -> None:
+    """Warn of whole numbers that all lie among a spreadsheet's days from 2000 to 2029."""
+    if known.min() >= 36_526 and known.max() <= 47_482 and len(np.unique(known)) > _FEW_VALUES:
+        warn(
+            f"Column {name!r} is read as numbers, but they could be a spreadsheet's dates.",
+            Remedy.MAYBE_DATES,
+        )
+
+
+def _identifies_rows(columns: Columns, index: int, known: FloatArray) -> bool:
+    """Say whether whole numbers all differ, and either count the rows or are very long codes."""
+    name = columns.names[index]
+    is_count = len(known) >= 10 and np.ptp(known) == len(known) - 1
+    if _COUNTER_NAME.fullmatch(name):  # They must rise, or be too many to differ by chance.
+        is_count |= len(known) >= 100 or (np.diff(known) > 0).all()
+    # A first column that the header leaves unnamed is an index, even if rows were dropped.
+    is_count |= index == 0 and columns.has_header and name == name_columns(1)[0]
+    return bool(is_count or np.abs(known).min() >= 1e14) and len(np.unique(known)) == len(known)
 
 
 def _kind_of_text(text: pa.Array, name: str) -> Kind:
@@ -104,8 +112,8 @@ def _kind_of_text(text: pa.Array, name: str) -> Kind:
     if n_distinct == 0:
         return "empty"
     words = pc.mean(pc.count_substring(text, " ")).as_py() + 1
-    if words > 6 and n_distinct > _FEW:
+    if words > 6 and n_distinct > _FEW_VALUES:
         return "free text"
-    if n_distinct > max(len(text) / 2, _FEW) or n_distinct == len(text) > 3:
+    if n_distinct > max(len(text) / 2, _FEW_VALUES) or n_distinct == len(text) > 3:
         return "free text" if words > 3 else "identifier"
     return "identifier" if n_distinct > MAX_CATEGORIES and _KEY_NAME.search(name) else "category"

@@ -26,14 +26,15 @@ from maxmargin.table.encoding.words import find_vocabulary
 from maxmargin.table.remedies import Remedy
 from maxmargin.table.sentences.record import SentenceModel
 
-_FLAGGED_SHARE, _FLAGGED_CELLS = 0.03, 10  # empty, from which a column's gaps get a feature
-_POOLED_FROM = 20  # categories
-_RARE_SHARE, _RARE_ROWS = 0.001, (3, 10)  # Below that share, within those counts, one is rare.
+_FLAGGED_SHARE, _FLAGGED_CELLS = 0.03, 10  # With this many empty cells, gaps get a feature.
+_POOLED_FROM = 20  # With more categories, the rare ones share a feature.
+# A category is rare if it has under this share of the rows, clipped to these counts.
+_RARE_SHARE, _RARE_ROWS = 0.001, (3, 10)
 
 
 @dataclass(frozen=True)
 class Census:
-    """The counts of a whole table, of which only a sample is planned from."""
+    """The counts of a whole table, for a plan that is made from its sample."""
 
     n_rows: int
     n_missing: Mapping[int, int]  # for each column
@@ -48,7 +49,7 @@ class Policy:
     is_automatic: bool = False  # whether to pool rare categories, and to flag gaps
     uses_dates: bool = False
     census: Census | None = None
-    has_lags: bool = False  # Those follow a trend already, and an age beside them drifts off it.
+    has_lags: bool = False  # Lags follow any trend, so a date then gets no feature for its age.
     sentence_model: SentenceModel | None = None  # It embeds the texts, in place of their words.
 
 
@@ -76,7 +77,7 @@ def plan_columns(
         if policy.is_automatic and plan.kind == "number" and _has_many_gaps(plan, columns, policy):
             plan = replace(plan, has_flag=True)
         plans.append(plan)
-        parts += plan.encode(columns, values) if plan.feature_names else []
+        parts += plan.encode(columns, values, None) if plan.feature_names else []
     return plans, parts
 
 

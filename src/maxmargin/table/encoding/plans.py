@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,13 +18,13 @@ from maxmargin.table.sentences.record import SentenceModel
 from maxmargin.table.sentences.vectors import open_model
 
 _DENSE_UP_TO = 200  # categories; dense features are faster, and sparse ones take less memory
-_FAR = 20  # training ranges, from which a median suggests other units; fewer warn of mere drift
+_FAR = 20  # A median that has moved by so many training ranges suggests other units, not drift.
 
 
 class Role(Enum):
     """How some features may be scaled."""
 
-    NUMBER = auto()  # on its own, and tamed if it has a long tail
+    NUMBER = auto()  # on its own, after a curve if it has a long tail
     PLAIN = auto()  # on its own, if it is one column. Several 0/1 marks stay as they are.
     VECTOR = auto()  # by one unit for all, which keeps their distances and directions true
     PLACE = auto()  # by the unit of the widest, so that it counts as one number would
@@ -41,6 +41,8 @@ class FeatureGroup(NamedTuple):
 @dataclass(frozen=True)
 class ColumnPlan:
     """What is done with one column. `kind` says what it holds, or why it is left out."""
+
+    is_required: ClassVar[bool] = True  # whether a later table must have it, if it is used
 
     name: str
     kind: str
@@ -63,16 +65,8 @@ class ColumnPlan:
         levels = [*self.levels, *["(other)"] * bool(self.n_pooled)]
         return [f"{self.name} = {level or '(empty)'}" for level in levels[len(levels) == 2 :]]
 
-    @property
-    def is_required(self) -> bool:
-        """Whether a later table must have the column."""
-        return bool(self.feature_names)
-
     def encode(
-        self,
-        columns: Columns,
-        values: FloatArray | None = None,
-        warned: ColumnWarnings | None = None,
+        self, columns: Columns, values: FloatArray | None, warned: ColumnWarnings | None
     ) -> list[FeatureGroup]:
         """Return the column's features. `values` are its numbers, if already read."""
         index = columns.find(self.name)
@@ -131,6 +125,8 @@ class DatePlan(ColumnPlan):
     `fill`, `low` and `high` count days from 1970.
     """
 
+    is_required: ClassVar[bool] = False  # A table that lacks it gets a typical date.
+
     is_day_first: bool | None = None  # None if no training cell needed that to be known
     has_age: bool = True
     has_weekday: bool = False
@@ -143,11 +139,6 @@ class DatePlan(ColumnPlan):
         season = [f"{self.name}, {axis}" for axis in ("January to July", "April to October")]
         return [*[f"{self.name}, age in days"] * self.has_age, *weekdays, *season * self.has_season]
 
-    @property
-    def is_required(self) -> bool:
-        """Dates were once left out, so a table may have been made without them."""
-        return False
-
     def read(self, columns: Columns) -> FloatArray:
         """Return each row's days from 1970, or NaN."""
         if not columns.has(self.name):
@@ -155,10 +146,7 @@ class DatePlan(ColumnPlan):
         return dates.read_days(columns, columns.find(self.name), self.is_day_first)[0]
 
     def encode(
-        self,
-        columns: Columns,
-        values: FloatArray | None = None,
-        warned: ColumnWarnings | None = None,
+        self, columns: Columns, values: FloatArray | None, warned: ColumnWarnings | None
     ) -> list[FeatureGroup]:
         days = self.read(columns) if values is None else values
         is_known = ~np.isnan(days)
@@ -168,25 +156,20 @@ class DatePlan(ColumnPlan):
         ages = self.high - (days.clip(self.low, self.high) if self.is_held else days)
         parts = [FeatureGroup(ages[:, None])] if self.has_age else []
         if self.has_weekday:
-            parts.append(
-                FeatureGroup(np.where(is_known[:, None], np.eye(7)[dates.weekday(days)], 1 / 7))
-            )
+            marks = np.eye(7)[dates.weekday(days)]
+            parts.append(FeatureGroup(np.where(is_known[:, None], marks, 1 / 7)))
         if self.has_season:
             parts.append(FeatureGroup(dates.season(days) * is_known[:, None], Role.FIXED))
         return parts
 
     def _warn_of_gaps(self, columns: Columns, count: int, warned: ColumnWarnings) -> None:
-        warned.found[self.name, "filled"] = (
-            CountedWarning(
-                f"Column {self.name!r} has ",
-                count,
-                " cell(s) without a clear date. They get a typical one.",
-            )
-            if columns.has(self.name)
-            else CountedWarning(
-                f"The table has no column {self.name!r}, so every row gets a typical date."
-            )
-        )
+        if columns.has(self.name):
+            after = " cell(s) without a clear date. They get a typical one."
+            warning = CountedWarning(f"Column {self.name!r} has ", count, after)
+        else:
+            text = f"The table has no column {self.name!r}, so every row gets a typical date."
+            warning = CountedWarning(text)
+        warned.found[self.name, "filled"] = warning
 
 
 @dataclass(frozen=True)
@@ -203,15 +186,8 @@ class TextPlan(ColumnPlan):
     def feature_names(self) -> list[str]:
         return [f"{self.name}: {word}" for word in self.levels]
 
-    @property
-    def is_required(self) -> bool:
-        return True
-
     def encode(
-        self,
-        columns: Columns,
-        values: FloatArray | None = None,
-        warned: ColumnWarnings | None = None,
+        self, columns: Columns, values: FloatArray | None, warned: ColumnWarnings | None
     ) -> list[FeatureGroup]:
         words = weigh_words(columns.text(columns.find(self.name)), self.levels, self.rarities)
         if warned is not None and (count := int(np.count_nonzero(np.diff(words.indptr) == 0))):
@@ -232,10 +208,7 @@ class EmbeddedPlan(ColumnPlan):
         return cls(name, "embedded", n_missing, width=model.width, model=model)
 
     def encode(
-        self,
-        columns: Columns,
-        values: FloatArray | None = None,
-        warned: ColumnWarnings | None = None,
+        self, columns: Columns, values: FloatArray | None, warned: ColumnWarnings | None
     ) -> list[FeatureGroup]:
         texts = columns.text(columns.find(self.name))
         if warned is not None and texts.null_count:

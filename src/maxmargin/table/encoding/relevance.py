@@ -24,10 +24,10 @@ def find_relevance(X: Matrix, y: NDArray[Any], are_classes: bool) -> FloatArray:
     rng = np.random.default_rng(0)
     rows = np.sort(rng.permutation(len(y))[:_ROWS])
     points, y = dense(X[rows]), y[rows, None]
-    # One wild target would set every slope.
-    responses = (
-        1.0 * (y == np.unique(y)) if are_classes else y.clip(*np.quantile(y, [0.005, 0.995]))
-    )
+    if are_classes:
+        responses = 1.0 * (y == np.unique(y))
+    else:  # One extreme target would set every slope.
+        responses = y.clip(*np.quantile(y, [0.005, 0.995]))
     responses = responses - responses.mean(axis=0)
     if responses.shape[1] > _MOST_RESPONSES:  # Random mixtures have the same slopes in the mean.
         responses = responses @ rng.normal(size=(responses.shape[1], _MOST_RESPONSES))

@@ -10,7 +10,7 @@ from maxmargin.base.arrays import FloatArray, Matrix, column_moments, dense, joi
 from maxmargin.table.encoding.plans import FeatureGroup, Role
 from maxmargin.table.encoding.taming import Curve
 
-Tamer = Callable[[FloatArray], Curve | None]
+CurveChooser = Callable[[FloatArray], Curve | None]  # from a column's numbers
 
 
 def describe_features(X: Matrix) -> FloatArray:
@@ -25,7 +25,7 @@ class Scaling:
 
     offset: FloatArray
     unit: FloatArray
-    curves: Mapping[int, Curve] | None = None  # of the features that are tamed
+    curves: Mapping[int, Curve] | None = None  # of the features whose long tails are shortened
     weight: FloatArray | None = None
 
     def __post_init__(self) -> None:
@@ -34,8 +34,10 @@ class Scaling:
             raise ValueError("A table's scales, curves and weights do not agree.")
 
     @classmethod
-    def fit(cls, parts: list[FeatureGroup], scale: str, tame: Tamer | None = None) -> "Scaling":
-        """Scale each part as `scale` and its role say. `tame` may give a number a curve."""
+    def fit(
+        cls, parts: list[FeatureGroup], scale: str, choose_curve: CurveChooser | None = None
+    ) -> "Scaling":
+        """Scale each part as `scale` and its role say. A number may first get a curve."""
         offsets, units, curves, start = [], [], {}, 0
         for values, role in parts:
             offset, unit = np.zeros(values.shape[1]), np.ones(values.shape[1])
@@ -43,7 +45,7 @@ class Scaling:
                 pass
             elif sparse.issparse(values):
                 unit = dense(abs(values).max(axis=0)).ravel()
-            elif role is Role.NUMBER and tame and (curve := tame(values[:, 0])):
+            elif role is Role.NUMBER and choose_curve and (curve := choose_curve(values[:, 0])):
                 curves[start] = curve
                 if scale != "range":  # Its bulk spans that range already.
                     offset[0], unit[0] = _measure(curve(values[:, 0]), scale)

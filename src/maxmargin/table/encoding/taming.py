@@ -1,7 +1,7 @@
 """A rising curve that shortens a column's long tail, and draws in its outliers.
 
-Ranks would do that too, but they would also close the gaps between clusters. So a column is bent
-only if it needs that, and then by a logarithm.
+Ranks would do that too, but they would also close the gaps between clusters. So a column is
+log-transformed, and only if it needs that. Its bulk is the range of the middle 96% of its values.
 """
 
 from dataclasses import dataclass
@@ -13,12 +13,14 @@ from scipy import special
 
 from maxmargin.base.arrays import BoolArray, FloatArray
 
-_FEW_VALUES = 12  # A column with no more is a scale of grades.
-_BULK = 0.02, 0.98  # the shares of the rows between which a column is judged
-_SKEW = 2.0  # times as far from the median to one end of the bulk as to the other
-# How far the next 1.8% of the rows must go on, over that. A Gaussian has 0.4, an exponential 0.7.
-_TAIL = 0.6
-_FAR, _MARGIN = 1.0, 0.15  # widths of the bulk: beyond it for an outlier, and for no more room
+_FEW_VALUES = 12  # A column with no more values is a scale of grades, and gets no curve.
+_BULK = 0.02, 0.98  # the quantiles at the ends of the bulk
+# A tail is long if the bulk reaches _SKEW times as far from the median on its side as on the other,
+# and the next 1.8% of the rows go on for _TAIL of that reach. A Gaussian's go on for 0.4 of it, and
+# an exponential's for 0.7.
+_SKEW, _TAIL = 2.0, 0.6
+# In widths of the bulk, beyond its ends: where outliers begin, and whence values are drawn in.
+_FAR, _MARGIN = 1.0, 0.15
 _KNOTS = np.r_[0.0, special.expit(np.linspace(-9, 9, 73)), 1.0]
 
 
@@ -52,7 +54,7 @@ def find_curve(values: FloatArray) -> Curve | None:
     knots = np.unique(_quantiles(ordered, [*_KNOTS, *_BULK]))
     levels = (knots - low) / (high - low)
     if high - middle > _SKEW * (middle - low) and end - high > _TAIL * (high - middle):
-        levels = _straighten(levels, (np.median(ordered[ordered > low]) - low) / (high - low))
+        levels = _log_transform(levels, (np.median(ordered[ordered > low]) - low) / (high - low))
     elif levels[0] > -_FAR and levels[-1] < 1 + _FAR:
         return None
     inner = levels.clip(-_MARGIN, 1 + _MARGIN)
@@ -60,24 +62,24 @@ def find_curve(values: FloatArray) -> Curve | None:
     return Curve(knots, levels) if side > 0 else Curve(-knots[::-1], 1 - levels[::-1])
 
 
-def tame_if_better(y: NDArray[Any], has_y: BoolArray, values: FloatArray) -> Curve | None:
+def find_helpful_curve(y: NDArray[Any], has_y: BoolArray, values: FloatArray) -> Curve | None:
     """Return a column's curve, unless the target follows the column as it is more closely.
 
     `y` holds floats, or the numbers of classes.
     """
     if (curve := find_curve(values)) is None:
         return None
-    plain, tamed = (_explained(each[has_y], y) for each in (values, curve(values)))
-    return curve if tamed > plain else None
+    plain, curved = (_explained(each[has_y], y) for each in (values, curve(values)))
+    return curve if curved > plain else None
 
 
 def _explained(values: FloatArray, y: NDArray[Any]) -> float:
+    """Return the share of the values' variance that `y` explains, up to a factor."""
     values = values - values.mean()
-    shared = (
-        (values @ (y - y.mean())) ** 2
-        if y.dtype.kind == "f"
-        else np.sum(np.bincount(y, values) ** 2 / np.bincount(y))
-    )
+    if y.dtype.kind == "f":
+        shared = (values @ (y - y.mean())) ** 2
+    else:
+        shared = np.sum(np.bincount(y, values) ** 2 / np.bincount(y))
     return float(shared / (values @ values or 1.0))
 
 
@@ -85,7 +87,7 @@ def _quantiles(ordered: FloatArray, shares: list[float]) -> FloatArray:
     return np.asarray(ordered[np.rint(np.multiply(shares, len(ordered) - 1)).astype(int)])
 
 
-def _straighten(levels: FloatArray, middle: float) -> FloatArray:
+def _log_transform(levels: FloatArray, middle: float) -> FloatArray:
     """Take log(1 + level / knee), with a knee that brings the median near the bulk's centre."""
     if middle >= 0.5:
         return levels

@@ -13,7 +13,7 @@ from sklearn.preprocessing import normalize
 from maxmargin.base.arrays import FloatArray
 
 MOST_WORDS = 50_000
-_FEW_TEXTS = 50  # Of fewer, even a word that only one text has is kept.
+_FEW_TEXTS = 50  # Among fewer, even a word that only one text has is kept.
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, and Hangul few.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af"
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # which \w leaves out
@@ -21,7 +21,7 @@ _RUNS = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W{_UNSPACED}]|[{_MARKS}]){{2,}})")
 
 
 def split_words(text: str) -> list[str]:
-    """Return the words of two characters or more. Without spaces, every two in a row are one."""
+    """Return the words of two characters or more. A script without spaces gives bigrams."""
     words: list[str] = []
     for run, word in _RUNS.findall(unicodedata.normalize("NFKC", text).casefold()):
         words += [word] if word else [run[i : i + 2] for i in range(max(len(run) - 1, 1))]

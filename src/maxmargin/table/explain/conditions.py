@@ -19,6 +19,11 @@ def quote(text: str, mark: str = "'") -> str:
     return mark + text.replace(mark, 2 * mark) + mark
 
 
+def _show(limit: float) -> str:
+    """Write a number so that it reads back exactly."""
+    return f"{limit:.15g}" if float(f"{limit:.15g}") == limit else f"{limit:.17g}"
+
+
 def _listed(texts: Sequence[str]) -> str:
     return f"({', '.join(map(quote, texts))})"
 
@@ -33,7 +38,7 @@ class Column:
     has_gaps: bool
     dates: DatePlan | None = None
     is_whole: bool = False  # whether all its numbers are
-    oddity: str | None = None  # a number or a date as typed, if SQL could not read it
+    unreadable_cell: str | None = None  # a number or a date, typed so that SQL cannot read it
 
     def numbers(self, columns: Columns) -> FloatArray:
         """Return its values, which for dates are whole days from 1970."""
@@ -51,7 +56,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Range:
-    """low < x <= high, or an empty cell if that `takes_empty`. With low = high, only that."""
+    """low < x <= high, or with `takes_empty` an empty cell. If low = high, no number meets it."""
 
     column: Column
     low: float = -np.inf
@@ -64,19 +69,15 @@ class Range:
 
     def holds(self, columns: Columns) -> BoolArray:
         values = self.column.numbers(columns)
-        return np.where(
-            np.isnan(values), self.takes_empty, (self.low < values) & (values <= self.high)
-        )
-
-    def _show(self, limit: float) -> str:
-        return f"{limit:.17g}" if float(f"{limit:.15g}") != limit else f"{limit:.15g}"
+        is_within = (self.low < values) & (values <= self.high)
+        return np.where(np.isnan(values), self.takes_empty, is_within)
 
     def __str__(self) -> str:
         name, is_date = self.column.name, self.column.dates is not None
         if self.low == self.high or (self.low, self.high) == (-np.inf, np.inf):
             return f"{name} is {'empty' if self.takes_empty else 'not empty'}"
         low, high = (
-            np.isfinite(end) and (str(as_dates(end)) if is_date else self._show(end))
+            np.isfinite(end) and (str(as_dates(end)) if is_date else _show(end))
             for end in (self.low, self.high)
         )
         text = f"{name} > {low}" if not high else f"{low} < " * bool(low) + f"{name} <= {high}"
@@ -89,23 +90,17 @@ class Range:
         value = self.column.text_sql if self.column.gaps else self.column.sql
         for gap in self.column.gaps:
             value = f"NULLIF({value}, {quote(gap)})"
-        ends = [
-            (sign, end) for sign, end in [(">", self.low), ("<=", self.high)] if np.isfinite(end)
-        ]
+        ends = {sign: end for sign, end in [(">", self.low), ("<=", self.high)] if np.isfinite(end)}
         if self.low == self.high or not ends:
             return f"{value} IS {'NULL' if self.takes_empty else 'NOT NULL'}"
         if self.column.dates is None:
-            tests = [
-                f"CAST({value} AS DOUBLE PRECISION) {sign} {self._show(end)}" for sign, end in ends
-            ]
+            number = f"CAST({value} AS DOUBLE PRECISION)"
+            tests = [f"{number} {sign} {_show(end)}" for sign, end in ends.items()]
         else:  # A time of day may follow the date.
             signs = {">": ">=", "<=": "<"}
-            tests = [f"{value} {signs[sign]} '{as_dates(end + 1)}'" for sign, end in ends]
-        return (
-            f"({value} IS NULL OR {' AND '.join(tests)})"
-            if self.takes_empty
-            else " AND ".join(tests)
-        )
+            tests = [f"{value} {signs[sign]} '{as_dates(end + 1)}'" for sign, end in ends.items()]
+        test = " AND ".join(tests)
+        return f"({value} IS NULL OR {test})" if self.takes_empty else test
 
 
 @dataclass(frozen=True)
@@ -134,9 +129,8 @@ class Choice:
         texts = [text for level, own in self.spellings.items() if level for text in own]
         tests = [f"{column.sql} IN {_listed(texts)}"] if texts else []
         if "" in self.spellings:
-            tests.insert(
-                0, f"COALESCE({column.text_sql}, '') IN {_listed(sorted({'', *column.gaps}))}"
-            )
+            gaps = _listed(sorted({"", *column.gaps}))
+            tests.insert(0, f"COALESCE({column.text_sql}, '') IN {gaps}")
         elif self.is_negated:
             return f"({column.sql} IS NULL OR {column.sql} NOT IN {_listed(texts)})"
         test = " OR ".join(tests)
@@ -159,9 +153,8 @@ class Contains:
         return f"{self.column.name} {'lacks' if self.is_negated else 'has'} {self.word!r}"
 
     def sql(self) -> str:
-        return (
-            f"LOWER(COALESCE({self.column.sql}, '')) {'NOT ' * self.is_negated}LIKE '%{self.word}%'"
-        )
+        text = f"LOWER(COALESCE({self.column.sql}, ''))"
+        return f"{text} {'NOT ' * self.is_negated}LIKE '%{self.word}%'"
 
 
 Condition: TypeAlias = Range | Choice | Contains
@@ -172,11 +165,8 @@ def simplify(conditions: Sequence[Condition]) -> list[Condition]:
     joined: list[Condition] = []
     for new in conditions:
         for place, old in enumerate(joined):
-            if (
-                type(old) is type(new)
-                and old.column is new.column
-                and not isinstance(old, Contains)
-            ):
+            is_alike = type(old) is type(new) and old.column is new.column
+            if is_alike and not isinstance(old, Contains):
                 joined[place] = old.both(new)  # type: ignore[arg-type]
                 break
         else:

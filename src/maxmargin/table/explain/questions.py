@@ -55,14 +55,16 @@ def _describe(
 def _of_numbers(plan: ColumnPlan, columns: Columns) -> Iterator[Question]:
     """An empty cell goes where the model's filling goes, unless the tree asks for empty ones."""
     dates = plan if isinstance(plan, DatePlan) else None
-    if not columns.has(plan.name):  # A model does without its dates.
+    if not columns.has(plan.name):  # A later table may lack the dates.
         return
     values = Column(plan.name, "", (), False, dates).numbers(columns)
     column = _describe(plan.name, columns, is_empty := np.isnan(values), dates)
     texts = as_text(columns.cells[columns.find(plan.name)].filter(~is_empty))
     odd = texts.filter(pc.invert(pc.match_substring_regex(texts, _ISO_DATE if dates else _PLAIN)))
     is_whole = not (values[~is_empty] % 1).any()
-    column = replace(column, is_whole=is_whole, oddity=odd[0].as_py() if len(odd) else None)
+    column = replace(
+        column, is_whole=is_whole, unreadable_cell=odd[0].as_py() if len(odd) else None
+    )
     fill = np.floor(plan.fill) if dates else plan.fill
     yield Question(np.where(is_empty, fill, values), partial(_split_numbers, column, fill))
     if is_empty.any():
@@ -71,9 +73,8 @@ def _of_numbers(plan: ColumnPlan, columns: Columns) -> Iterator[Question]:
 
 def _split_numbers(column: Column, fill: float, below: float, above: float) -> tuple[Range, Range]:
     limit = _roundest(below, above)
-    return Range(column, high=limit, takes_empty=fill <= limit), Range(
-        column, limit, takes_empty=fill > limit
-    )
+    left = Range(column, high=limit, takes_empty=fill <= limit)
+    return left, Range(column, low=limit, takes_empty=fill > limit)
 
 
 def _roundest(below: float, above: float) -> float:
@@ -92,13 +93,9 @@ def _of_categories(name: str, columns: Columns) -> Iterator[Question]:
 
     def choice(code: int) -> Choice:
         spellings = [texts[place] for place in np.flatnonzero(own == code) if texts[place]]
-        # SQLite holds truth values as numbers.
-        truths = (
-            {"true": ["1"], "false": ["0"]}.get(levels[code].lower(), [])
-            if len(levels) <= 3
-            else []
-        )
-        return Choice(column, {levels[code]: spellings + truths})
+        if len(levels) <= 3:  # SQLite holds truth values as numbers.
+            spellings += {"true": ["1"], "false": ["0"]}.get(levels[code].lower(), [])
+        return Choice(column, {levels[code]: spellings})
 
     common = np.argsort(-np.bincount(codes), kind="stable")[: _MOST_LEVELS if levels[2:] else 1]
     for code in common.tolist():

@@ -61,14 +61,14 @@ class Reasoner:
                 ends = np.where(is_high, " (high)", " (low)").tolist()
             else:
                 ends = [""] * len(rows)
-            texts[rows, ranks] = _word(plan, columns, rows, ends, is_quantity)
+            texts[rows, ranks] = _describe(plan, columns, rows, ends, is_quantity)
         return [pa.array(column, pa.string()) for column in texts.T]
 
     def _pushes(self, X: Matrix, predictions: NDArray[Any]) -> FloatArray:
         usual, pushes = self._results(X, predictions), []
         for plan, span in self.predictor.encoder.groups:
             means = self.typical[0, span]
-            step = self.typical[1, span] * (np.arange(len(means)) == 0)  # A flag of gaps follows.
+            step = self.typical[1, span] * (np.arange(len(means)) == 0)  # not its flag of gaps
             results = []
             for values in [means - step, means + step] if plan.kind == "number" else [means]:
                 filler = np.broadcast_to(values, (X.shape[0], len(values)))
@@ -85,18 +85,16 @@ class Reasoner:
             return np.asarray(estimator.predict(X))
         scores = estimator.decision_function(X)
         scores = np.column_stack([0 * scores, scores]) if scores.ndim == 1 else scores
-        own = (
-            np.searchsorted(estimator.classes_, predictions)
-            if is_classifier(estimator)
-            else predictions
-        )
+        own = predictions
+        if is_classifier(estimator):
+            own = np.searchsorted(estimator.classes_, predictions)
         margins = find_rivals(scores, own)[1] if scores.shape[1] > 1 else np.zeros(len(own))
         if len(outliers := np.flatnonzero(own < 0)):
             margins[outliers] = -estimator.score_samples(X[outliers])
         return margins
 
 
-def _word(
+def _describe(
     plan: ColumnPlan, columns: Columns, rows: IntArray, ends: list[str], is_quantity: bool
 ) -> list[str]:
     """Name the column, with each row's cell as it was typed where that is short."""

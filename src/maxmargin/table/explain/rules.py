@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_clusterer
-from sklearn.tree import DecisionTreeClassifier
 
 from maxmargin.base.arrays import BoolArray, IntArray
 from maxmargin.base.errors import warn
@@ -15,13 +14,13 @@ from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.kinds import infer_kind
 from maxmargin.table.encoding.plans import ColumnPlan
 from maxmargin.table.explain.conditions import Condition, simplify
-from maxmargin.table.explain.questions import Question, ask_about
+from maxmargin.table.explain.questions import ask_about
+from maxmargin.table.explain.tree import Leaf, grow_leaves
 from maxmargin.table.model import TableModel
 from maxmargin.table.results.profiles import find_top_words
 
-GOOD = 0.8  # of the rows, that rules must place rightly to be worth reading
-_RULES_EACH, _DEPTH = 3, 7  # rules for each cluster in the mean, and questions on the way to one
-_LEAST_GAIN = 0.01  # of a mean cluster's rows, that a further rule must set right
+_GOOD_ACCURACY = 0.8  # Rules that place fewer of the rows rightly are not worth reading.
+_RULES_EACH = 3  # for each cluster, in the mean
 _HELD_ONE_IN, _FEWEST_ROWS = 4, 8
 _MOST_ROWS, _MOST_CELLS = 50_000, 2 * 10**7
 
@@ -92,17 +91,17 @@ class ClusterRules:
         """Name the columns whose cells a database would not read as they were read here."""
         used = {each.column.name: each.column for rule in self.rules for each in rule.conditions}
         return [
-            f"Column {name!r} has cells such as {column.oddity[:40]!r}. The SQL needs them as "
-            f"plain {'dates' if column.dates else 'numbers'}."
+            f"Column {name!r} has cells such as {column.unreadable_cell[:40]!r}. The SQL needs "
+            f"them as plain {'dates' if column.dates else 'numbers'}."
             for name, column in used.items()
-            if column.oddity
+            if column.unreadable_cell
         ]
 
     def title(self, cluster: int) -> str:
         """Return a cluster's number, with its name if it has one."""
-        return (
-            "-1 (outliers)" if cluster < 0 else f"{cluster} {self.names.get(cluster, '')}".rstrip()
-        )
+        if cluster < 0:
+            return "-1 (outliers)"
+        return f"{cluster} {self.names.get(cluster, '')}".rstrip()
 
     def verdicts(self) -> list[str]:
         """Say how well the rules do, and where no short rule does well."""
@@ -111,7 +110,7 @@ class ClusterRules:
             f"{count} rule(s) place {self.accuracy:.1%} of {self.n_held:,} held-out rows as the "
             "model does."
         ]
-        if self.accuracy < GOOD:
+        if self.accuracy < _GOOD_ACCURACY:
             lines.append(
                 "No short rules describe these clusters well. Use the model to place rows."
             )
@@ -124,12 +123,9 @@ class ClusterRules:
         """Yield the lines of `str`."""
         yield from self.verdicts()
         for cluster in dict.fromkeys(rule.cluster for rule in self.rules):
-            recall = (
-                f": the rules find {self.recall[cluster]:.0%} of it"
-                if cluster in self.recall
-                else ""
-            )
-            yield f"Cluster {self.title(cluster)}{recall}"
+            recall = self.recall.get(cluster)
+            found = "" if recall is None else f": the rules find {recall:.0%} of it"
+            yield f"Cluster {self.title(cluster)}{found}"
             for rule in (rule for rule in self.rules if rule.cluster == cluster):
                 right = "" if rule.accuracy is None else f", {rule.accuracy:.0%} right"
                 yield f"  {rule}  [{rule.share:.1%} of the rows{right}]"
@@ -166,7 +162,8 @@ def cluster_rules(
     [(0, 'spend <= 50'), (1, 'spend > 50')]
     """
     if not (hasattr(model, "__sklearn_tags__") and is_clusterer(model)):
-        raise ValueError(f"Rules describe a clusterer's clusters, and this is a {_kind(model)}.")
+        kind = type(model.estimator if isinstance(model, TableModel) else model).__name__
+        raise ValueError(f"Rules describe a clusterer's clusters, and this is a {kind}.")
     if max_rules is not None:
         check_number("max_rules", max_rules, least=2, whole=True)
     labels = np.asarray(model.predict(X))
@@ -174,10 +171,6 @@ def cluster_rules(
     for verdict in found.verdicts()[1:]:
         warn(verdict)
     return found
-
-
-def _kind(model: Any) -> str:
-    return type(model.estimator if isinstance(model, TableModel) else model).__name__
 
 
 def find_rules(
@@ -188,7 +181,7 @@ def find_rules(
         raise ValueError(f"Rules need {_FEWEST_ROWS} rows or more, to be judged on some of them.")
     size = min(_MOST_ROWS, _MOST_CELLS // max(len(columns.names), 1))
     rows = np.random.default_rng(seed).permutation(len(labels))[:size]
-    columns, labels = replace(columns, cells=columns.cells.take(rows), positions=rows), labels[rows]
+    columns, labels = columns.take(rows), labels[rows]
     is_held, k = np.arange(len(rows)) % _HELD_ONE_IN == 0, len(np.unique(labels))
     plans, words = _plan(model, columns, np.where(is_held, -1, labels))
     questions = [question for plan in plans for question in ask_about(plan, columns, words)]
@@ -196,13 +189,17 @@ def find_rules(
         raise ValueError(
             "Rules need columns of numbers, categories or text, and this model has none."
         )
-    paths = _grow(questions, labels, np.flatnonzero(~is_held), max_rules or _RULES_EACH * k, seed)
-    held, truth = (
-        replace(columns, cells=columns.cells.filter(is_held), positions=rows[is_held]),
-        labels[is_held],
-    )
+    train, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
+    leaves = grow_leaves(questions, labels, train, max_rules or _RULES_EACH * k, seed)
+    return _judge(leaves, columns.take(held), labels[held], getattr(model, "cluster_names_", {}))
+
+
+def _judge(
+    leaves: list[Leaf], held: Columns, truth: IntArray, names: dict[int, str]
+) -> ClusterRules:
+    """Turn the leaves into rules, with their figures on the held-out rows."""
     rules, is_right = [], np.zeros(len(truth), bool)
-    for cluster, conditions in paths:
+    for cluster, conditions in leaves:
         meets = (rule := Rule(cluster, simplify(conditions), 0.0, None)).holds(held)
         is_right |= meets & (truth == cluster)
         accuracy = float(is_right[meets].mean()) if meets.any() else None
@@ -212,7 +209,7 @@ def find_rules(
         float(is_right.mean()),
         {int(c): float(is_right[truth == c].mean()) for c in np.unique(truth)},
         len(truth),
-        dict(getattr(model, "cluster_names_", {})),
+        dict(names),
     )
 
 
@@ -229,53 +226,3 @@ def _plan(model: Any, columns: Columns, labels: IntArray) -> tuple[Sequence[Colu
         elif infer_kind(columns, index)[0] == "category":
             plans.append(ColumnPlan(name, "category"))
     return plans, []
-
-
-def _grow(
-    questions: list[Question], labels: IntArray, rows: IntArray, most: int, seed: int
-) -> list[tuple[int, list[Condition]]]:
-    """Return the cluster and the conditions of each leaf of a pruned tree.
-
-    The tree sees each value's rank, which its float32 holds exactly.
-    """
-    ranks = np.empty((len(rows), len(questions)), np.float32, order="F")
-    for column, question in zip(ranks.T, questions, strict=True):
-        column[:] = np.unique(question.values[rows], return_inverse=True)[1]
-    k = len(np.unique(labels))
-    depth = max(_DEPTH, k.bit_length() + 4)
-    model = DecisionTreeClassifier(max_leaf_nodes=8 * most, max_depth=depth, random_state=seed)
-    tree = model.fit(ranks, labels[rows]).tree_
-    errors = tree.n_node_samples * (1 - tree.value[:, 0].max(axis=1))
-    price = max(_LEAST_GAIN * len(rows) / k, 0.5)
-    while (is_split := _prune(tree, errors, price)).sum() >= most:
-        price *= 1.05
-
-    def leaves(
-        node: int, own: IntArray, path: list[Condition]
-    ) -> Iterator[tuple[int, list[Condition]]]:
-        if not is_split[node]:
-            yield int(model.classes_[tree.value[node, 0].argmax()]), path
-            return
-        question, is_left = (
-            questions[tree.feature[node]],
-            ranks[own, tree.feature[node]] <= tree.threshold[node],
-        )
-        values = question.values[rows[own]]
-        left, right = question.split(float(values[is_left].max()), float(values[~is_left].min()))
-        yield from leaves(tree.children_left[node], own[is_left], [*path, left])
-        yield from leaves(tree.children_right[node], own[~is_left], [*path, right])
-
-    return list(leaves(0, np.arange(len(rows)), []))
-
-
-def _prune(tree: Any, errors: Any, price: float) -> BoolArray:
-    """Mark the splits of the subtree with the least errors + price × leaves."""
-    costs, is_split = errors + price, np.zeros(tree.node_count, bool)
-    inner = np.flatnonzero(tree.children_left >= 0)  # A child comes after its parent.
-    children = np.column_stack([tree.children_left, tree.children_right])
-    for node in inner[::-1]:
-        is_split[node] = (below := costs[children[node]].sum()) < costs[node]
-        costs[node] = min(costs[node], below)
-    for node in inner:
-        is_split[children[node]] &= is_split[node]
-    return is_split

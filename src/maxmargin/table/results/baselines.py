@@ -13,7 +13,7 @@ from maxmargin.table.results.predictions import Predictions
 from maxmargin.table.results.validation import Folds
 
 _MOST_ROWS = 50_000  # that a linear baseline learns from
-_LEAST_LEAD = 0.02  # of the error, for a difference to matter even if it is sure
+_LEAST_GAIN = 0.02  # of the model's error. A smaller difference does not matter, however sure.
 _LONGEST_SEASON = 400  # rows: a year of days, or two weeks of hours
 
 
@@ -27,9 +27,9 @@ class Baseline:
 
     def rivals(self, ours: Predictions) -> bool:
         """Say whether it is clearly better, or needs no fit and is not clearly worse."""
-        leads = ours.losses - self.found.losses
-        clear = max(2 * leads.std() / np.sqrt(len(leads)), _LEAST_LEAD * ours.losses.mean())
-        return bool(leads.mean() > clear if self.is_fitted else leads.mean() >= -clear)
+        gains = ours.losses - self.found.losses
+        clear = max(2 * gains.std() / np.sqrt(len(gains)), _LEAST_GAIN * ours.losses.mean())
+        return bool(gains.mean() > clear if self.is_fitted else gains.mean() >= -clear)
 
 
 def constant_baseline(ours: Predictions) -> Baseline:
@@ -70,7 +70,7 @@ def series_baselines(series: FloatArray, rows: IntArray, ours: Predictions) -> l
 
 
 def find_period(series: FloatArray) -> int | None:
-    """Return the step after which values are most alike, if they were clearly less so before it."""
+    """Return the lag with the least mean absolute change, if a shorter lag has clearly more."""
     series = series[-20 * _LONGEST_SEASON :]
     steps = range(1, min(len(series) // 3, _LONGEST_SEASON) + 1)
     gaps = [np.abs(series[step:] - series[:-step]) for step in steps]

@@ -16,7 +16,7 @@ _STEADY = 0.5  # the correlation from which a number's effect is said to have a 
 
 @dataclass(frozen=True)
 class Effect:
-    """It says what the model leans on, which need not be a cause."""
+    """How much the model relies on a column, which need not be a cause."""
 
     column: str
     size: float  # the mean move of a probability, of the share of changed classes, or of a value
@@ -33,13 +33,10 @@ def find_effects(model: TableModel, X: Matrix) -> list[Effect]:
     for plan, span in spans:
         mixed = join_columns([X[:, : span.start], others[:, span], X[:, span.stop :]])
         moves = _outputs(model.estimator_, mixed) - usual
-        is_one_way = plan.kind in ("number", "category") and moves.shape[1] <= 2
-        way = (
-            _direction(plan, dense(others[:, span] - X[:, span]), moves[:, -1])
-            if is_one_way
-            else ""
-        )
-        found.append(Effect(plan.name, float(np.abs(moves).max(axis=1).mean()), way))
+        raised_by = ""
+        if plan.kind in ("number", "category") and moves.shape[1] <= 2:
+            raised_by = _direction(plan, dense(others[:, span] - X[:, span]), moves[:, -1])
+        found.append(Effect(plan.name, float(np.abs(moves).max(axis=1).mean()), raised_by))
     return sorted(found, key=lambda effect: -effect.size)
 
 
@@ -47,9 +44,9 @@ def _outputs(estimator: Any, X: Matrix) -> FloatArray:
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X))
     predicted = estimator.predict(X)[:, None]
-    return np.asarray(
-        1.0 * (predicted == estimator.classes_) if is_classifier(estimator) else predicted
-    )
+    if is_classifier(estimator):
+        return np.asarray(1.0 * (predicted == estimator.classes_))
+    return np.asarray(predicted)
 
 
 def _direction(plan: ColumnPlan, changes: FloatArray, moves: FloatArray) -> str:

@@ -1,4 +1,4 @@
-"""The outline of each group of places: all that is nearer to its places than to any other.
+"""The outline of each group of places: the union of its places' Voronoi cells.
 
 A ring is a closed (n, 2) array of x and y, with its group on the left. So it runs anticlockwise
 around a piece, and clockwise around a hole.
@@ -33,24 +33,21 @@ def outline_plane(
     mesh, plane = spatial.Delaunay(sites), sites[:, 0] + 1j * sites[:, 1]
     corners = owners[mesh.simplices]
     # A border leaves a triangle across each side that runs from another group to its own.
-    triangles, sides = np.nonzero(
-        (corners != np.roll(corners, -1, axis=1)) & (np.roll(corners, -1, axis=1) >= 0)
-    )
+    following = np.roll(corners, -1, axis=1)
+    triangles, sides = np.nonzero((corners != following) & (following >= 0))
     outer, inner = mesh.simplices[triangles, sides], mesh.simplices[triangles, (sides + 1) % 3]
     beyond = mesh.neighbors[triangles, (sides + 2) % 3]
     starts, ends = (_circumcentres(plane[mesh.simplices[each]]) for each in (triangles, beyond))
-    left = {
-        key: edge
-        for edge, key in enumerate(zip(triangles.tolist(), owners[inner].tolist(), strict=True))
-    }
+    keys = zip(triangles.tolist(), owners[inner].tolist(), strict=True)
+    unvisited = {key: edge for edge, key in enumerate(keys)}
     outlines: list[Rings] = [[] for _ in range(k)]
-    while left:
-        (_, group), edge = left.popitem()
+    while unvisited:
+        (_, group), edge = unvisited.popitem()
         parts: list[np.ndarray] = []
         while edge >= 0:
             middle = (plane[outer[edge]] + plane[inner[edge]]) / 2
             parts.append(_divide(starts[edge], ends[edge], middle, step / extent))
-            edge = left.pop((int(beyond[edge]), group), -1)
+            edge = unvisited.pop((int(beyond[edge]), group), -1)
         ring = np.concatenate([*parts, parts[0][:1]])
         outlines[group].append(origin + extent * np.column_stack([ring.real, ring.imag]))
     return outlines
@@ -62,9 +59,8 @@ def outline_globe(places: FloatArray, labels: IntArray, k: int) -> list[Rings]:
     margin = max(360 - float(np.ptp(places[:, 0])), 4.0) / 2
     outlines = outline_plane(np.column_stack([places[:, 0], heights]), labels, k, margin, _STEP)
     for ring in (ring for rings in outlines for ring in rings):
-        ring[:, 1] = (np.degrees(np.arctan(np.sinh(np.radians(ring[:, 1])))) / _SQUEEZE).clip(
-            -90, 90
-        )
+        latitudes = np.degrees(np.arctan(np.sinh(np.radians(ring[:, 1])))) / _SQUEEZE
+        ring[:, 1] = latitudes.clip(-90, 90)
     return outlines
 
 
@@ -80,9 +76,9 @@ def _fence(sites: FloatArray, margin: float) -> FloatArray:
     """Return points at even steps around the sites' hull, a margin outside it."""
     turns = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     circle = margin * np.column_stack([np.cos(turns), np.sin(turns)])
-    hull = (
-        sites[spatial.ConvexHull(sites, qhull_options="QJ").vertices] if len(sites) > 3 else sites
-    )
+    hull = sites
+    if len(sites) > 3:
+        hull = sites[spatial.ConvexHull(sites, qhull_options="QJ").vertices]
     widened = (hull[:, None] + circle).reshape(-1, 2)
     ring = widened[np.resize(corners := spatial.ConvexHull(widened).vertices, len(corners) + 1)]
     along = np.append(0, np.linalg.norm(np.diff(ring, axis=0), axis=1).cumsum())
@@ -93,9 +89,8 @@ def _fence(sites: FloatArray, margin: float) -> FloatArray:
 def _circumcentres(corners: np.ndarray) -> np.ndarray:
     """The corners and the centres are complex numbers."""
     a, b = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
-    return np.asarray(
-        corners[:, 0] + (abs(a) ** 2 * b - abs(b) ** 2 * a) / (2j * (a.conj() * b).imag)
-    )
+    offsets = (abs(a) ** 2 * b - abs(b) ** 2 * a) / (2j * (a.conj() * b).imag)
+    return np.asarray(corners[:, 0] + offsets)
 
 
 def _divide(start: complex, end: complex, middle: complex, step: float) -> np.ndarray:

@@ -52,9 +52,8 @@ class Predictions:
         """The share of the targets that lie in their intervals, which is all without intervals."""
         if self.interval is None:
             return 1.0
-        return float(
-            np.mean((self.interval[:, 0] <= self.truth) & (self.truth <= self.interval[:, 1]))
-        )
+        low, high = self.interval.T
+        return float(np.mean((low <= self.truth) & (self.truth <= high)))
 
     def auc(self, classes: NDArray[Any]) -> float | None:
         """Return the area under the ROC curve, or its mean over each class against the rest."""

@@ -64,8 +64,7 @@ def profile_columns(
     encoder: TableEncoder, columns: Columns, labels: IntArray, k: int
 ) -> list[ProfileLine]:
     """Return lines for the numbers, dates and categories. Of very many, those that differ most."""
-    rows = _spread_rows(labels, _PROFILED_ROWS)
-    columns = replace(columns, cells=columns.cells.take(rows), positions=None)
+    columns = columns.take(rows := _draw_members(labels, _PROFILED_ROWS))
     plans = [
         _plan_bystander(columns, i) if p.kind in _BYSTANDERS else p
         for i, p in enumerate(encoder.columns)
@@ -73,30 +72,29 @@ def profile_columns(
     plans = [plan for plan in plans if plan.kind in ("number", "age", "category")]
     profile = partial(_profile, columns=columns, labels=labels[rows], k=k)
     lines = list(ordered_map(lambda plan: list(profile(plan)), plans, count_threads(None)))
-    telling = [-max((np.abs(line.contrasts).max() for line in own), default=0) for own in lines]
-    return [
-        line
-        for i in np.sort(np.argsort(telling, kind="stable")[:_MOST_COLUMNS])
-        for line in lines[i]
-    ]
+    contrasts = [max((np.abs(line.contrasts).max() for line in own), default=0) for own in lines]
+    return [line for i in _largest(np.array(contrasts), _MOST_COLUMNS) for line in lines[i]]
+
+
+def _largest(values: FloatArray, count: int) -> IntArray:
+    """Return the positions of the largest values, in the order in which they stand."""
+    return np.sort(np.argsort(-values, kind="stable")[:count])
 
 
 def _plan_bystander(columns: Columns, index: int) -> ColumnPlan:
     """Plan a column that made no feature. A fault in it must not stop the run."""
     alone = replace(columns, cells=columns.cells.select([index]))
     with warnings.catch_warnings(action="ignore"), suppress(ValueError):
-        columns.find(columns.names[index])
+        columns.find(columns.names[index])  # It refuses a name that two columns have.
         return plan_columns(alone, Policy(is_automatic=True), keep_one=False)[0][0]
     return ColumnPlan(columns.names[index], "ignored")
 
 
-def _spread_rows(labels: IntArray, most: int) -> IntArray:
-    rows = np.flatnonzero(labels >= 0)
-    return (
-        rows
-        if len(rows) <= most
-        else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-    )
+def _draw_members(labels: IntArray, most: int) -> IntArray:
+    """Return the rows that are not outliers, or `most` of them at random."""
+    if len(rows := np.flatnonzero(labels >= 0)) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def _profile(plan: ColumnPlan, columns: Columns, labels: IntArray, k: int) -> Iterator[ProfileLine]:
@@ -128,37 +126,30 @@ def _is_amount(name: str, values: FloatArray) -> bool:
 
 
 def _medians(name: str, measure: str, values: FloatArray, labels: IntArray, k: int) -> ProfileLine:
-    groups = np.split(
-        values[np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")],
-        np.bincount(labels, minlength=k).cumsum()[:-1],
-    )
+    order = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
+    groups = np.split(values[order], np.bincount(labels, minlength=k).cumsum()[:-1])
     medians = np.array([np.median(group) if len(group) else np.nan for group in groups])
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks = (counts.cumsum() - counts / 2)[places]  # SciPy's rankdata is slower.
     means = mean_operator(labels, np.ones(len(labels)), k) @ (ranks - ranks.mean())
-    return ProfileLine(
-        name, measure, None, medians, float(np.median(values)), means / (ranks.std() or 1.0)
-    )
+    contrasts = means / (ranks.std() or 1.0)
+    return ProfileLine(name, measure, None, medians, float(np.median(values)), contrasts)
 
 
 def _shares(
     name: str, codes: IntArray, levels: list[str], labels: IntArray, k: int
 ) -> Iterator[ProfileLine]:
-    counts = np.bincount(
-        labels.astype(np.int64) * len(levels) + codes, minlength=k * len(levels)
-    ).reshape(k, -1)
+    pairs = labels.astype(np.int64) * len(levels) + codes
+    counts = np.bincount(pairs, minlength=k * len(levels)).reshape(k, -1)
     sizes, overall = counts.sum(axis=1, keepdims=True), counts.sum(axis=0) / counts.sum()
     shares = np.where(sizes, counts / sizes.clip(1), np.nan)
     gaps = np.nan_to_num(shares - overall)
     used = np.flatnonzero(overall)
-    used = used[1:] if len(used) == 2 else used  # The other is the rest.
-    for j in np.sort(
-        used[np.argsort(-np.abs(gaps[:, used]).max(axis=0), kind="stable")[:_MOST_LEVELS]]
-    ):
+    used = used[1:] if len(used) == 2 else used  # One share of two tells the other.
+    for j in used[_largest(np.abs(gaps[:, used]).max(axis=0), _MOST_LEVELS)]:
         contrasts = gaps[:, j] / max(np.sqrt(overall[j] * (1 - overall[j])), 0.3)
-        yield ProfileLine(
-            name, "share", levels[j] or "(empty)", shares[:, j], float(overall[j]), contrasts
-        )
+        level = levels[j] or "(empty)"
+        yield ProfileLine(name, "share", level, shares[:, j], float(overall[j]), contrasts)
 
 
 def find_top_words(
@@ -166,7 +157,7 @@ def find_top_words(
 ) -> list[list[str]]:
     """Return the words that many of a cluster's texts have and few others', if there are texts."""
     names = [p.name for p in encoder.columns if p.kind in ("text", "embedded", "description")]
-    rows = _spread_rows(labels, _DESCRIBED_TEXTS)
+    rows = _draw_members(labels, _DESCRIBED_TEXTS)
     texts = [columns.text(columns.find(name)).take(rows).fill_null("") for name in names]
     if not texts:
         return []
@@ -174,9 +165,8 @@ def find_top_words(
     words, rarities = find_vocabulary(joined)
     if not words:
         return []
-    inside, outside, _ = compare_clusters(
-        1.0 * (weigh_words(joined, words, rarities) > 0), labels[rows], k
-    )
+    has_word = 1.0 * (weigh_words(joined, words, rarities) > 0)
+    inside, outside, _ = compare_clusters(has_word, labels[rows], k)
     lifts = (inside + 0.005) / (outside.clip(0.0) + 0.005)
     gains = inside * np.log(lifts) * (lifts > _LEAST_LIFT)
     gains[:, [word in ENGLISH_STOP_WORDS for word in words]] = 0.0

@@ -45,9 +45,8 @@ def find_territories(model: TableModel, X: Matrix, labels: IntArray, k: int) -> 
     numbers = [plan.name for plan in encoder.columns if plan.kind == "number"]
     if not encoder.coordinates and not len(numbers) == encoder.n_features <= _MOST_COLUMNS:
         return None
-    undo = partial(
-        encoder.scaling.undo, places=encoder.place_features if encoder.coordinates else slice(None)
-    )
+    features = encoder.place_features if encoder.coordinates else slice(None)
+    undo = partial(encoder.scaling.undo, places=features)
     rows = undo(X)
     members, own, radii = rows[labels >= 0], labels[labels >= 0], np.zeros(k)
     centres = mean_operator(own, np.ones(len(own)), k) @ members if depots is None else undo(depots)

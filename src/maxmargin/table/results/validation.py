@@ -41,19 +41,15 @@ class Folds:
             return cls._of_groups(rows, is_classifier(model), count, seed)
         else:
             kind = StratifiedKFold if is_classifier(model) else KFold
-            name, splitter = (
-                f"{count}-fold cross-validation",
-                kind(count, shuffle=True, random_state=seed),
-            )
+            name = f"{count}-fold cross-validation"
+            splitter = kind(count, shuffle=True, random_state=seed)
         return cls(rows, list(splitter.split(rows.X, rows.y)), name)
 
     @classmethod
     def _of_groups(cls, rows: Encoded, are_classes: bool, count: int, seed: int) -> "Folds":
         """Deal out whole groups in turn, after sorting them by their rarest class."""
-        groups, rng = (
-            np.unique(np.asarray(rows.groups), return_inverse=True)[1],
-            np.random.default_rng(seed),
-        )
+        groups = np.unique(np.asarray(rows.groups), return_inverse=True)[1]
+        rng = np.random.default_rng(seed)
         kinds = np.zeros(groups.max() + 1, np.intp)
         if are_classes:
             _, y, sizes = np.unique(np.asarray(rows.y), return_inverse=True, return_counts=True)
@@ -79,9 +75,8 @@ class Folds:
 def is_series(model: TableModel) -> bool:
     """Say whether a model's rows are in time order."""
     given = model.estimator.get_params()
-    return (
-        bool(model.lags) or given.get("neighborhood") == "causal" or not given.get("shuffle", True)
-    )
+    is_ordered = given.get("neighborhood") == "causal" or not given.get("shuffle", True)
+    return bool(model.lags) or is_ordered
 
 
 def cross_validate(model: TableModel, encoder: TableEncoder, folds: Folds) -> Predictions:

@@ -74,9 +74,8 @@ class Calendar:
         if self.slots is None:
             return np.asarray(anchors + steps * self.seconds)
         ticks, per_week = self.ticks(anchors, anchors)[0], _WEEK // self.seconds
-        (week, own), (weeks, places) = (
-            np.divmod(t, len(self.slots)) for t in (ticks, ticks + steps)
-        )
+        week, own = np.divmod(ticks, len(self.slots))
+        weeks, places = np.divmod(ticks + steps, len(self.slots))
         moved = (weeks - week) * per_week + self.slots[places] - self.slots[own]
         return np.asarray(anchors + moved * self.seconds)
 

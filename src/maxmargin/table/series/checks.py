@@ -19,7 +19,7 @@ def check_dates(columns: Columns, encoder: TableEncoder) -> None:
     index, name = columns.find(plans[0].name), plans[0].name
     try:
         times = read_times(columns, index, getattr(plans[0], "is_day_first", None))
-    except ValueError:  # The encoder says what there is to say of cells that are no dates.
+    except ValueError:  # The encoder warns of cells that are no dates.
         return
     every = np.ones(len(columns), bool)
     line = Timeline.of(times, np.zeros(len(columns), np.int32), every)

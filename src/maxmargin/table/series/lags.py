@@ -24,25 +24,25 @@ def extend_series(
 ) -> PredictorInput:
     """Fill the lags of the rows after the last known value, each from the forecasts before it.
 
-    An error at one step carries into the later ones. The variances of those echoes add up.
+    An error at one step carries into the later ones. So the interval widens by the root of the
+    summed squares of the impulse response, which is measured by nudging the first forecast.
     """
     known, lags, scaling = np.flatnonzero(~np.isnan(series)), encoder.lag_features, encoder.scaling
     start = known[-1] + 1 if len(known) else len(series)
     if len(series) - start < 2:
         return PredictorInput(X)
-    future, echoes = dense(X[start:]).copy(), np.zeros(len(series) - start)
+    future, response = dense(X[start:]).copy(), np.zeros(len(series) - start)
     weight = 1.0 if scaling.weight is None else scaling.weight[lags]
     nudge = _NUDGE * (float(np.nanstd(series)) or 1.0)
     # The forecast and a nudged copy run side by side, each with its latest value first.
-    paths = np.tile(
-        np.append(series[:start][::-1], np.full(encoder.lags, np.nan))[: encoder.lags], (2, 1)
-    )
+    latest = np.append(series[:start][::-1], np.full(encoder.lags, np.nan))[: encoder.lags]
+    paths = np.tile(latest, (2, 1))
     for step, row in enumerate(future):
         pair = np.tile(row, (2, 1))
         pair[:, lags] = (paths - scaling.offset[lags]) / scaling.unit[lags] * weight
         if not (np.abs(pair) < 1e100).all():  # A lag is missing, or the forecast has run away.
             break
         row[lags], values = pair[0, lags], predict(pair) + np.array([0.0, nudge * (step == 0)])
-        paths, echoes[step] = np.c_[values, paths[:, :-1]], (values[1] - values[0]) / nudge
+        paths, response[step] = np.c_[values, paths[:, :-1]], (values[1] - values[0]) / nudge
     filled = stack([X[:start], sparse.csr_array(future) if sparse.issparse(X) else future])
-    return PredictorInput(filled, np.append(np.ones(start), np.sqrt(np.cumsum(echoes**2))))
+    return PredictorInput(filled, np.append(np.ones(start), np.sqrt(np.cumsum(response**2))))

@@ -34,11 +34,13 @@ def is_clock_change(seconds: FloatArray) -> BoolArray:
     return np.asarray((weekday(days) == 6) & np.isin(months, _AUTUMNS) & (seconds % DAY < 4 * 3600))
 
 
-def find_settling(columns: Columns, pairs: IntArray, rows: IntArray, taken: set[int]) -> list[str]:
+def find_series_keys(
+    columns: Columns, pairs: IntArray, rows: IntArray, taken: set[int]
+) -> list[str]:
     """Return a column, or up to three, within whose groups the codes of `pairs` never repeat.
 
     `pairs` has a code for each of the table's rows, of which only `rows` count. A column with a
-    value for nearly every row would settle anything, so it is not one of them.
+    value for nearly every row would always do that, so it is not tried.
     """
     most = 4 * np.bincount(pairs[rows]).max()  # Not every series has every date.
     sizes = {i: pc.count_distinct(columns.text(i, [""])).as_py() for i in range(len(columns.names))}

@@ -8,7 +8,7 @@ from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.dates import DAY
 from maxmargin.table.series.calendar import Calendar, find_calendar, spell
-from maxmargin.table.series.repeats import find_settling, is_clock_change
+from maxmargin.table.series.repeats import find_series_keys, is_clock_change
 from maxmargin.table.series.times import Times
 
 _JUDGED_ROWS = 200_000  # The step is found from so many, in whole runs of neighbours.
@@ -86,4 +86,4 @@ class Timeline:
             f"Column {self.times.name!r} repeats {len(places):,} date(s), such as "
             f"{spell(self.seconds[places[0]])} in rows {first} and {second}."
         )
-        return problem, find_settling(columns, pairs, self.rows, taken)
+        return problem, find_series_keys(columns, pairs, self.rows, taken)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from maxmargin.base.arrays import FloatArray
 from maxmargin.base.errors import InputError
 from maxmargin.table.columns import Columns
-from maxmargin.table.encoding.dates import DAY, count_seconds, read_days
+from maxmargin.table.encoding.dates import DAY, count_seconds, read_days, weekday
 from maxmargin.table.numbers import TextColumn, as_floats, matches
 from maxmargin.table.remedies import Remedy
 
@@ -45,7 +45,7 @@ class Times:
 
 def find_date_column(columns: Columns, taken: set[int]) -> int:
     """Return the one column of dates, other than those `taken`."""
-    head, found = replace(columns, cells=columns.cells.slice(0, _LOOK_AT)), []
+    head, found = columns.head(_LOOK_AT), []
     for index, name in enumerate(columns.names):
         text = head.text(index).drop_null()
         # Any number could count days or seconds, so such a column needs a name that says so.
@@ -78,22 +78,22 @@ def read_times(columns: Columns, index: int, is_day_first: bool | None = None) -
         if (is_bad := np.isnan(times.seconds) & is_filled).any():
             problem = f"Column {times.name!r} must hold dates, but has {cells.cite(is_bad)}."
             raise cells.error(f"{problem} Write them as 2024-12-31 or 2024-12-31 18:00.", is_bad)
-    head = replace(columns, cells=columns.cells.slice(0, _LOOK_AT))
+    return _add_time_of_day(columns, times)
+
+
+def _add_time_of_day(columns: Columns, times: Times) -> Times:
+    head = columns.head(_LOOK_AT)
     clocks = [i for i in range(len(head.names)) if matches(head.text(i), f"(?i)^{_CLOCK}$").all()]
-    if len(clocks) == 1 and not (times.seconds % DAY > 0).any():
-        distinct, places = columns.distinct(clocks[0])
-        clock = _read_clock(pc.utf8_lower(distinct.text(0)))[0][places]
-        # Otherwise it is something else, such as the hour at which a shop closed.
-        if len(np.unique(times.seconds + clock)) >= 2 * len(np.unique(times.seconds)) > 0 and (
-            _repeats_daily(times.seconds, clock)
-        ):
-            return replace(times, seconds=times.seconds + clock)
-    return times
-
-
-def _repeats_daily(days: FloatArray, clock: FloatArray) -> bool:
-    """Say whether most days have most of the times of day."""
-    return 2 * len(np.unique(days + clock)) > len(np.unique(days)) * len(np.unique(clock))
+    if len(clocks) != 1 or (times.seconds % DAY > 0).any():
+        return times
+    distinct, places = columns.distinct(clocks[0])
+    clock = _read_clock(pc.utf8_lower(distinct.text(0)))[0][places]
+    seconds = times.seconds + clock
+    n_days, n_clocks, n_times = (len(np.unique(each)) for each in (times.seconds, clock, seconds))
+    # A day must have several times, and most days most of them. Otherwise the column is something
+    # else, such as the hour at which a shop closed.
+    is_time_of_day = n_times >= 2 * n_days > 0 and 2 * n_times > n_days * n_clocks
+    return replace(times, seconds=seconds) if is_time_of_day else times
 
 
 def _read_cells(columns: Columns, index: int, is_day_first: bool | None) -> Times:
@@ -152,7 +152,7 @@ def _read_weeks(text: pa.Array) -> FloatArray:
     """Return the Mondays of ISO 8601's weeks, such as 2024-W05. Week 1 holds 4 January."""
     year, week = _fields(text, "^(?P<y>[0-9]{4})[- ]?w(?P<w>[0-5]?[0-9])$", "y", "w")
     fourth = (np.nan_to_num(year) - 1970).astype("M8[Y]").astype("M8[D]").astype(int) + 3
-    return np.asarray(DAY * (fourth - (fourth + 3) % 7 + 7 * (week - 1)))
+    return np.asarray(DAY * (fourth - weekday(fourth) + 7 * (week - 1)))
 
 
 def _settle_order(columns: Columns, index: int, unsettled: Times) -> Times:

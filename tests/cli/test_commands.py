@@ -109,7 +109,7 @@ def test_the_count_and_the_views_weights_are_found_and_saved():
     run("cluster train.csv -k auto --view x,y --view z --model m -o out.csv")
     summary = json.loads(run("inspect m --json").stdout)
     assert [cluster["size"] for cluster in summary["clusters"]] == [50, 50]
-    assert summary["fitted"]["kernel_weights"][0] > 0.5
+    assert summary["fitted"]["kernel_weights"][0] > 0.95
     assert max(summary["evidence"], key=lambda entry: entry["evidence"])["n_clusters"] == 2
 
 

@@ -232,3 +232,8 @@ def test_a_closed_pipe_ends_quietly():
 @pytest.mark.parametrize("command", ["", "cluster", "fit", "predict", "evaluate", "inspect"])
 def test_help_shows_an_example(command):
     assert f"Example: maxmargin {command}" in run(f"{command} --help").stdout
+
+
+def test_the_command_starts_without_the_numerical_libraries():
+    code = "import sys, maxmargin.cli; print({'numpy', 'pyarrow'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

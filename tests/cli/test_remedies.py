@@ -19,5 +19,5 @@ def test_the_command_adds_an_option_to_every_remedy(remedy):
 
 
 def test_only_the_command_names_options():
-    library = set(SOURCE.rglob("*.py")) - set(SOURCE.glob("cli/*.py"))
+    library = set(SOURCE.rglob("*.py")) - set(SOURCE.glob("cli/**/*.py"))
     assert [path.name for path in library if re.search(r"\s--[a-z]", path.read_text())] == []

@@ -3,9 +3,9 @@
 Only this package names options. A subcommand imports its estimators when it runs, so that `--help`
 is quick.
 
-The other files serve the subcommands. `options`, `run`, `reading`, `rows` and `remedies` hold their
-shared options, input, output and messages. `models`, `methods`, `limits`, `territories` and
-`update` turn options into an estimator.
+The other files serve the subcommands. `options`, `values`, `run`, `reading`, `embedding`, `rows`
+and `remedies` hold their shared options, input, output and messages, and `models` turns options
+into an estimator. `clustering/` and `fitting/` do the work of the two largest subcommands.
 """
 
 import atexit

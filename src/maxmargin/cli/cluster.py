@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from maxmargin.cli import options
-from maxmargin.cli.limits import LOAD, SIZE
+from maxmargin.cli.clustering.limits import LOAD_FORMS, SIZE_FORMS
 from maxmargin.cli.options import option
 from maxmargin.cli.run import running
 
@@ -42,15 +42,21 @@ def cluster(
         option(about="Learn from this many rows. Fewer is faster.", metavar="N|all"),
     ] = None,
     min_size: Annotated[
-        str | None, option(about=f"The fewest rows: {SIZE}", metavar="SIZE")
+        str | None, option(about=f"The fewest rows: {SIZE_FORMS}", metavar="SIZE")
     ] = None,
-    max_size: Annotated[str | None, option(about=f"The most rows: {SIZE}", metavar="SIZE")] = None,
+    max_size: Annotated[
+        str | None, option(about=f"The most rows: {SIZE_FORMS}", metavar="SIZE")
+    ] = None,
     load: Annotated[
         str | None,
         option(about="A column of demands, which add up in a cluster.", metavar="COLUMN"),
     ] = None,
-    min_load: Annotated[str | None, option(about=f"The least load: {LOAD}", metavar="X")] = None,
-    max_load: Annotated[str | None, option(about=f"The most load: {LOAD}", metavar="X")] = None,
+    min_load: Annotated[
+        str | None, option(about=f"The least load: {LOAD_FORMS}", metavar="X")
+    ] = None,
+    max_load: Annotated[
+        str | None, option(about=f"The most load: {LOAD_FORMS}", metavar="X")
+    ] = None,
     balance: Annotated[
         str | None,
         option(about="Stay this near an equal share of the rows, or of the load.", metavar="5%"),
@@ -117,6 +123,6 @@ def cluster(
     Example: maxmargin cluster customers.csv -k 4 -o groups.csv --report groups.html
     """
     with running(locals()) as run:
-        from maxmargin.cli.cluster_run import cluster_table
+        from maxmargin.cli.clustering.steps import cluster_table
 
         cluster_table(run)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from maxmargin.cli import options
-from maxmargin.cli.limits import parse_share
 from maxmargin.cli.options import option
 from maxmargin.cli.run import Run, running
+from maxmargin.cli.values import parse_coverage
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -65,7 +65,7 @@ def forecast(
 
         run.check_paths([table], [output, model, report])
         check_format(output)
-        share = parse_share(coverage, 1.0, "--coverage must be a share such as 90% or 0.9")
+        share = parse_coverage(coverage)
         columns = read_table(run, table).sample
         keys, ahead = (_split(names, columns.has) or () for names in (by, known))
         fitted = Forecaster(target, horizon, date=date, by=keys, known=ahead, coverage=share)
@@ -103,15 +103,15 @@ def _split(texts: list[str] | None, is_name: Callable[[str], bool]) -> list[str]
 def _add_rows(run: Run, rows: "pa.Table") -> None:
     from maxmargin.io.tables.sheet_cells import find_numbers
     from maxmargin.io.tables.workbook_writer import check_size, write_workbook
-    from maxmargin.io.tables.write import is_workbook, pack, write_packed
+    from maxmargin.io.tables.write import is_workbook, write_table
     from maxmargin.report.sheet import profile_sheet
     from maxmargin.table.columns import Columns
 
     path, columns = run.arguments["output"], Columns(rows)
 
     def write_file(stream: BinaryIO) -> None:
-        packed = pack(rows, str(path), escape=not run.arguments["raw"], is_first=True)
-        run.summary["n_escaped"] = write_packed([packed], stream)
+        escape = not run.arguments["raw"]
+        run.summary["n_escaped"] = write_table(rows, stream, str(path), escape=escape)
 
     def write_sheets(stream: BinaryIO) -> None:
         write_workbook(stream, [columns], find_numbers(columns), profile_sheet(run.summary))

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from maxmargin.cli import options
-from maxmargin.cli.models import parse_pairs
 from maxmargin.cli.run import running
+from maxmargin.cli.values import parse_pairs
 
 
 def rename(

@@ -1,15 +1,20 @@
 """`cluster --update`: from a saved model and the options to the model that is fitted again."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from maxmargin.cli.models import option_of, parse_settings
+from maxmargin.base.arrays import IntArray
+from maxmargin.cli.clustering.limits import LIMITS, LOAD_LIMITS, SIZE_LIMITS, has_limits
+from maxmargin.cli.models import option_of
+from maxmargin.cli.values import parse_settings
 from maxmargin.table.columns import fold
 from maxmargin.table.model import TableModel
+from maxmargin.table.predictor import Predictor
+from maxmargin.table.source import TableBlock, TableSource
 
-_LIMITS = "min_size", "max_size", "min_load", "max_load"
-_FREE = {*_LIMITS, "outliers", "sample_size", "random_state", "n_jobs", "verbose", "connected"}
+_CHANGEABLE = {"outliers", "sample_size", "random_state", "n_jobs", "verbose", "connected"}
 _COUNTS = {"n_clusters", "min_clusters", "max_clusters"}
 
 
@@ -30,17 +35,20 @@ def check_updatable(saved: TableModel, k: str | None) -> int:
 
 
 def saved_limits(saved: TableModel, given: dict[str, Any]) -> dict[str, Any]:
-    """Return the options on limits that the model was fitted with, unless others are given."""
+    """Return the options on limits that the model was fitted with.
+
+    New limits replace them all. If those bound only sizes, the model's load column is dropped too.
+    """
     settings = parse_settings(given["settings"])
-    if given["balance"] or any(given[name] or name in settings for name in _LIMITS):
-        has_load_limit = any(given[name] for name in ("balance", *_LIMITS[2:]))
+    if has_limits(given) or any(name in settings for name in LIMITS):
+        has_load_limit = any(given[name] for name in ("balance", *LOAD_LIMITS))
         is_saved = given["load"] == saved.summary_.get("load_column")
         return {"load": None} if is_saved and not has_load_limit else {}
     load = given["load"]
-    limits = {name: getattr(saved.estimator, name) for name in _LIMITS}
-    if balance := saved.summary_.get("balance"):  # It is shared out anew.
-        limits |= dict.fromkeys(_LIMITS[2:] if load else _LIMITS[:2])
-    if load is None and (limits["min_load"] is not None or limits["max_load"] is not None):
+    limits = {name: getattr(saved.estimator, name) for name in LIMITS}
+    if balance := saved.summary_.get("balance"):  # Its limits are worked out again.
+        limits |= dict.fromkeys(LOAD_LIMITS if load else SIZE_LIMITS)
+    if load is None and any(limits[name] is not None for name in LOAD_LIMITS):
         raise ValueError("The model has limits on loads. Name their column with --load.")
     return {"balance": balance} | {
         name: ",".join(map(str, np.ravel(np.array(limit, object))))
@@ -52,13 +60,13 @@ def saved_limits(saved: TableModel, given: dict[str, Any]) -> dict[str, Any]:
 def adopt_options(saved: TableModel, asked: TableModel, connected: bool | None) -> TableModel:
     """Give the saved model the settings that an update may change, and refuse any others."""
     used = {fold(plan.name) for plan, _ in saved.encoder_.spans}
-    changed = [name for name in asked.ignore if fold(name) in used] and ["ignore"]
+    changed = ["ignore"] if any(fold(name) in used for name in asked.ignore) else []
     for name in ("scale", "categorical", "numeric", "text", "weights", "geo"):
         if (value := getattr(asked, name)) and value not in ("auto", getattr(saved, name)):
             changed.append(name.removesuffix("s"))
     defaults, kept = type(asked.estimator)().get_params(), saved.estimator.get_params()
     for name, value in asked.estimator.get_params().items():
-        if name in _LIMITS or (name in _FREE and value != defaults[name]):
+        if name in LIMITS or (name in _CHANGEABLE and value != defaults[name]):
             saved.estimator.set_params(**{name: value})
         elif name not in _COUNTS and value not in (defaults[name], kept.get(name)):
             changed.append(name)
@@ -71,3 +79,13 @@ def adopt_options(saved: TableModel, asked: TableModel, connected: bool | None) 
         saved.estimator.connected = False
     saved.estimator.set_params(n_clusters=saved.estimator_.n_clusters_, warm_start=True)
     return saved
+
+
+def predict_earlier(saved: TableModel, table: TableSource) -> IntArray:
+    """Return each row's cluster under the saved model, before that is fitted again."""
+    predict = partial(_predict_block, Predictor.of(saved.encoder_, saved.estimator_))
+    return np.concatenate(list(table.map(predict, "Placing the rows")))
+
+
+def _predict_block(predictor: Predictor, block: TableBlock) -> IntArray:
+    return predictor.predict(predictor.encode(block.columns).X)

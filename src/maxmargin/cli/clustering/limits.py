@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from maxmargin.cli.models import parse_settings
+from maxmargin.cli.values import parse_settings, parse_share, parse_size
 
-SIZE = "a count (50), a share (0.1 or 10%), or one for each cluster (50,100,100)."
-LOAD = "a number in the load's own units (720), or one for each cluster (720,500,500)."
+SIZE_LIMITS, LOAD_LIMITS = ("min_size", "max_size"), ("min_load", "max_load")
+LIMITS = SIZE_LIMITS + LOAD_LIMITS  # Each is an option, and a parameter of the same name.
+SIZE_FORMS = "a count (50), a share (0.1 or 10%), or one for each cluster (50,100,100)."
+LOAD_FORMS = "a number in the load's own units (720), or one for each cluster (720,500,500)."
 
 
 def parse_count(text: str) -> dict[str, Any]:
@@ -23,11 +25,21 @@ def parse_count(text: str) -> dict[str, Any]:
     return {"n_clusters": "auto", "min_clusters": int(least), "max_clusters": int(most)}
 
 
+def has_limits(given: dict[str, Any]) -> bool:
+    """Say whether the options bound the clusters' sizes or loads."""
+    return any(given[name] for name in ("balance", *LIMITS))
+
+
+def is_constrained(given: dict[str, Any]) -> bool:
+    """Say whether the options set limits, fix the centres or ask for connected groups."""
+    return bool(has_limits(given) or given["depots"] or given["connected"])
+
+
 def parse_limits(given: dict[str, Any]) -> dict[str, Any]:
     """Return the four limits, after checking that the options go together."""
-    limits = {name: _parse(given[name], _size, "size", SIZE) for name in ("min_size", "max_size")}
-    limits |= {name: _parse(given[name], float, "load", LOAD) for name in ("min_load", "max_load")}
-    has_load_limit = limits["min_load"] is not None or limits["max_load"] is not None
+    limits = {name: _parse(given[name], parse_size, "size", SIZE_FORMS) for name in SIZE_LIMITS}
+    limits |= {name: _parse(given[name], float, "load", LOAD_FORMS) for name in LOAD_LIMITS}
+    has_load_limit = any(limits[name] is not None for name in LOAD_LIMITS)
     if has_load_limit and given["load"] is None:
         raise ValueError(
             "--min-load and --max-load need --load COLUMN, which gives each row's load."
@@ -60,7 +72,7 @@ def parse_outliers(text: str | None) -> float | str | None:
     """Return "auto" or a share."""
     if text is None or text == "auto":
         return text
-    return parse_share(text, 1 - 1e-9, "--outliers must be auto or a share below 100%, such as 5%")
+    return parse_share(text, "--outliers must be auto or a share below 100%, such as 5%", 1 - 1e-9)
 
 
 def parse_sample_size(text: str | None) -> int | str | None:
@@ -71,24 +83,7 @@ def parse_sample_size(text: str | None) -> int | str | None:
 
 
 def _parse_balance(text: str) -> float:
-    return parse_share(text, 1.0, "--balance must be a share such as 5% or 0.05")
-
-
-def parse_share(text: str, most: float, rule: str) -> float:
-    """Read 5% or 0.05, or refuse with the rule. A bare 1 could mean either 1% or all."""
-    try:
-        share = _size(text.strip())
-    except ValueError:
-        share = -1.0
-    if not 0 <= share <= most or (share == 1 and "%" not in text):
-        raise ValueError(f"{rule}, not {text!r}.")
-    return share
-
-
-def _size(text: str) -> float:
-    if text.endswith("%"):
-        return float(text[:-1]) / 100
-    return float(text) if "." in text else int(text)
+    return parse_share(text, "--balance must be a share such as 5% or 0.05")
 
 
 def _parse(

@@ -1,14 +1,12 @@
 """Which classifier or regressor the options of `maxmargin fit` call for."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from maxmargin.cli.limits import parse_share
 from maxmargin.cli.models import build_model
-
-if TYPE_CHECKING:
-    from maxmargin.table.columns import Columns
-    from maxmargin.table.model import TableModel
-
+from maxmargin.cli.values import parse_coverage
+from maxmargin.table.columns import Columns
+from maxmargin.table.model import TableModel
+from maxmargin.table.targets import holds_quantity
 
 _METHODS = {
     "mpm": "MPMClassifier",
@@ -26,10 +24,8 @@ _OWN_OPTIONS = {
 }
 
 
-def choose_method(given: dict[str, Any], columns: "Columns") -> str:
+def choose_method(given: dict[str, Any], columns: Columns) -> str:
     """Take the method whose own options were given, or else the one that suits the target."""
-    from maxmargin.table.targets import holds_quantity
-
     for method, names in _OWN_OPTIONS.items():
         if any(given[name] is not None for name in names):
             return method
@@ -41,20 +37,19 @@ def choose_method(given: dict[str, Any], columns: "Columns") -> str:
     return "lsvr" if is_numeric or is_series or holds_quantity(columns, given["target"]) else "m4"
 
 
-def build_predictor(given: dict[str, Any]) -> "TableModel":
+def build_predictor(given: dict[str, Any]) -> TableModel:
+    """Return the unfitted model that the options describe."""
     method, lags = given["method"], given["lags"]
     names = ("min_specificity", "confidence", "bound", "ridge", "class_weight", "tube_scale")
     own = {name: given[name] for name in names} | {"pos_label": given["positive"]}
     own["neighborhood"] = given["neighborhood"] or ("causal" if lags and method == "lsvr" else None)
     if given["coverage"] is not None:
-        own["coverage"] = parse_share(
-            given["coverage"], 1.0, "--coverage must be a share such as 90% or 0.9"
-        )
+        own["coverage"] = parse_coverage(given["coverage"])
     return build_model(_METHODS[method], given, own, target=given["target"], lags=lags)
 
 
-def curved_rival(given: dict[str, Any], has_two_values: bool) -> Any:
-    """Return the estimator with an RBF kernel that the linear one is set against.
+def build_rbf_rival(given: dict[str, Any], has_two_values: bool) -> Any:
+    """Return the estimator with an RBF kernel that the linear one is compared with.
 
     A hinge flattens a curved score, so the MPM ranks two classes better than M4 does. And the
     sparse-kernel SVR is ten times as fast as Local SVR.

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from maxmargin.base.errors import located, warn
-from maxmargin.cli.models import parse_settings
+from maxmargin.cli.clustering.limits import has_limits
 from maxmargin.cli.remedies import word_note
+from maxmargin.cli.values import parse_settings
 from maxmargin.io.tables.layout import ReadOptions
 from maxmargin.io.tables.opening import open_table
 from maxmargin.rows.partitions import Threads
@@ -16,7 +17,7 @@ from maxmargin.table.depots import Depots
 from maxmargin.table.model import TableModel
 from maxmargin.table.source import TableSource
 
-LIMITS = "balance", "min_size", "max_size", "min_load", "max_load"
+# With any of these options, the rows are compared by more than their places.
 _NOT_ONLY_PLACES = "numeric", "categorical", "text", "vectors", "kernel", "view"
 
 
@@ -41,13 +42,10 @@ def read_depots(given: dict[str, Any]) -> Depots:
             raise ValueError(
                 f"The depots' capacities set --{name.replace('_', '-')}. Give one or the other."
             )
-        # A size of 1.0 is all the rows.
-        each = (
-            map(repr, capacities.tolist())
-            if given["load"]
-            else ("1.0" if np.isinf(c) else str(int(c)) for c in capacities)
-        )
-        given[name] = ",".join(each)
+        if given["load"]:
+            given[name] = ",".join(map(repr, capacities.tolist()))
+        else:  # A size of 1.0 is all the rows.
+            given[name] = ",".join("1.0" if np.isinf(c) else str(int(c)) for c in capacities)
     return depots
 
 
@@ -58,15 +56,9 @@ def choose_connected(
     settings = parse_settings(given["settings"])
     if given["connected"] is not None or given["update"] or "connected" in settings:
         return
-    is_plain = not (
-        any(given[name] for name in _NOT_ONLY_PLACES) or {"kernel", "metric"} & set(settings)
-    )
-    if (
-        given["geo"]
-        and given["method"] == "maxmargin"
-        and is_plain
-        and any(given[name] for name in LIMITS)
-    ):
+    if any(given[name] for name in _NOT_ONLY_PLACES) or {"kernel", "metric"} & set(settings):
+        return
+    if given["geo"] and given["method"] == "maxmargin" and has_limits(given):
         model.estimator.set_params(connected=table.is_whole)
         if not table.is_whole:
             notes.append("The table is streamed, so a group may lie in pieces (see --connected).")

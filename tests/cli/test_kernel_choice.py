@@ -118,6 +118,12 @@ def test_a_named_kernel_needs_no_comparison(options):
     assert "kernel_choice" not in summary(options)
 
 
+def test_a_kernel_that_is_set_with_spaces_is_kept():
+    line = ["fit", "ring.csv", "--target", "y", "--model", "m", "--set", "kernel = linear"]
+    assert CliRunner().invoke(app, line).exit_code == 0
+    assert maxmargin.load("m").estimator.kernel == "linear"
+
+
 def test_a_setting_at_its_default_changes_no_choice():
     expected = summary("")["kernel_choice"]
     assert expected["kernel"] == "rbf"

@@ -16,6 +16,7 @@ from maxmargin.cli.fitting.methods import (
 )
 from maxmargin.cli.reading import hold_whole, read_table
 from maxmargin.cli.run import Run
+from maxmargin.cli.values import parse_settings
 from maxmargin.report.models import describe_model
 from maxmargin.report.prediction_page import prediction_page
 from maxmargin.report.scores import describe_choice, describe_scores, warn_of_weakness
@@ -89,7 +90,7 @@ def _choose_kernel(
     rows: Encoded,
 ) -> KernelChoice | None:
     """Give the model the better kernel, or say why it stays linear. Leave a named kernel alone."""
-    is_set = any(setting.startswith("kernel=") for setting in given["settings"] or [])
+    is_set = "kernel" in parse_settings(given["settings"])
     if given["kernel"] or is_set or model.estimator.kernel != "linear":
         return None
     plain = given | {"settings": None}

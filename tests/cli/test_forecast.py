@@ -78,7 +78,11 @@ def test_a_saved_model_forecasts_from_a_newer_history(sales):
     later = rows_of(run("predict", "m", "newer.csv"))
     assert (first["day"][0], later["day"][0]) == ("2024-05-06", "2024-05-20")
     assert json.loads(run("inspect", "m", "--json").stdout)["history"]["n_series"] == 3
-    for refused in (["evaluate", "m", "newer.csv"], ["rename", "m", "0=a"]):
+    for refused in (
+        ["evaluate", "m", "newer.csv"],
+        ["rename", "m", "0=a"],
+        ["predict", "m", "newer.csv", "--reasons"],
+    ):
         result = run(*refused)
         assert (result.exit_code, "forecast" in result.stderr) == (2, True)
 

@@ -82,14 +82,14 @@ def predict_forecasts(run: Run, model: "Forecaster") -> None:
     from maxmargin.forecast.estimator import forecast_from
 
     given = run.arguments
-    is_renamed = given.pop("output_column") != "prediction"
-    for name, is_given in [
-        ("--output-column", is_renamed),
-        ("A folder as -o", run.writes_folder),
-        *((f"--{n}", given[n]) for n in ("levels", "embed", "vectors", "stream", "scheduler")),
-    ]:
-        if is_given:
-            raise ValueError(f"{name} does not apply to a forecaster.")
+    refused = {
+        "--output-column": given.pop("output_column") != "prediction",
+        "A folder as -o": run.writes_folder,
+    }
+    for name in ("levels", "reasons", "embed", "vectors", "stream", "scheduler"):
+        refused[f"--{name}"] = given[name]
+    for name in filter(refused.get, refused):
+        raise ValueError(f"{name} does not apply to a forecaster.")
     given["stream"] = False
     found, run.summary["history"] = forecast_from(model, read_table(run, given["table"]).sample)
     _add_rows(run, found.to_arrow())

@@ -28,7 +28,7 @@ from maxmargin.cli.predict import predict
 from maxmargin.cli.rename import rename
 from maxmargin.cli.speech import speech
 
-# Imports make many objects and no garbage. Python's own threshold scans them many times.
+# Imports make many objects and no garbage, which the default threshold would scan many times.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
@@ -61,7 +61,7 @@ def _options(
 
 
 def main() -> None:
-    """Run the command. A request to end it unwinds as Ctrl-C does, and so removes its drafts."""
+    """Run the command. SIGTERM and SIGHUP unwind as Ctrl-C does, so no temporary file is left."""
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))

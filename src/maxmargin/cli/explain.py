@@ -5,7 +5,7 @@ from typing import Annotated
 
 from maxmargin.cli import options
 from maxmargin.cli.options import option
-from maxmargin.cli.run import running, spell_out
+from maxmargin.cli.run import escape_controls, running
 
 
 def explain(
@@ -59,5 +59,5 @@ def explain(
                 warn(caution)
             lines = rules.to_sql().split("\n")
             # A cell may hold a terminal's control codes.
-            text = "\n".join(map(spell_out, lines) if sys.stdout.isatty() else lines)
+            text = "\n".join(map(escape_controls, lines) if sys.stdout.isatty() else lines)
             run.add_output(lambda stream: stream.write(f"{text}\n".encode()))

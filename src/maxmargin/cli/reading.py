@@ -23,7 +23,7 @@ from maxmargin.table.columns import Columns
 from maxmargin.table.model import TableModel
 from maxmargin.table.source import TableSource
 
-_PATIENCE = 15  # seconds; longer serves a slow cluster, and delays the word of a wrong address
+_TIMEOUT = 15  # seconds; longer suits a slow cluster, but delays the error for a wrong address
 _EMBEDDED_ROWS = 8192  # in a block, whose vectors then take some tens of MB
 _MARKS: dict[str, Any] = {"point": ".", ".": ".", "comma": ",", ",": ","}
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -64,7 +64,7 @@ def read_table(
 
 
 def hold_whole(run: Run, table: TableSource, what: str) -> TableSource:
-    """Read all the rows into memory, for `what` cannot be streamed."""
+    """Read all the rows into memory. `what` names the thing that cannot be streamed."""
     _refuse_stream(run, what)
     if table.is_whole:
         return table
@@ -99,7 +99,7 @@ def require_new(columns: Columns, name: str) -> None:
 
 
 def _limit_threads(run: Run) -> None:
-    """Hold reading, describing and writing to --jobs, as the estimator holds its fit."""
+    """Apply --jobs to reading, describing and writing too. The estimator limits only its fit."""
     if (n_jobs := check_jobs(run.arguments.get("jobs"))) is not None:
         run.held.enter_context(default_jobs(n_jobs))
         run.held.callback(pa.set_cpu_count, pa.cpu_count())
@@ -113,8 +113,8 @@ def _find_runner(run: Run) -> Runner:
     from maxmargin.rows.dask_tasks import Workers
 
     try:
-        client = run.held.enter_context(distributed.Client(address, timeout=_PATIENCE))
-        client.wait_for_workers(1, _PATIENCE)
+        client = run.held.enter_context(distributed.Client(address, timeout=_TIMEOUT))
+        client.wait_for_workers(1, _TIMEOUT)
     except (OSError, ValueError) as error:
         raise ValueError(f"No Dask scheduler with a worker answers at {address}. {error}") from None
     return Workers(window=2 * sum(client.nthreads().values()))

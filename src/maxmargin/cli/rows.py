@@ -53,7 +53,7 @@ class _Extender:
     ) -> tuple[R, ColumnWarnings, int]:
         """Return what `finish` makes of the longer block, the warnings, and the count predicted."""
         warned, columns = ColumnWarnings(), block.columns
-        # A fit has said all that there is to say of its own rows.
+        # With fitted labels, the fit has already given the warnings about these rows.
         rows = cache(partial(self.predictor.encode, columns, None if self.labels else warned))
         predictions = self.labels(block) if self.labels else self.predictor.predict(rows().X)
         more: dict[str, Any] = {}
@@ -68,14 +68,12 @@ class _Extender:
         if self.reasoner is not None:
             reasons = self.reasoner.reasons(columns, rows().X, predictions)
             more |= {f"reason_{rank}": texts for rank, texts in enumerate(reasons, 1)}
-        cells = (
-            columns.cells.remove_column(len(columns.names) - 1)
-            if self.has_vectors
-            else columns.cells
-        )
+        cells = columns.cells
+        if self.has_vectors:
+            cells = cells.remove_column(len(columns.names) - 1)
         cells = cells.append_column(self.title, added := to_array(predictions))
-        for end, values in more.items():
-            require_new(columns, name := f"{self.title}_{end}")
+        for suffix, values in more.items():
+            require_new(columns, name := f"{self.title}_{suffix}")
             cells = cells.append_column(name, to_array(values))
         longer = replace(block, columns=replace(columns, cells=cells))
         return finish(longer), warned, len(added) - added.null_count
@@ -96,18 +94,15 @@ def add_predictions(
 ) -> None:
     """Write each row's prediction, or its fitted label, and its scores if they are asked for."""
     given, escape = run.arguments, not run.arguments["raw"]
-    predictor, names = (
-        Predictor.of(model.encoder_, model.estimator_),
-        getattr(model, "cluster_names_", {}),
-    )
-    levels = levels_of(model.estimator_) if given.get("levels") else None
+    predictor = Predictor.of(model.encoder_, model.estimator_)
+    levels = levels_of(model.estimator_) if given["levels"] else None
     extender = _Extender(
         predictor,
         given["output_column"],
         given["scores"],
         levels,
         bool(given["vectors"]),
-        names,
+        getattr(model, "cluster_names_", {}),
         labels,
         Reasoner(predictor, _typical_features(model, table)) if given.get("reasons") else None,
         before,

@@ -18,15 +18,15 @@ from maxmargin.io.atomic import create_folder, naming, replace_file
 _STANDARD_OUTPUT = "standard output"
 
 
-def spell_out(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Return the text with each control character as its escape."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def say(text: str, stream: TextIO | None = None) -> None:
-    """Print one line, with any control character from a user's file spelled out."""
+    """Print one line, with any control character from a user's file escaped."""
     stream = stream or sys.stderr
-    line, encoding = spell_out(text), stream.encoding or "utf-8"
+    line, encoding = escape_controls(text), stream.encoding or "utf-8"
     print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
@@ -49,9 +49,9 @@ class Run:
         given = self.arguments
         if "output_column" not in given or (path := given["output"]) is None or str(path) == "-":
             return False
-        is_parted = given["table"].is_dir() or given["scheduler"] is not None
-        is_new = isinstance(path, FolderPath) or (is_parted and not path.suffix)
-        return bool(path.is_dir() or (is_new and not path.exists()))
+        is_in_parts = given["table"].is_dir() or given["scheduler"] is not None
+        names_folder = isinstance(path, FolderPath) or (is_in_parts and not path.suffix)
+        return bool(path.is_dir() or (names_folder and not path.exists()))
 
     def check_paths(self, inputs: list[Path], outputs: list[Path | None]) -> None:
         """Refuse, before any work, an output that would replace an input or cannot be written."""
@@ -139,9 +139,8 @@ class Run:
             summary = {**self.summary, "warnings": self.summary.get("warnings", self.warnings)}
             if self._notices:
                 summary["notes"] = [*self._notices, *summary.get("notes", [])]
-            print(
-                json.dumps(summary, indent=2), file=sys.stderr if self._print_rows else sys.stdout
-            )
+            stream = sys.stderr if self._print_rows else sys.stdout
+            print(json.dumps(summary, indent=2), file=stream)
         elif is_the_result or not self.arguments["quiet"]:
             lines = list(tell(self.summary))
             if n_escaped := self.summary.get("n_escaped"):
@@ -160,11 +159,9 @@ def _is_same(path: Path, other: Path) -> bool:
             return path.exists() and os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
         except OSError:
             return False
-    return (
-        path.samefile(other)
-        if path.exists() and other.exists()
-        else path.resolve() == other.resolve()
-    )
+    if path.exists() and other.exists():
+        return path.samefile(other)
+    return path.resolve() == other.resolve()
 
 
 @contextmanager

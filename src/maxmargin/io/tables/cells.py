@@ -29,10 +29,10 @@ def to_table(records: Iterable[Record], names: list[str]) -> tuple[pa.Table, lis
             kept.append(row[:width] + [""] * (width - len(row)))
     columns = list(zip(*kept, strict=True)) or [()] * width
     table = pa.table([pa.array(column, pa.string()) for column in columns], names)
-    text = (
-        "{:,} row(s), from line {:,} on, are short of cells, which were taken as empty at the end"
-    )
-    return table, [Note(text.format(len(short), short[0]))] if short else []
+    if not short:
+        return table, []
+    rows = f"{len(short):,} row(s), from line {short[0]:,} on,"
+    return table, [Note(f"{rows} are short of cells, which were taken as empty at the end")]
 
 
 def drop_empty_rows(cells: pa.Table) -> pa.Table:

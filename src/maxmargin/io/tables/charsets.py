@@ -27,7 +27,7 @@ _SHOWN_WORDS, _SOUGHT_WORDS = 12, 100
 
 
 def find_encoding(stream: BinaryIO) -> str | None:
-    """Return the likeliest encoding, or None for UTF-8, from where plain ASCII ends."""
+    """Return the likeliest encoding, or None for UTF-8. The sample starts where ASCII ends."""
     chunks: Iterator[bytes] = dropwhile(bytes.isascii, _chunks(stream))
     sample = b"".join(islice(chunks, _SAMPLED_CHUNKS))
     sample = _as_prose(sample) or next(_chunks(stream), b"")
@@ -52,7 +52,7 @@ def recode(stream: BinaryIO, encoding: str) -> Iterator[bytes]:
 
 
 def describe_guess(stream: BinaryIO, encoding: str) -> list[Note]:
-    """Return a warning of a guessed code page, with words that hold all that is not ASCII."""
+    """Return a warning of a guessed code page, with words that show its non-ASCII characters."""
     if encoding.lower().startswith("utf"):
         return []
     words, unshown = _find_accented_words(codecs.iterdecode(_chunks(stream), encoding))

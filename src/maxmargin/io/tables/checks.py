@@ -32,7 +32,7 @@ def explaining(path: Path) -> Iterator[None]:
 
 
 def finish(columns: Columns, options: ReadOptions) -> Columns:
-    """Check the limits, and apply what the options say of cells."""
+    """Check the limits on width and cell size, and apply the `missing` and `decimal` options."""
     check_width(len(columns.names))
     cells = without_views(columns.cells)
     for name, column in zip(columns.names, cells.columns, strict=True):

@@ -2,7 +2,7 @@
 
 import io
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
@@ -24,16 +24,18 @@ from maxmargin.table.columns import Columns
 from maxmargin.table.notes import Note
 from maxmargin.table.source import TableBlock, TableSource
 
-# Free bytes of scratch space for each byte of text, from which the parsed cells are kept there.
+# Parsed cells are kept in the scratch space if it has this many free bytes for each byte of text.
 # They take up to four times the text's size, and the space may be memory or shared.
 _ROOM = 20
 
 
 class _Count(NamedTuple):
+    """What the first pass learns of a piece."""
+
     n_rows: int
     notes: list[Note]
     tally: Tally | None
-    used: set[int]
+    used: set[int]  # the columns that have a name or a cell
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def read_text(content: Path | bytes, options: ReadOptions) -> Columns:
 def split_text(
     places: dict[Path, Path], options: ReadOptions, runner: Runner, scratch: Path
 ) -> TableSource:
-    """Open files, each given by its name and its place, as one table."""
+    """Open files as one table. `places` maps each file's name to where its unpacked bytes are."""
     opened = [_cut_file(name, path, options, scratch) for name, path in places.items()]
     files, notes = [pieces for pieces, _ in opened], [n for _, told in opened for n in told]
     if isinstance(runner, Threads) and _has_room(scratch, files):
@@ -109,22 +111,31 @@ def split_text(
     results = iter(list(runner.map(tasks, "Counting the rows")))
     counted = [[next(results) for _ in pieces] for pieces in files]
     used = [set[int]().union(*(count.used for count in counts)) for counts in counted]
+    # A column is kept if any file uses it.
     kept = [j for j in orders[0] if any(o[j] in u for o, u in zip(orders, used, strict=True))]
-    readers, sizes = [], []
+    blocks = list[tuple[Callable[[int], TableBlock], int]]()
     for pieces, counts, order in zip(files, counted, orders, strict=True):
-        (totals, found), n_above, shown = _find_totals(counts), 0, [order[j] for j in kept]
-        for piece, (n_rows, *_) in zip(pieces, counts, strict=True):
-            own = [row - n_above for row in totals if 0 <= row - n_above < n_rows]
-            readers.append(partial(piece.read_block, shown, own, n_above))
-            sizes.append(n_rows - len(own))
-            n_above += n_rows
+        totals, found = _find_totals(counts)
+        blocks += _plan_blocks(pieces, counts, [order[j] for j in kept], totals)
         notes += found
+    readers, sizes = zip(*blocks, strict=True)
     if not (partitions := line_up(readers, sizes, Partition.of_block)):
         raise ValueError(NO_ROWS)
     table = files[0][0].table
     head = Columns(to_table([], table.layout.names)[0].select(kept), table.decimal, options.missing)
     head = replace(head, has_header=table.layout.has_header, notes=_shorten(notes))
     return TableSource(partitions, runner, head)
+
+
+def _plan_blocks(
+    pieces: list[_Piece], counts: list[_Count], shown: list[int], totals: list[int]
+) -> Iterator[tuple[Callable[[int], TableBlock], int]]:
+    """Yield a reader for each piece of one file, and its count of rows without the totals."""
+    n_above = 0
+    for piece, count in zip(pieces, counts, strict=True):
+        own = [row - n_above for row in totals if 0 <= row - n_above < count.n_rows]
+        yield partial(piece.read_block, shown, own, n_above), count.n_rows - len(own)
+        n_above += count.n_rows
 
 
 def _has_room(scratch: Path, files: list[list[_Piece]]) -> bool:
@@ -153,14 +164,14 @@ def _cut(name: Path, content: Path | bytes, options: ReadOptions) -> list[_Piece
     with _open(content) as stream:
         table, spans = study_text(stream, options)
     numeric = table.layout.shape.numeric
-    if len(spans) > 1:  # In so many rows, two columns prove a total, and more would take long.
+    if len(spans) > 1:  # To save time, seek totals in only two columns, which is enough here.
         numeric = [j for j in numeric if "".join(table.last_row[j : j + 1]).strip()] or numeric
         numeric = sorted({*numeric[:1], *numeric[-1:]})
     return [_Piece(name, content, table, span, numeric) for span in spans]
 
 
 def _find_totals(counts: Sequence[_Count]) -> tuple[list[int], list[Note]]:
-    """Return the positions of one file's totals, and all that its pieces have to tell."""
+    """Return the positions of one file's totals, and the notes of all its pieces."""
     tallies = [count.tally for count in counts if count.tally is not None]
     totals, notes = reduce(Tally.merge, tallies).find_totals() if tallies else ([], [])
     return totals, notes + [note for count in counts for note in count.notes]

@@ -18,8 +18,8 @@ from maxmargin.table.notes import Note
 from maxmargin.table.numbers import SURELY_MISSING, Decimal, marks_of
 from maxmargin.table.remedies import Remedy
 
-EDGE_ROWS = 200  # studied at each end; more find a table below more titles, and take longer
-_HEADING_ROWS = 8  # that may come again where files were joined
+EDGE_ROWS = 200  # studied at each end; more would allow for more titles, and take longer
+_HEADING_ROWS = 8  # the most rows above the data that are sought again, as joined files repeat them
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,11 @@ def find_layout(records: list[Record], options: ReadOptions) -> Layout:
     filled = [record for record in records[n_given:] if count_filled(record.cells)]
     if not filled:
         raise ValueError("it is empty.")
-    rows, is_free = [record.cells for record in filled], options.skip_rows is None
+    rows, may_skip = [record.cells for record in filled], options.skip_rows is None
     shape = Shape.of(rows)
-    first = (_skip_titles if shape.numeric else _skip_lone_cells)(rows, shape) if is_free else 0
+    first = (_skip_titles if shape.numeric else _skip_lone_cells)(rows, shape) if may_skip else 0
     has_header = _is_header(rows[first:], shape) if options.header is None else options.header
-    notes = describe("Skipped {} above the table, as titles or names", filled[:first], "skip_rows")
+    notes = _describe("Skipped {} above the table, as titles or names", filled[:first], "skip_rows")
     if not has_header:
         text = "The table has no header, so its columns are column_1, column_2, ..."
         above = [*records[:n_given], *filled[:first]]
@@ -67,11 +67,11 @@ def find_layout(records: list[Record], options: ReadOptions) -> Layout:
         return Layout(
             names, shape, above[-1] if above else None, False, [*notes, Note(text, "header")]
         )
-    lower = list(takewhile(lambda row: is_free and _is_units(row, shape), rows[first + 1 :]))
-    is_guessed = is_free and not lower and _is_second_header(rows[first:], shape)
+    lower = list(takewhile(lambda row: may_skip and _is_units(row, shape), rows[first + 1 :]))
+    is_guessed = may_skip and not lower and _is_second_header(rows[first:], shape)
     end = first + 1 + len(lower) + is_guessed
     template = "Skipped {} below the header, as units or names"
-    notes += describe(template, filled[first + 1 : end], "skip_rows", is_guessed or None)
+    notes += _describe(template, filled[first + 1 : end], "skip_rows", is_guessed or None)
     _check_header_width(rows[first:], shape)
     last = first  # A row that fills the gaps of the one above it names the columns more closely.
     while last + 1 < end and _fills_gaps(rows[last], rows[last + 1]):
@@ -97,15 +97,15 @@ def find_end(records: list[Record], shape: Shape, n_given: int | None) -> tuple[
             end -= 1
         else:
             break
-    notes = describe("Skipped {} below the table, as footnotes", filled[end:], "skip_footer")
+    notes = _describe("Skipped {} below the table, as footnotes", filled[end:], "skip_footer")
     if count_filled(rows[end - 1]) == 1 < min(map(count_filled, rows[:end][-20:-1]), default=0):
-        notes += describe(
+        notes += _describe(
             "Kept {} as a row, though it has one cell", [filled[end - 1]], "skip_footer", False
         )
     return places[end - 1] + 1, notes
 
 
-def describe(
+def _describe(
     template: str, records: list[Record], setting: str, is_warning: bool | None = None
 ) -> list[Note]:
     """Return a note that names some lines and shows how they start, or none for no lines.
@@ -177,7 +177,7 @@ def _is_header(rows: list[list[str]], shape: Shape) -> bool:
     if not below:
         return not all(map(marks_of, row))
     if not shape.numeric:
-        return _is_unlike(row, below)
+        return _is_unlike_rest(row, below)
     if shape.has_words(row):
         return True
     cells = [row[j].strip() for j in shape.numeric if j < len(row) and row[j].strip()]
@@ -190,7 +190,7 @@ def _is_header(rows: list[list[str]], shape: Shape) -> bool:
     return False
 
 
-def _is_unlike(row: list[str], below: list[list[str]]) -> bool:
+def _is_unlike_rest(row: list[str], below: list[list[str]]) -> bool:
     """With text alone, a header is a row whose words do not come again, even with other digits.
 
     Joined files have a few whole copies of it.

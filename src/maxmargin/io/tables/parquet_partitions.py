@@ -21,6 +21,8 @@ _PARTITION_BLOCKS = 8  # Larger partitions cost fewer tasks, and spread less eve
 
 @dataclass(frozen=True)
 class _Groups:
+    """A run of one file's row groups."""
+
     name: Path
     path: Path
     groups: list[int]
@@ -54,7 +56,7 @@ class _Groups:
 def split_parquet(
     places: dict[Path, Path], root: Path, options: ReadOptions, runner: Runner
 ) -> TableSource:
-    """Open files, each given by its name and its place, as one table."""
+    """Open files as one table. `places` maps each file's name to where its unpacked bytes are."""
     schemas, runs = dict[Path, pa.Schema](), []
     for name, path in places.items():
         try:
@@ -67,17 +69,11 @@ def split_parquet(
             key: value for key, value in _read_keys(name, root).items() if key not in schema.names
         }
         schemas[name] = pa.schema([*schema, *((key, pa.string()) for key in keys)])
-        groups, n_rows, n_above = [], 0, 0
-        for group in range(about.num_row_groups):
-            groups.append(group)
-            n_rows += about.row_group(group).num_rows
-            if (
-                n_rows * len(schema) >= _PARTITION_BLOCKS * BLOCK_CELLS
-                or group == about.num_row_groups - 1
-            ):
-                runs.append((n_rows, (name, path, groups, n_above, keys)))
-                groups, n_rows, n_above = [], 0, n_above + n_rows
-    filled = {run[0]: schemas[run[0]] for n_rows, run in runs if n_rows}
+        n_above = 0
+        for groups, n_rows in _join_groups(about, len(schema)):
+            runs.append((n_rows, (name, path, groups, n_above, keys)))
+            n_above += n_rows
+    filled = {name: schemas[name] for n_rows, (name, *_) in runs if n_rows}
     if not filled:
         raise ValueError(NO_ROWS)
     schema = _unite(filled)
@@ -86,8 +82,19 @@ def split_parquet(
     return TableSource(partitions, runner, finish(Columns(schema.empty_table()), options))
 
 
+def _join_groups(about: parquet.FileMetaData, width: int) -> Iterator[tuple[list[int], int]]:
+    """Yield runs of row groups that are large enough for a partition, with their counts of rows."""
+    groups, n_rows = [], 0
+    for group in range(about.num_row_groups):
+        groups.append(group)
+        n_rows += about.row_group(group).num_rows
+        if n_rows * width >= _PARTITION_BLOCKS * BLOCK_CELLS or group == about.num_row_groups - 1:
+            yield groups, n_rows
+            groups, n_rows = [], 0
+
+
 def _read_keys(name: Path, root: Path) -> dict[str, str | None]:
-    """Hive, Spark and Dask leave a column out of the files, and name folders such as year=2020."""
+    """Return the columns that Hive, Spark and Dask store as folders' names, such as year=2020."""
     pairs = [
         unquote(folder).split("=", 1)
         for folder in name.relative_to(root).parts[:-1]

@@ -82,7 +82,7 @@ def _values(block: Columns, index: int, is_numeric: bool) -> list[Any]:
 
 
 def _read_numbers(columns: Columns, index: int) -> tuple[FloatArray, BoolArray, BoolArray]:
-    """Return the values, which cells are not numbers, and which a number would not do justice."""
+    """Return the values, which cells are not numbers, and which are codes, such as 007."""
     try:
         values, is_other = columns.try_numbers(index)
     except ValueError:  # The numbers are ambiguous, so they stay as they were typed.

@@ -149,9 +149,8 @@ def study_text(stream: BinaryIO, options: ReadOptions) -> tuple[TextTable, list[
     if len(spans) > 1:
         spans[-2:] = [spans[-2]._replace(end=spans[-1].end)]
     layout = replace(table.layout, notes=table.layout.notes + notes)
-    return replace(
-        table, layout=layout, last_row=records[n_kept - 1].cells if n_kept else ()
-    ), spans
+    last_row = records[n_kept - 1].cells if n_kept else ()
+    return replace(table, layout=layout, last_row=last_row), spans
 
 
 def _study_head(stream: BinaryIO, size: int, options: ReadOptions) -> tuple[TextTable, Span, int]:
@@ -199,7 +198,7 @@ def _split(stream: BinaryIO, body: Span, grammar: Grammar, tail_bytes: int) -> I
 
 
 def _take_rows(stream: BinaryIO, rest: Span, least: int, grammar: Grammar) -> bytes:
-    """Return the first rows that have so many bytes, reading as far ahead as a quote needs."""
+    """Return whole rows of at least `least` bytes, reading ahead until every quote is closed."""
     ahead, line = 2**16, rest.line
     found = LINE_END.search(_read(stream, rest.start + least, rest.start + least + ahead))
     if found and found[0] and found.end() < ahead:

@@ -32,9 +32,11 @@ _LEAST_TERMS = 6  # of a sum with no label; fewer may add up to the next row by 
 
 
 class _Suspect(NamedTuple):
+    """A row that may be a total."""
+
     position: int
     cells: list[str]
-    word: str  # for a total, among its first cells, if it has one
+    word: str  # such as "total", from its first cells, or else empty
     is_misplaced: bool  # Its first cell is a word, in a column of numbers.
     values: FloatArray  # (n_columns,); NaN where there is no number
     above: FloatArray  # the `_sums` of the rows above it
@@ -86,7 +88,7 @@ class Tally:
         """Return the positions of the rows that are no data, and notes of them and of doubts."""
         dropped = {row.position: row for row in self._find_labelled()}
         opening = [row for row in self.suspects if row.position < _EDGE_ROWS]
-        closing = [row for row in self.suspects[::-1] if self._is_late(row)]
+        closing = [row for row in self.suspects[::-1] if self._is_near_end(row)]
         for edge in (closing, opening):
             dropped |= {row.position: row for row in self._find_at_edge(edge, dropped)}
         for row in closing[::-1]:
@@ -95,31 +97,31 @@ class Tally:
                 dropped[row.position] = row  # It is a remark on a total, or an empty total.
         rows, last = [dropped[place] for place in sorted(dropped)], closing[0]
         is_doubted = last.position not in dropped and (
-            last.word or _proves_sum(last, self._without([last, *rows]))
+            last.word or _proves_sum(last, self._sums_without([last, *rows]))
         )
         notes = _describe("Skipped {}, as the others' sums or means", rows, True)
         notes += _describe("Kept {}, though it may be a total", [last] if is_doubted else [], False)
         return [row.position for row in rows], notes
 
-    def _is_late(self, row: _Suspect) -> bool:
+    def _is_near_end(self, row: _Suspect) -> bool:
         return row.position >= self.n_rows - _EDGE_ROWS
 
-    def _without(self, rows: Sequence[_Suspect]) -> FloatArray:
+    def _sums_without(self, rows: Sequence[_Suspect]) -> FloatArray:
         return self.sums - sum((row.own for row in rows), 0 * self.sums)
 
     def _find_labelled(self) -> list[_Suspect]:
         """Return the labelled rows that sum up the table, or the rows since an earlier label.
 
-        A word of which many rows do not is a name or a category, such as "average".
+        If many rows with one label are no sums, that label is a category, such as "average".
         """
         labelled = [row for row in self.suspects if row.word and row.has_numbers]
-        found, removed, whole = list[_Suspect](), 0 * self.sums, self._without(labelled)
+        found, removed, whole = list[_Suspect](), 0 * self.sums, self._sums_without(labelled)
         starts, is_sure = list[FloatArray](), False  # the sums of the data up to each label
         for row in labelled:
             above = row.above - removed
             groups = np.array([whole, above, *(above - each for each in starts[-_MOST_NESTED:])])
             summed = groups[_sums_up(row, groups)]
-            is_closing = self._is_late(row) and _is_unlike_data(row, above)
+            is_closing = self._is_near_end(row) and _is_unlike_data(row, above)
             if len(summed) or is_closing:
                 found.append(row)
                 removed = removed + row.own
@@ -133,7 +135,7 @@ class Tally:
         rows = [row for row in edge if row.has_numbers]
         for count in range(len(rows), 0, -1):
             outer = {row.position: row for row in rows[:count]}
-            body = self._without(list((dropped | outer).values()))
+            body = self._sums_without(list((dropped | outer).values()))
             unlabelled = (row for place, row in outer.items() if place not in dropped)
             is_each = all(np.logical_or(*_compare(row, body)).all() for row in unlabelled)
             if is_each and any(_proves_sum(row, body) for row in outer.values()):
@@ -199,7 +201,7 @@ def _sums_up(row: _Suspect, groups: FloatArray) -> BoolArray:
 
 
 def _proves_sum(row: _Suspect, body: FloatArray) -> bool:
-    """Say whether some number is a sum of many, which is too large to be one of them by chance."""
+    """Say whether a cell equals the sum of many others, and is too large to do so by chance."""
     total, _, n_nonzero, magnitude = body[:, ~np.isnan(row.values)]
     is_large = np.abs(total) * n_nonzero >= _LEAST_TERMS / 2 * magnitude
     return bool((_compare(row, body)[0] & is_large & (n_nonzero >= _LEAST_TERMS)).any())

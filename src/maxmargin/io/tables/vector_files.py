@@ -46,7 +46,7 @@ def _map(path: Path) -> FloatArray:
 
 
 def _read_table(path: Path, scratch: Path) -> FloatArray:
-    columns = open_table(path, ReadOptions(), Threads(1), scratch, stream=False).gather().head
+    columns = open_table(path, ReadOptions(), Threads(1), scratch, stream=False).head
     for name, cells in zip(columns.names, columns.cells, strict=True):
         if width := vector_width(cells):
             return read_vectors(cells, name, width)

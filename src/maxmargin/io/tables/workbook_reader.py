@@ -98,10 +98,8 @@ def _fill_merged(rows: list[list[str]], ranges: list[Any]) -> None:
         if top >= len(rows) or left >= len(rows[0]):
             continue
         if left == right or sum(map(bool, rows[top])) > 1:
-            lines, places = (
-                range(len(rows))[top : bottom + 1],
-                range(len(rows[0]))[left : right + 1],
-            )
+            lines = range(len(rows))[top : bottom + 1]
+            places = range(len(rows[0]))[left : right + 1]
             for i, j in product(lines, places):
                 rows[i][j] = rows[i][j] or rows[top][left]
 

@@ -55,7 +55,7 @@ def write_table(table: pa.Table, stream: BinaryIO, name: str, *, escape: bool) -
 
 
 def pack(table: pa.Table, name: str, *, escape: bool, is_first: bool) -> Packed:
-    """Do the share of the writing that needs no stream, and so can run anywhere."""
+    """Turn rows into the file's bytes, which any worker can do. Parquet stays a table."""
     name = name.lower()
     if name.endswith(_PARQUET):
         return table, 0
@@ -116,7 +116,7 @@ def _bytes_of(text: pa.Array) -> NDArray[np.uint8]:
 
 
 def _is_plain_number(text: pa.Array) -> bool:
-    """Say quickly that no cell needs quoting or escaping. False leaves that open."""
+    """Say quickly whether all cells are plain numbers, which need no quoting or escaping."""
     codes = _bytes_of(text)
     is_unsigned = codes.min(initial=255) >= ord(".") and codes.max(initial=0) <= ord("9")
     return bool(is_unsigned) or parse_decimals(text, np.empty(len(text)))
@@ -129,9 +129,8 @@ def _escape(text: pa.Array) -> tuple[pa.Array, int]:
         is_risky[is_risky.copy()] = ~matches(suspects, f"^-[0-9]+([.][0-9]*)?$|^[-+]+$|{NUMBER}")
     if not is_risky.any():
         return text, 0
-    return pc.if_else(is_risky, pc.binary_join_element_wise("'", text, ""), text), int(
-        is_risky.sum()
-    )
+    escaped = pc.binary_join_element_wise("'", text, "")
+    return pc.if_else(is_risky, escaped, text), int(is_risky.sum())
 
 
 def _quote(text: pa.Array) -> pa.Array:

@@ -98,6 +98,22 @@ def test_hours_that_are_always_0_stay_0():
     assert found.loc[sun[:168] == 1, "forecast"].mean() == pytest.approx(800 * 0.65, rel=0.15)
 
 
+def test_closed_days_stay_0_in_a_series_that_has_been_negative():
+    sales = np.random.default_rng(0).normal(100, 5, 140) * (np.arange(140) % 7 < 6)
+    sales[30] = -20  # A day of refunds.
+    model = lone(sales, 7)
+    assert model.predict()[BAND].iloc[-1].tolist() == [0, 0, 0]
+    # The mean absolute value of the noise, on six days in seven.
+    expected = 5 * np.sqrt(2 / np.pi) * 6 / 7
+    assert model.summary_["backtest"]["error"] == pytest.approx(expected, rel=0.3)
+
+
+def test_a_series_without_values_is_named_and_a_row_of_notes_is_not():
+    extra = pd.DataFrame({"shop": ["a note", "new"], "day": [pd.NaT, pd.Timestamp("2024-01-01")]})
+    with pytest.warns(MaxMarginWarning, match="1 series, such as 'new', have no value"):
+        Forecaster("y", 2, by="shop").fit(pd.concat([extra, shops(2, 50)]))
+
+
 def test_demand_that_is_mostly_0_gets_its_mean():
     rng = np.random.default_rng(0)
     model = lone((rng.random(700) < 0.2) * rng.poisson(50, 700), 56)

@@ -1,6 +1,6 @@
 """From a long table to its series, each on the ticks of one calendar."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,8 +38,7 @@ class History:
 
     def name(self, series: int) -> str:
         """Return a series' keys, as text."""
-        cells = (key[series].as_py() for key in self.keys)
-        return ", ".join("(empty)" if cell is None else str(cell) for cell in cells)
+        return _name(self.keys, series)
 
     def spread(self, per_series: np.ndarray) -> np.ndarray:
         """Repeat a value of each series for all its cells."""
@@ -120,9 +119,10 @@ def _number_series(
     if not roles.by:
         return codes, is_used[codes]
     keys = {str(index): _key(columns.cells[index].take(one_row)) for index in roles.by}
-    if n_unused := np.count_nonzero(~is_used & ~np.isnan(times.seconds[one_row])):
-        name = ", ".join(str(key[int(is_used.argmin())].as_py()) for key in keys.values())
-        warn(f"{n_unused:,} series, such as {name[:60]!r}, have no value, and get no forecast.")
+    is_dated = np.bincount(codes, ~np.isnan(times.seconds)) > 0  # A row of notes is no series.
+    if len(unused := np.flatnonzero(is_dated & ~is_used)):
+        name = _name(keys.values(), int(unused[0]))
+        warn(f"{len(unused):,} series, such as {name[:60]!r}, have no value, and get no forecast.")
     for index in roles.by:
         _warn_of_spellings(columns.names[index], keys[str(index)])
     # Shorter text comes first, so that 2 is before 10.
@@ -132,6 +132,11 @@ def _number_series(
     numbers = np.zeros(len(one_row), np.int32)
     numbers[ranked] = is_used[ranked].cumsum() - 1
     return numbers[codes], is_used[codes]
+
+
+def _name(keys: Iterable[pa.Array], series: int) -> str:
+    cells = (key[series].as_py() for key in keys)
+    return ", ".join("(empty)" if cell is None else str(cell) for cell in cells)
 
 
 def _warn_of_spellings(name: str, keys: pa.Array) -> None:

@@ -49,9 +49,13 @@ class Scales:
         return np.asarray(np.log(scaled, out=scaled, where=history.spread(self.is_logged)))
 
     def undo(self, scaled: FloatArray, series: IntArray) -> FloatArray:
-        """Return values in the target's units. Row i of `scaled` belongs to `series[i]`."""
+        """Return values in the target's units. Row i of `scaled` belongs to `series[i]`.
+
+        Minus infinity stands for exactly 0, whether or not the series is on a log scale.
+        """
         own = series[:, None]
         # A logarithm is held to a million times the mean, which no sound forecast comes near.
         raised = np.exp(np.minimum(scaled, np.log(1e6))) - self.shift[own]
         values = np.where(self.is_logged[own], raised, scaled) * self.size[own]
-        return np.asarray(np.where(self.is_unsigned[own], np.maximum(values, 0.0), values))
+        is_zero = np.isneginf(scaled) | (self.is_unsigned[own] & (values < 0))
+        return np.where(is_zero, 0.0, values)

@@ -1,4 +1,4 @@
-"""What the calendar says of a day: how the same day went in earlier years and months.
+"""Features of a day, from the same day in earlier years and months.
 
 Holidays, paydays and the yearly cycle come from each daily series' own past, and from no list.
 """
@@ -13,8 +13,8 @@ from maxmargin.forecast.windows import known_median
 from maxmargin.table.encoding.dates import DAY
 from maxmargin.table.series.calendar import add_months
 
-_YEARS, _MONTHS = 4, 6  # that are looked back over
-_HOLIDAY = 3.0  # typical changes
+_YEARS, _MONTHS = 4, 6  # how far to look back
+_HOLIDAY = 3.0  # A holiday departs from the usual by over so many typical changes.
 
 
 class Anniversaries:
@@ -39,7 +39,7 @@ class Anniversaries:
         distinct, places = np.unique(days, return_inverse=True)
         ticks = history.calendar.ticks(distinct, distinct)[0]
 
-        def surprise(earlier: FloatArray) -> FloatArray:
+        def deviation(earlier: FloatArray) -> FloatArray:
             """Return an earlier day's value, less that of the same weekday around it."""
             own, is_closed = history.calendar.ticks(earlier, earlier)
             back = np.where(is_closed, len(self._values), ticks - own)[places.reshape(days.shape)]
@@ -48,32 +48,32 @@ class Anniversaries:
             return np.asarray(read(cells - back) - around)
 
         def yearly_move(year: int) -> FloatArray:
-            """Return how far the level went, from the origin's time of year to the target's."""
+            """Return the level's change from the origin's date to the step's, some years before."""
             back = round(year * 365.25 / 7) * week
             before = _mean([read(origins[:, None] - back - k) for k in range(3 * week)])
             first = cells.min(axis=1, keepdims=True) - back - (3 * week) // 2
             span = read(first + np.arange(np.ptp(steps, axis=1).max() + 3 * week))
-            return np.asarray(
-                _running_mean(span, 3 * week, steps - steps.min(axis=1)[:, None]) - before
-            )
+            after = _running_mean(span, 3 * week, steps - steps.min(axis=1)[:, None])
+            return np.asarray(after - before)
 
         years = range(1, min(_YEARS, history.lengths.max() // (50 * week)) + 1)
         yearly = (
-            [surprise(add_months(distinct, -12 * year)) for year in years],
-            [surprise(_same_weekday(distinct, year)) for year in years],
+            [deviation(add_months(distinct, -12 * year)) for year in years],
+            [deviation(_same_weekday(distinct, year)) for year in years],
         )
-        by_date, by_weekday = (_agreed(parts, steps, alone=0.0) for parts in yearly)
+        by_date, by_weekday = (_shrunk_mean(parts, steps, alone=0.0) for parts in yearly)
         holiday = np.where(np.abs(by_date) >= np.abs(by_weekday), by_date, by_weekday)
         holiday *= np.abs(holiday) > _HOLIDAY * unit
+        monthly = [deviation(add_months(distinct, -k)) for k in range(1, _MONTHS + 1)]
         return holiday, [
-            *(_agreed(parts, steps) * (holiday == 0) for parts in yearly),
-            _agreed([surprise(add_months(distinct, -k)) for k in range(1, _MONTHS + 1)], steps),
-            _agreed([yearly_move(year) for year in years], steps),
+            *(_shrunk_mean(parts, steps) * (holiday == 0) for parts in yearly),
+            _shrunk_mean(monthly, steps),
+            _shrunk_mean([yearly_move(year) for year in years], steps),
         ]
 
 
 def _read(values: FloatArray, starts: IntArray, origins: IntArray, cells: IntArray) -> FloatArray:
-    """Return NaN before the series, and after the origin."""
+    """Return the cells' values, with NaN before the series' start and after the origin."""
     return np.where((cells >= starts) & (cells <= origins), values.take(cells, mode="clip"), np.nan)
 
 
@@ -94,13 +94,13 @@ def _running_mean(values: FloatArray, length: int, firsts: IntArray) -> FloatArr
     return np.asarray(sums[0] / np.where(2 * sums[1] > length, sums[1], np.nan))
 
 
-def _agreed(parts: list[FloatArray], steps: IntArray, alone: float = 0.5) -> FloatArray:
-    """Return the mean, shrunk as far as the parts disagree. A single part is shrunk by `alone`."""
+def _shrunk_mean(parts: list[FloatArray], steps: IntArray, alone: float = 0.5) -> FloatArray:
+    """Return the mean m times m² / (m² + 4 var(m)), or times `alone` if one part is known."""
     if not parts:
         return np.zeros(steps.shape)
     mean, count = _mean(parts), np.sum(~np.isnan(parts), axis=0)
-    doubt = _mean([(part - mean) ** 2 for part in parts]) / np.maximum(count - 1, 1)
-    kept = np.where(count > 1, mean**2 / (mean**2 + 4 * doubt + 1e-100), alone)
+    variance = _mean([(part - mean) ** 2 for part in parts]) / np.maximum(count - 1, 1)
+    kept = np.where(count > 1, mean**2 / (mean**2 + 4 * variance + 1e-100), alone)
     return np.asarray(np.nan_to_num(mean * kept))
 
 

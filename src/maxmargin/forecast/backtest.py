@@ -8,13 +8,13 @@ from scipy import stats
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, tiles
 from maxmargin.forecast.features import Panel
 from maxmargin.forecast.history import History
-from maxmargin.forecast.model import Forecasts, step_groups
+from maxmargin.forecast.model import Forecasts, forecast, learn_weights, step_groups
 from maxmargin.forecast.windows import repeat_season, take_windows
 from maxmargin.regress.intervals import conformal_quantile
 
 _ORIGINS, _LEAST_EACH, _MOST_EACH = 1000, 6, 100  # in all, and for one series
-_STRETCHES = 200  # that do not overlap. The origins go back far enough for so many, if they can.
-_HALF_TRUSTED = 5  # independent misses, which count as much as a random walk's band does
+_HORIZONS = 200  # The origins of all the series together span so many horizons, if they can.
+_HALF_TRUSTED = 5  # the count of independent errors that weighs as much as a random walk's band
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,13 @@ class Origins:
 
 @dataclass(frozen=True)
 class Backtest:
-    """What the forecasts of the past came to."""
+    """A backtest's errors, and the band that they give."""
 
-    reach: (
-        FloatArray  # (2, n_steps, 2); the band's ends in units, for smooth and intermittent series
-    )
+    # (2, n_steps, 2); for smooth and for intermittent series, the distances from a forecast to the
+    # band's low and high ends, in units of the series' typical change
+    reach: FloatArray
     errors: FloatArray  # (n_series,); the sum of the absolute errors
-    naive_errors: FloatArray  # (n_series,); and that of the last season's values
+    naive_errors: FloatArray  # (n_series,); the same for repeating the last season
     counts: IntArray  # (n_series,); of the values in those sums
     n_steps: int  # the furthest step that had a value to be compared with
     held: float | None  # the share of the later origins' values in the band from the earlier ones
@@ -45,7 +45,7 @@ def choose_origins(history: History, horizon: int) -> Origins:
     """Spread origins over each series' later half, up to half a horizon before its end."""
     n_series, lengths = len(history.starts), history.lengths
     each = int(np.clip(-(-_ORIGINS // n_series), _LEAST_EACH, _MOST_EACH))
-    middle, span = lengths // 2, int(horizon * max(_STRETCHES / n_series, 2.0))
+    middle, span = lengths // 2, int(horizon * max(_HORIZONS / n_series, 2.0))
     first = np.maximum(lengths - 1 - horizon - span, middle)
     last = np.where(first + horizon < lengths, lengths - 1 - (horizon + 1) // 2, lengths - 2)
     places = np.rint(np.linspace(first, last, each, axis=1)).astype(int)
@@ -59,15 +59,19 @@ def choose_origins(history: History, horizon: int) -> Origins:
     return Origins(series, cells, kept[distinct] % each >= each / 2, cuts)
 
 
-def judge(panel: Panel, origins: Origins, found: Forecasts, coverage: float) -> Backtest:
-    """Compare forecasts from the origins with what came."""
+def run_backtest(
+    panel: Panel, origins: Origins, horizon: int, coverage: float, n_threads: int
+) -> Backtest:
+    """Learn from the values before the origins, forecast from those, and measure the errors."""
     history, series, n_series = panel.history, origins.series, len(panel.history.starts)
-    steps = np.arange(1, found.middle.shape[1] + 1)
+    weights = learn_weights(panel, origins.cuts, horizon, n_threads)
+    found = forecast(panel, weights, series, origins.cells, horizon, n_threads)
+    steps = np.arange(1, horizon + 1)
     cells = origins.cells[:, None] + steps  # Those past a series' end are in its empty future.
     truth, scaled = history.values[cells], panel.values[cells]
     if panel.effects is not None:
         scaled += panel.effects[cells]
-    misses = np.divide(
+    residuals = np.divide(
         scaled - found.middle, found.unit, out=np.full(cells.shape, np.nan), where=found.unit > 1e-6
     )
     period = min(history.calendar.periods, default=1)
@@ -75,7 +79,7 @@ def judge(panel: Panel, origins: Origins, found: Forecasts, coverage: float) -> 
 
     def calibrate(is_used: BoolArray) -> FloatArray:
         own = [is_used & (kinds == kind) for kind in (False, True)]
-        return np.array([find_reach(misses[rows], cells[rows], coverage, period) for rows in own])
+        return np.array([_find_reach(residuals[i], cells[i], coverage, period) for i in own])
 
     held, is_tested = None, is_known & origins.is_late[:, None]
     if is_tested.any() and is_known[~origins.is_late].any():
@@ -107,30 +111,37 @@ def band(panel: Panel, series: IntArray, found: Forecasts, reach: FloatArray) ->
     ]
 
 
-def find_reach(misses: FloatArray, cells: IntArray, coverage: float, period: int) -> FloatArray:
-    """Return the band's two ends for each step, (n_steps, 2), from misses (n_origins, n_steps).
+def _find_reach(residuals: FloatArray, cells: IntArray, coverage: float, period: int) -> FloatArray:
+    """Return the band's two ends, (n_steps, 2), from residuals of shape (n_origins, n_steps).
 
-    Its width follows the mean miss, and never shrinks with the step. Past the steps that were seen
-    it grows as a random walk's would.
+    They are conformal quantiles of the residuals over their scale at each step. Where independent
+    residuals are few, the band is widened, and averaged with that of a random walk.
     """
-    steps, is_known = np.arange(1, misses.shape[1] + 1), ~np.isnan(misses)
+    steps, is_known = np.arange(1, residuals.shape[1] + 1), ~np.isnan(residuals)
     tail = (1 + coverage) / 2
-    # Forecasts of the same value, and of its neighbours, miss together.
+    # Forecasts of the same value, and of its neighbours, have correlated errors.
     n_free = len(np.unique(cells[is_known])) / np.sqrt(steps[is_known.any(axis=0)].max(initial=1))
-    guess = stats.t.ppf(tail, 3) * np.sqrt(np.maximum(steps / period, 0.5))[:, None] * [-1, 1]
+    walk = stats.t.ppf(tail, 3) * np.sqrt(np.maximum(steps / period, 0.5))[:, None] * [-1, 1]
     if n_free < 2:
-        return np.asarray(guess)
-    sizes = np.minimum(np.abs(misses[is_known]), np.nanquantile(np.abs(misses), 0.98)) + 1e-9
-    own = np.broadcast_to(steps, misses.shape)[is_known]
-    groups = np.unique(step_groups(len(steps)).searchsorted(own), return_inverse=True)[1]
-    centres, means = (np.bincount(groups, part) / np.bincount(groups) for part in (own, sizes))
-    means = np.maximum.accumulate(means)
-    # The last run's own growth goes on to the furthest step seen.
-    power = np.log(means[-1] / means[0]) / max(np.log(centres[-1] / centres[0]), 1.0)
-    widths = np.interp(steps, centres, means) * (steps / centres[-1]).clip(1) ** min(power, 0.5)
-    widths *= (steps / own.max()).clip(1) ** (0.5 - min(power, 0.5))
-    relative = (misses / widths)[is_known]
+        return np.asarray(walk)
+    widths = _scale_by_step(residuals)
+    relative = (residuals / widths)[is_known]
     ends = np.array([max(conformal_quantile(side * relative, tail), 0.3) for side in (-1, 1)])
     caution = stats.t.ppf(tail, n_free) / stats.norm.ppf(tail) * np.sqrt(1 + 2 / n_free)
     trust = n_free**2 / (n_free**2 + _HALF_TRUSTED**2)
-    return np.asarray(trust * caution * widths[:, None] * ends * [-1, 1] + (1 - trust) * guess)
+    return np.asarray(trust * caution * widths[:, None] * ends * [-1, 1] + (1 - trust) * walk)
+
+
+def _scale_by_step(residuals: FloatArray) -> FloatArray:
+    """Return the mean absolute residual at each step, smoothed so that it never falls."""
+    steps, is_known = np.arange(1, residuals.shape[1] + 1), ~np.isnan(residuals)
+    sizes = np.minimum(np.abs(residuals[is_known]), np.nanquantile(np.abs(residuals), 0.98)) + 1e-9
+    seen = np.broadcast_to(steps, residuals.shape)[is_known]
+    groups = np.unique(step_groups(len(steps)).searchsorted(seen), return_inverse=True)[1]
+    centres, means = (np.bincount(groups, part) / np.bincount(groups) for part in (seen, sizes))
+    means = np.maximum.accumulate(means)
+    # After the last group's centre, the scale grows by the power of the step that it has shown.
+    # After the furthest step seen, it grows by the square root, as a random walk's does.
+    power = min(np.log(means[-1] / means[0]) / max(np.log(centres[-1] / centres[0]), 1.0), 0.5)
+    widths = np.interp(steps, centres, means) * (steps / centres[-1]).clip(1) ** power
+    return np.asarray(widths * (steps / seen.max()).clip(1) ** (0.5 - power))

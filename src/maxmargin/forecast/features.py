@@ -1,7 +1,7 @@
 """A plain rule's forecast from an origin, and the features from which a model corrects it.
 
-The rule is a smoothed level, the usual seasons and a part of the long-run slope. Each feature is a
-way in which some other forecast differs from it.
+The rule is a smoothed level, the usual seasons and a part of the long-run slope. Most features are
+the difference between another simple forecast and the rule.
 
 Model files hold weights for these features. A change that moves them needs a new `VERSION`, and
 must keep this one.
@@ -30,14 +30,14 @@ from maxmargin.table.encoding.dates import DAY
 from maxmargin.table.series.calendar import Calendar
 
 VERSION = 1
-_DRIFT = 0.8  # of a long-run slope that is beyond doubt
+_DRIFT = 0.8  # the share of a significant long-run slope that the rule keeps
 _DEMANDS = 30  # An intermittent series' mean goes back about so many values that are not 0.
-_LONE_UNIT = 0.5  # for a series of one value
+_LONE_UNIT = 0.5  # the typical change of a series that has only one value
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """For some origins, and some steps after each."""
+    """The plain rule's forecasts and the features, for some steps after each of some origins."""
 
     rule: FloatArray  # (n_origins, n_steps)
     unit: FloatArray  # (n_origins, 1); a typical change across a season
@@ -57,7 +57,12 @@ class Panel:
     history: History
     scales: Scales
     values: FloatArray  # (n_cells,)
-    effects: FloatArray | None  # (n_cells,)
+    effects: FloatArray | None = None  # (n_cells,)
+
+    @classmethod
+    def of(cls, history: History) -> "Panel":
+        scales = Scales.of(history)
+        return cls(history, scales, scales.apply(history))
 
     @cached_property
     def width(self) -> int:
@@ -68,7 +73,7 @@ class Panel:
         return Anniversaries(self.history, self.values)
 
     def look_ahead(self, series: IntArray, origins: IntArray, steps: IntArray) -> Outlook:
-        """`origins` are cells that have a value, and `steps` is (n_origins, n_steps)."""
+        """Describe `steps`, (n_origins, n_steps), after `origins`, which are cells with a value."""
         history, periods = self.history, self.history.calendar.periods
         windows = take_windows(self.values, history.starts[series], origins, self.width)
         rule, unit, features = _describe(windows, periods, steps)
@@ -93,7 +98,7 @@ def _describe(
         adjusted = adjusted - at(seasons[-1].usual, np.arange(1 - windows.shape[1], 1))
     changes = windows[:, period:] - windows[:, :-period]
     slopes = [decayed_mean(changes, min(rate / period, 0.9)) / period for rate in (3, 1, 0.3, 0)]
-    drift, unit = _trust_slope(changes, period), _typical_change(windows, changes, period)
+    drift, unit = _shrunk_slope(changes, period), _typical_change(windows, changes, period)
     level = find_level(adjusted, drift)
     rule = level.best[:, None] + drift[:, None] * steps + sum(at(s.usual, steps) for s in seasons)
 
@@ -113,7 +118,7 @@ def _describe(
     return rule, unit[:, None], features
 
 
-def _trust_slope(changes: FloatArray, period: int) -> FloatArray:
+def _shrunk_slope(changes: FloatArray, period: int) -> FloatArray:
     """Return the mean slope, times t² / (t² + 2) for its t statistic."""
     mean, count = decayed_mean(changes, 0.0), np.sum(~np.isnan(changes), axis=1)
     variance = decayed_mean((changes - mean[:, None]) ** 2, 0.0) * period / np.maximum(count, 1)
@@ -122,7 +127,7 @@ def _trust_slope(changes: FloatArray, period: int) -> FloatArray:
 
 
 def _typical_change(windows: FloatArray, changes: FloatArray, period: int) -> FloatArray:
-    """Return the mean absolute change across a season, raised where there are few to go by."""
+    """Return the mean absolute change across a season, raised where the changes are few."""
     count = np.sum(~np.isnan(changes), axis=1)
     unit = decayed_mean(np.abs(changes), 0.1 / period)
     if (is_short := count < 3).any():
@@ -135,7 +140,7 @@ def _typical_change(windows: FloatArray, changes: FloatArray, period: int) -> Fl
 def _mean_demand(
     windows: FloatArray, raw: FloatArray, periods: tuple[int, ...], steps: IntArray
 ) -> FloatArray:
-    """Return the mean of a series that is mostly 0, with as much of a season as is beyond doubt."""
+    """Return the exponential mean of a series that is mostly 0, plus any strong season."""
     ages, is_known = np.arange(windows.shape[1])[::-1], ~np.isnan(windows)
     rates = np.sum(raw > 0, axis=1) / is_known.sum(axis=1) / _DEMANDS
     weights = is_known * (1 - rates[:, None]) ** ages

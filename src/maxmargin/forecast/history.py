@@ -1,4 +1,7 @@
-"""From a long table to its series, each on the ticks of one calendar."""
+"""From a long table to its series, on one calendar.
+
+A *tick* is a date's number on that calendar, and a *cell* is a position in `History.values`.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -16,8 +19,8 @@ from maxmargin.table.series.repeats import number_keys
 from maxmargin.table.series.timeline import Timeline
 from maxmargin.table.series.times import Times
 
-MAX_CELLS = 50_000_000  # of gaps, and of forecasts
-SPARE_STEPS = 60  # past the horizon. The clocks may skip an hour of minutes within it.
+MAX_CELLS = 50_000_000  # the most gaps, and the most forecasts
+SPARE_STEPS = 60  # cells past the horizon, for the 60 minutes that the clocks may skip
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,13 @@ class History:
     """Every series, one after another in `values`, and each followed by room for its future."""
 
     calendar: Calendar
-    keys: list[pa.Array]  # for each column that tells the series apart, (n_series,)
+    key_names: list[str]  # the columns that tell the series apart
+    keys: list[pa.Array]  # their values, each (n_series,)
     values: FloatArray  # (n_cells,); NaN in a gap and in the future
     starts: IntArray  # (n_series,); the cell of the first value
     ends: IntArray  # (n_series,); and that of the last
     last: Times  # (n_series,); the time of that one
-    rows: IntArray | None  # (n_cells,); each cell's row of the table or -1, if that was asked for
+    rows: IntArray | None  # (n_cells,); each cell's row of the table or -1, with known columns
 
     @property
     def lengths(self) -> IntArray:
@@ -69,15 +73,16 @@ def read_history(
     # Rows without a value matter only for the columns that are known ahead.
     line = Timeline.of(times, series, is_kept if roles.known else has_value)
     _refuse_repeats(columns, roles, line, line.seconds)
-    own = _check_calendar(line, calendar)
+    calendar = _check_calendar(line, calendar)
     values, has_value = values[line.rows], has_value[line.rows]
     valued, counts = np.flatnonzero(has_value), np.bincount(line.series[has_value])
     firsts, lasts = valued[counts.cumsum() - counts], valued[counts.cumsum() - 1]
-    ticks, is_closed = own.ticks(line.seconds, line.seconds[lasts][line.series])
+    ticks, is_closed = calendar.ticks(line.seconds, line.seconds[lasts][line.series])
     if (is_closed & has_value).any():
         raise ValueError(
-            f"The model's step is {own.name}, and {spell(line.seconds[is_closed & has_value][0])} "
-            "is not one of those times. Fit a new model."
+            f"The model's step is {calendar.name}, and "
+            f"{spell(line.seconds[is_closed & has_value][0])} is not one of those times. "
+            "Fit a new model."
         )
     n_changes = _refuse_repeats(columns, roles, line, np.where(is_closed, np.nan, ticks))
     if n_changes and times.offsets is None:
@@ -88,18 +93,19 @@ def read_history(
     starts = sizes.cumsum() - sizes
     ticks -= ticks[firsts][line.series]
     is_inside = (ticks >= 0) & (ticks < sizes[line.series]) & ~is_closed
-    ticks += starts[line.series]
+    cells = np.add(ticks, starts[line.series], out=ticks)
     rows = None
     if roles.known:
         rows = np.full(sizes.sum(), -1)
-        rows[ticks[is_inside]] = line.rows[is_inside]
+        rows[cells[is_inside]] = line.rows[is_inside]
     with np.errstate(invalid="ignore"):
-        means = np.asarray(np.bincount(ticks[valued], values[valued], sizes.sum()), float)
-        means /= np.bincount(ticks[valued], minlength=sizes.sum())
+        means = np.asarray(np.bincount(cells[valued], values[valued], sizes.sum()), float)
+        means /= np.bincount(cells[valued], minlength=sizes.sum())
     offsets = None if times.offsets is None else times.offsets[line.rows[lasts]]
     last = Times(times.name, line.seconds[lasts], offsets, times.zone, None, times.are_years)
     keys = [_key(columns.cells[index].take(line.rows[lasts])) for index in roles.by]
-    return History(own, keys, means, starts, starts + sizes - room - 1, last, rows)
+    names = [columns.names[index] for index in roles.by]
+    return History(calendar, names, keys, means, starts, starts + sizes - room - 1, last, rows)
 
 
 def _number_series(
@@ -140,7 +146,7 @@ def _name(keys: Iterable[pa.Array], series: int) -> str:
 
 
 def _warn_of_spellings(name: str, keys: pa.Array) -> None:
-    """Codes may differ by their case alone, so such names are not joined."""
+    """Warn of keys that differ only in case or spacing. They stay apart, since codes may do so."""
     seen: dict[str, str] = {}
     for key in as_text(keys).unique().drop_null().to_pylist():
         if (first := seen.setdefault(fold(key), key)) != key:
@@ -160,7 +166,7 @@ def _key(cells: pa.ChunkedArray) -> pa.Array:
 
 
 def _refuse_repeats(columns: Columns, roles: Roles, line: Timeline, marks: FloatArray) -> int:
-    """Return the count of the repeats that are only the clocks going back."""
+    """Refuse a repeated date, unless the clocks went back. Return the count of those cases."""
     places, n_changes = line.find_repeats(marks)
     if len(places):
         problem, names = line.tell_repeats(columns, places, roles.taken)

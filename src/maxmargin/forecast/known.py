@@ -1,7 +1,8 @@
 """Columns that are known ahead, such as a promotion, and their effect on each series.
 
-An effect is found from changes: those from one step to the next, less the same a season before.
-Neither a trend nor a season is in those. Each series' effects are shrunk towards the shared ones.
+Effects are fitted by ridge regression on differences: from one step to the next, and then from one
+season to the next. That removes trend and season. Each series' effects are shrunk towards those of
+all the series together.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, dense
+from maxmargin.forecast.features import Panel
 from maxmargin.forecast.history import History
+from maxmargin.forecast.results import Future
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.kinds import infer_kind
@@ -38,10 +41,13 @@ def plan_known(columns: Columns, indices: Sequence[int]) -> TableEncoder:
 
 
 def read_known(
-    columns: Columns, encoder: TableEncoder, history: History, n_steps: IntArray
-) -> FloatArray:
-    """Return the features of each cell, (n_cells, n_features). Each series needs `n_steps` more."""
+    columns: Columns, encoder: TableEncoder | None, history: History, future: Future
+) -> FloatArray | None:
+    """Return each cell's features, (n_cells, n_features). Every future date must have a row."""
+    if encoder is None:
+        return None
     assert history.rows is not None
+    n_steps = future.steps.max(axis=1)
     steps = np.arange(1, n_steps.max() + 1)
     is_absent = (history.rows[history.ends[:, None] + steps] < 0) & (steps <= n_steps[:, None])
     if history.last.zone:  # The hour that the clocks skip has no row.
@@ -60,35 +66,34 @@ def read_known(
     return np.asarray(features[history.rows], np.float64)
 
 
-def share_effects(
-    history: History, values: FloatArray, features: FloatArray, ends: IntArray
-) -> FloatArray:
-    """Return the effects, (n_features,), that suit all the series up to `ends`."""
-    gram, pull = np.eye(features.shape[1]) / _SHARED_SPREAD**2, np.zeros(features.shape[1])
-    for own_gram, own_pull in _evidence(history, values, features, ends):
-        gram, pull = gram + own_gram, pull + own_pull
-    return np.asarray(np.linalg.solve(gram, pull))
+def remove_effects(
+    panel: Panel, features: FloatArray | None, ends: IntArray, shared: FloatArray | None = None
+) -> tuple[Panel, FloatArray | None]:
+    """Fit each series' effects on its values up to `ends`, and subtract them from all its values.
 
-
-def find_effects(
-    history: History, values: FloatArray, features: FloatArray, ends: IntArray, shared: FloatArray
-) -> FloatArray:
-    """Return what the known columns add to each cell, (n_cells,)."""
-    prior = np.eye(len(shared)) / _OWN_SPREAD**2
-    parts = zip(
-        np.split(features, history.starts[1:]),
-        _evidence(history, values, features, ends),
-        strict=True,
+    Also return the shared effects, (n_features,), which are fitted too unless they are given.
+    """
+    if features is None:
+        return panel, None
+    identity = np.eye(features.shape[1])
+    if shared is None:
+        gram, moment = identity / _SHARED_SPREAD**2, np.zeros(len(identity))
+        for own_gram, own_moment in _normal_equations(panel, features, ends):
+            gram, moment = gram + own_gram, moment + own_moment
+        shared = np.linalg.solve(gram, moment)
+    prior, parts = identity / _OWN_SPREAD**2, np.split(features, panel.history.starts[1:])
+    each = zip(parts, _normal_equations(panel, features, ends), strict=True)
+    effects = np.concatenate(
+        [X @ np.linalg.solve(gram + prior, moment + prior @ shared) for X, (gram, moment) in each]
     )
-    return np.concatenate(
-        [own @ np.linalg.solve(gram + prior, pull + prior @ shared) for own, (gram, pull) in parts]
-    )
+    return replace(panel, values=panel.values - effects, effects=effects), shared
 
 
-def _evidence(
-    history: History, values: FloatArray, features: FloatArray, ends: IntArray
+def _normal_equations(
+    panel: Panel, features: FloatArray, ends: IntArray
 ) -> Iterator[tuple[FloatArray, FloatArray]]:
-    """Yield each series' X'X and X'y over the variance of its changes."""
+    """Yield each series' X'X and X'y, of the differences, divided by the variance of y."""
+    history, values = panel.history, panel.values
     period = min(history.calendar.periods, default=0)
     for start, end in zip(history.starts, ends + 1, strict=True):
         changes = np.diff(np.column_stack([values[start:end], features[start:end]]), axis=0)

@@ -1,4 +1,4 @@
-"""Local SVRs that correct the plain rule: one for each run of steps ahead, for all the series.
+"""Local SVRs that correct the plain rule: one for each group of steps ahead, for all the series.
 
 No forecast is fed back in, so none can run away.
 """
@@ -12,28 +12,59 @@ import numpy as np
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, tiles
 from maxmargin.base.errors import MaxMarginWarning
 from maxmargin.base.threads import ordered_map
-from maxmargin.forecast.features import Outlook, Panel, count_features
+from maxmargin.forecast.features import VERSION, Outlook, Panel, count_features
 from maxmargin.regress.lsvr import LocalSVR
+from maxmargin.table.encoding.encoder import TableEncoder
+from maxmargin.table.series.calendar import Calendar
 
-_ORIGINS, _CELLS = 8000, 3_000_000  # to learn from, and of their windows in all
+_ORIGINS, _CELLS = 8000, 3_000_000  # the most origins to learn from, and cells in all their windows
 _HORIZONS_BACK = 10  # The origins span at least so many horizons, so as not to learn one episode.
-_RIDGE = 10.0  # over the root of the count of stretches that do not overlap
-# In units. A feature that has been nearly always 0, as last year's are at first, would otherwise
-# escape the ridge, and get a weight that is ruinous once it moves.
+# The effective sample size, n, counts the forecasts whose periods do not overlap.
+_RIDGE = 10.0  # divided by √n
+_HALF_TRUSTED = 20  # the n at which half of the correction is applied
+# The least scale of a feature. One that has been nearly always 0, as last year's are at first,
+# would otherwise escape the ridge, and get a weight that ruins the forecasts once it moves.
 _LEAST_SIZE = 0.1
-_HALF_TRUSTED = 20  # such stretches, at which half of the correction is applied
+
+
+@dataclass(frozen=True)
+class ForecastModel:
+    """All that a fit keeps in order to forecast from another history."""
+
+    date: str  # the name of that column
+    is_day_first: bool | None
+    calendar: Calendar
+    weights: FloatArray  # (n_groups, n_features + 1); the last is the intercept
+    reach: FloatArray  # (2, horizon, 2); as in `Backtest`
+    encoder: TableEncoder | None  # of the known columns
+    effects: FloatArray | None  # of their features, as all the series share them
+    feature_version: int = VERSION
+
+    def __post_init__(self) -> None:
+        n_groups, n_features = len(step_groups(self.horizon)), count_features(self.calendar)
+        effects_shape = () if self.encoder is None else (self.encoder.n_features,)
+        if (
+            self.weights.shape != (n_groups, n_features + 1)
+            or self.reach.shape != (2, self.horizon, 2)
+            or getattr(self.effects, "shape", ()) != effects_shape
+        ):
+            raise ValueError("A forecaster's weights, band and calendar do not agree.")
+
+    @property
+    def horizon(self) -> int:
+        return int(self.reach.shape[1])
 
 
 @dataclass(frozen=True)
 class Forecasts:
-    """On the shared scale, (n_origins, n_steps)."""
+    """Forecasts on the shared scale, each (n_origins, n_steps)."""
 
-    middle: FloatArray
-    unit: FloatArray  # of its errors; 0 where the series is always 0
+    middle: FloatArray  # minus infinity where the series is always 0, which `Scales.undo` makes 0
+    unit: FloatArray  # the scale of the errors; 0 at those same steps
 
 
 def step_groups(horizon: int) -> IntArray:
-    """Return the last step of each run: 1, 2, 4, 8 and so on."""
+    """Return the last step of each group that shares a model: 1, 2, 4, 8 and so on."""
     return np.unique(np.minimum(2 ** np.arange(horizon.bit_length() + 1), horizon))
 
 
@@ -41,9 +72,10 @@ def learn_weights(panel: Panel, ends: IntArray, horizon: int, n_threads: int) ->
     """Learn from each series up to its cell in `ends`. Return (n_groups, n_features + 1)."""
     lasts, rng = step_groups(horizon), np.random.default_rng(0)
     weights = np.zeros((len(lasts), count_features(panel.history.calendar) + 1))
-    series, origins, reaches = _draw_origins(panel, ends, horizon, rng)
+    series, origins, spans = _draw_origins(panel, ends, horizon, rng)
     if len(origins) == 0:
         return weights
+    # Each origin gets one random step from each group.
     steps = rng.integers(np.append(0, lasts[:-1]) + 1, lasts + 1, (len(origins), len(lasts)))
     outlooks = [outlook for _, outlook in _look_ahead(panel, series, origins, steps, n_threads)]
     rule, unit, features, is_closed = (
@@ -51,16 +83,16 @@ def learn_weights(panel: Panel, ends: IntArray, horizon: int, n_threads: int) ->
         for part in ("rule", "unit", "features", "is_closed")
     )
     cells = origins[:, None] + steps
-    misses = (panel.values.take(cells, mode="clip") - rule) / unit
-    # A series that has not moved yet has no unit to speak of.
-    is_usable = (cells <= ends[series, None]) & ~np.isnan(misses) & ~is_closed & (unit > 1e-6)
+    errors = (panel.values.take(cells, mode="clip") - rule) / unit
+    # A series that has been constant so far has a unit of nearly 0.
+    is_usable = (cells <= ends[series, None]) & ~np.isnan(errors) & ~is_closed & (unit > 1e-6)
 
     def learn(group: int) -> FloatArray:
         used = is_usable[:, group]
-        n_stretches = min(np.maximum(reaches - lasts[group], 0).sum() / lasts[group], used.sum())
-        return _fit(features[used, group], misses[used, group], n_stretches)
+        n_effective = min(np.maximum(spans - lasts[group], 0).sum() / lasts[group], used.sum())
+        return _fit(features[used, group], errors[used, group], n_effective)
 
-    with warnings.catch_warnings():  # A correction of nothing is a fine result here.
+    with warnings.catch_warnings():  # A constant model is a fine correction.
         warnings.simplefilter("ignore", MaxMarginWarning)
         return np.array(list(ordered_map(learn, range(len(lasts)), n_threads)))
 
@@ -68,31 +100,31 @@ def learn_weights(panel: Panel, ends: IntArray, horizon: int, n_threads: int) ->
 def _draw_origins(
     panel: Panel, ends: IntArray, horizon: int, rng: np.random.Generator
 ) -> tuple[IntArray, IntArray, IntArray]:
-    """Return recent origins with their series, and how far back they reach in each series."""
+    """Return the series and the cells of some recent origins, and their span in each series."""
     history, wanted = panel.history, max(min(_ORIGINS, _CELLS // panel.width), 500)
     spare = ends - history.starts - 2 * min(history.calendar.periods, default=2)
     series = np.flatnonzero((spare > 0) & ~panel.scales.is_intermittent)
     series = np.sort(rng.permutation(series)[:wanted])
     each = min(-(-wanted // max(len(series), 1)), 2000)
-    reaches = np.minimum(spare[series], max(each, _HORIZONS_BACK * horizon))
-    back = (np.arange(each) + rng.random((len(series), each))) * reaches[:, None] / each
+    spans = np.minimum(spare[series], max(each, _HORIZONS_BACK * horizon))
+    back = (np.arange(each) + rng.random((len(series), each))) * spans[:, None] / each
     origins = np.unique(ends[series, None] - 1 - back.astype(int))
     origins = origins[~np.isnan(panel.values[origins])]
-    return np.searchsorted(history.starts, origins, side="right") - 1, origins, reaches
+    return np.searchsorted(history.starts, origins, side="right") - 1, origins, spans
 
 
-def _fit(X: FloatArray, y: FloatArray, n_stretches: float) -> FloatArray:
+def _fit(X: FloatArray, y: FloatArray, n_effective: float) -> FloatArray:
     """Return the weights and the intercept, shrunk where there is little to learn from."""
-    if n_stretches < 3 or np.ptp(y) == 0:
+    if n_effective < 3 or np.ptp(y) == 0:
         return np.zeros(X.shape[1] + 1)
     # A jump in a series that was nearly flat is thousands of units, and must not set the scales.
     sizes = np.maximum(np.minimum(np.abs(X), 20).mean(axis=0), _LEAST_SIZE)
     shares = 1 / np.maximum(np.abs(X / sizes).max(axis=1) / 50, 1)
-    ridge = _RIDGE / np.sqrt(n_stretches) / np.minimum(np.abs(y), 20).mean()
+    ridge = _RIDGE / np.sqrt(n_effective) / np.minimum(np.abs(y), 20).mean()
     # A tube gained nothing on the competition series, so the loss is the absolute error.
     model = LocalSVR(tube_scale=0.0, alpha=ridge, neighborhood="causal", tol=0.01, n_jobs=1)
     model.set_params(random_state=0).fit(X / sizes, y.clip(-50, 50), shares)
-    trust = n_stretches / (n_stretches + _HALF_TRUSTED)
+    trust = n_effective / (n_effective + _HALF_TRUSTED)
     return np.asarray(trust * np.append(model.coef_ / sizes, model.intercept_))
 
 

@@ -32,13 +32,14 @@ class Future:
         if last.offsets is None:
             is_timed = (local % DAY).any() or 0 < calendar.seconds < DAY
             return cls(local, steps, "year" if last.are_years else "time" if is_timed else "date")
-        if last.zone is None:  # Text gives no zone, so the latest offset is taken to last.
+        if last.zone is None:  # Text has offsets but no zone, so keep the latest offset.
             minutes = int(last.offsets[last.seconds.argmax()]) // 60
             zone = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
             return cls(local - last.offsets[:, None], steps, zone)
         if calendar.months or calendar.seconds >= DAY or calendar.slots is not None:
-            doubts = {"ambiguous": "earliest", "nonexistent": "latest"}
-            zoned = pc.assume_timezone(_timestamps(local), last.zone, **doubts)
+            # These steps follow the local clock. Shorter ones, below, are equal in elapsed time.
+            changes = {"ambiguous": "earliest", "nonexistent": "latest"}
+            zoned = pc.assume_timezone(_timestamps(local), last.zone, **changes)
             return cls(_seconds(zoned).reshape(steps.shape), steps, last.zone)
         instants = local - last.offsets[:, None]
         local = _seconds(pc.local_timestamp(_timestamps(instants, last.zone))).reshape(steps.shape)
@@ -55,23 +56,21 @@ class ForecastTable:
     seconds: FloatArray  # (n_series, horizon)
     form: str
     values: FloatArray  # (3, n_series, horizon); the forecast, and the band's two ends
-    library: str  # whose kind of table the history was
+    library: str  # "pandas", "polars" or "pyarrow", as the history was
 
     def __post_init__(self) -> None:
-        sizes = {len(self.seconds), *map(len, self.keys)}
-        if (len(self.names), len(sizes), self.values.shape) != (
-            len(self.keys) + 1,
-            1,
-            (3, *self.seconds.shape),
+        if (
+            len(self.names) != len(self.keys) + 1
+            or any(len(key) != len(self.seconds) for key in self.keys)
+            or self.values.shape != (3, *self.seconds.shape)
         ):
             raise ValueError("The forecasts, their dates and their series do not agree.")
 
     def to_arrow(self) -> pa.Table:
         """Return the rows, by series and then by date."""
         series = np.repeat(np.arange(len(self.seconds)), self.seconds.shape[1])
-        dates = _timestamps(
-            self.seconds, None if self.form in ("year", "date", "time") else self.form
-        )
+        zone = None if self.form in ("year", "date", "time") else self.form
+        dates = _timestamps(self.seconds, zone)
         if self.form in ("year", "date"):
             dates = pc.year(dates) if self.form == "year" else dates.cast(pa.date32())
         keys = [pa.array(key).take(series) for key in self.keys]

@@ -8,13 +8,13 @@ from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, tiles
 from maxmargin.forecast.history import History
 from maxmargin.forecast.windows import find_closed, take_windows, window_width
 
-_FLOOR = 0.1  # of the mean. Values are raised to at least this before their logarithm is taken.
-_MOSTLY_ZERO = 0.4  # of the latest values. From there on, the median is far below the mean.
+_FLOOR = 0.1  # Before its logarithm, a series is shifted up to at least this share of its mean.
+_MOSTLY_ZERO = 0.4  # With this share of zeros, a series is intermittent and gets its mean.
 
 
 @dataclass(frozen=True)
 class Scales:
-    """All are (n_series,). A series is log(y / size + shift), or just y / size."""
+    """A series y becomes log(y / size + shift), or y / size. Each field is (n_series,)."""
 
     size: FloatArray
     shift: FloatArray
@@ -34,7 +34,7 @@ class Scales:
         for tile in tiles(len(with_zeros), width, 2**20):
             series = with_zeros[tile]
             latest = take_windows(values, starts[series], history.ends[series], width)
-            # Zeros that keep to their hours, such as the sun's at night, are a season.
+            # Zeros at fixed times, such as solar power's at night, are a season, and do not count.
             is_open = ~np.isnan(latest) & ~find_closed(latest, periods, np.arange(1 - width, 1))
             n_zeros = np.sum(is_open & (latest == 0), axis=1)
             is_intermittent[series] = n_zeros >= _MOSTLY_ZERO * is_open.sum(axis=1)

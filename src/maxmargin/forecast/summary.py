@@ -8,11 +8,11 @@ from maxmargin.base.errors import warn
 from maxmargin.forecast.backtest import Backtest, Origins
 from maxmargin.forecast.features import Panel
 
-_NAMED = 20  # series, in a list of them
+_MOST_LISTED = 20  # series on which repeating did better
 
 
 def describe_history(panel: Panel, horizon: int) -> dict[str, Any]:
-    """Count the series and their gaps, and warn if most dates are missing."""
+    """Count the series and their gaps, and warn if over a third of the dates are gaps."""
     history = panel.history
     n_values = int(np.count_nonzero(~np.isnan(history.values)))
     n_gaps = int(history.lengths.sum()) - n_values
@@ -21,6 +21,7 @@ def describe_history(panel: Panel, horizon: int) -> dict[str, Any]:
             f"{n_gaps:,} of the {n_gaps + n_values:,} dates have no value. They count as unknown, "
             "so if no row means 0, add those rows."
         )
+    next_dates = history.calendar.after(history.last.seconds, np.ones(1, int))
     return {
         "date": history.last.name,
         "horizon": horizon,
@@ -30,19 +31,14 @@ def describe_history(panel: Panel, horizon: int) -> dict[str, Any]:
         "n_values": n_values,
         "n_gaps": n_gaps,
         "n_intermittent": int(panel.scales.is_intermittent.sum()),
-        "n_ending_early": int(
-            np.sum(
-                history.calendar.after(history.last.seconds, np.ones(1, int))
-                <= history.last.seconds.max()
-            )
-        ),
+        "n_ending_early": int(np.sum(next_dates <= history.last.seconds.max())),
     }
 
 
 def describe_backtest(
     panel: Panel, origins: Origins, test: Backtest, horizon: int, coverage: float
 ) -> dict[str, Any] | None:
-    """Give the errors beside the last season's, and warn where there was too little to test."""
+    """Give the model's and the naive errors, and warn if the model lost or was not fully tested."""
     if test.n_steps < horizon:
         seen = f"past step {test.n_steps}" if test.n_steps else "at all"
         warn(f"The history is too short to test forecasts {seen}, so that band is a guess.")
@@ -70,6 +66,6 @@ def describe_backtest(
                 "error": float(test.errors[series] / test.counts[series]),
                 "naive_error": float(test.naive_errors[series] / test.counts[series]),
             }
-            for series in beaten[np.argsort(-ratios[beaten], kind="stable")][:_NAMED].tolist()
+            for series in beaten[np.argsort(-ratios[beaten], kind="stable")][:_MOST_LISTED].tolist()
         ],
     }

@@ -12,10 +12,10 @@ from scipy import signal
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 
 _RATES = np.array([0.999, 0.7, 0.45, 0.25, 0.12, 0.04])  # of the exponential means of the level
-_SMOOTHED = 120  # values, from which those are taken
+_SMOOTHED = 120  # the latest values, which those means read
 _CYCLE_RATES = (0.25, 0.0, 0.45, 0.99)  # of the means of a season's cycles
 _CLIPPED_AT = 4.0  # mean absolute deviations
-_CLOSED_FROM = 8  # cycles in which a place was always 0
+_CLOSED_FROM = 8  # A place in a season is closed once it has been 0 in so many cycles.
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Level:
     """Exponential means of the seasonally adjusted values."""
 
     each: FloatArray  # (n_origins, n_rates)
-    best: FloatArray  # (n_origins,); their mean, weighted by how well each foretold the next value
+    best: FloatArray  # (n_origins,); their mean, weighted by their errors one step ahead
     rate: FloatArray  # (n_origins,); the rates' mean under those weights
     error: FloatArray  # (n_origins,); the least mean absolute error of one step
 
@@ -88,7 +88,7 @@ def repeat_season(values: FloatArray, period: int, steps: IntArray) -> FloatArra
 
 
 def find_closed(values: FloatArray, periods: tuple[int, ...], steps: IntArray) -> BoolArray:
-    """Say which steps fall at a place of a season that is always 0, while others are mostly not."""
+    """Mark steps at a place in a season that is always 0, if the other places are seldom 0."""
     is_closed = np.zeros((len(values), steps.shape[-1]), bool)
     for period in periods:
         cycles = _cycles(values, period)
@@ -150,7 +150,7 @@ def _trend(values: FloatArray, period: int) -> FloatArray:
 
 
 def find_level(adjusted: FloatArray, drift: FloatArray) -> Level:
-    """Smooth at several rates, about a line of slope `drift`, and judge each by its own errors."""
+    """Smooth at several rates, about a line of slope `drift`, and weigh each by its errors."""
     values = adjusted[:, -_SMOOTHED:]
     values = values - drift[:, None] * np.arange(1 - values.shape[1], 1)
     is_known = ~np.isnan(values)
@@ -163,8 +163,7 @@ def find_level(adjusted: FloatArray, drift: FloatArray) -> Level:
         errors[:, i] = decayed_mean(np.abs(values[:, 1:] - smoothed[:, :-1]), 0.03)
     # This is the Laplace likelihood of up to 30 errors, tempered by a half.
     least = errors.min(axis=1, keepdims=True)
-    weights = ((least + 1e-100) / (errors + 1e-100)) ** (weight.sum(axis=1).clip(max=30) / 2)[
-        :, None
-    ]
+    n_errors = weight.sum(axis=1, keepdims=True).clip(max=30)
+    weights = ((least + 1e-100) / (errors + 1e-100)) ** (n_errors / 2)
     weights /= weights.sum(axis=1, keepdims=True)
     return Level(means, (weights * means).sum(axis=1), weights @ _RATES, least[:, 0])

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from maxmargin import plot
-from maxmargin.forecast.estimator import Forecaster, read_again
+from maxmargin.forecast.estimator import Forecaster, history_for
 from maxmargin.forecast.history import History
 from maxmargin.plot.axes import Axes, literal
 from maxmargin.report import html
@@ -22,7 +22,7 @@ def forecast_page(title: str, summary: Summary, model: Forecaster, columns: Colu
     """Draw the largest series, and those that the backtest forecast worst."""
     with warnings.catch_warnings():  # The fit has given them.
         warnings.simplefilter("ignore")
-        history = read_again(model, columns)[1]
+        history = history_for(model, columns)
     beaten = (summary["backtest"] or {}).get("beaten", [])
     sizes = np.abs(model.forecasts_.values[0]).sum(axis=1)
     largest = np.argsort(-sizes, kind="stable")[:_DRAWN].tolist()
@@ -49,7 +49,7 @@ def forecast_page(title: str, summary: Summary, model: Forecaster, columns: Colu
 
 
 def _figure(model: Forecaster, history: History, series: int) -> str:
-    horizon, name = model.learnt_.horizon, history.name(series) or str(model.target)
+    horizon, name = model.model_.horizon, history.name(series) or str(model.target)
     shown = max(3 * horizon, 3 * min(history.calendar.periods, default=0), 40)
     steps = np.arange(1 - min(shown, history.lengths[series]), horizon + 1)
     times = history.calendar.after(history.last.seconds[series : series + 1], steps).astype("M8[s]")

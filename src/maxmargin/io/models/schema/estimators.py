@@ -14,7 +14,8 @@ from maxmargin.cluster.levels import Levels
 from maxmargin.cluster.multiple_kernel import MultipleKernelClustering
 from maxmargin.cluster.typical.summary import Exemplars
 from maxmargin.cluster.zhang_wu.estimators import SVRM3C, SVRMKC, SVRMMC
-from maxmargin.forecast.estimator import Forecaster, Learnt
+from maxmargin.forecast.estimator import Forecaster
+from maxmargin.forecast.model import ForecastModel
 from maxmargin.forecast.results import ForecastTable
 from maxmargin.io.models.fields import (
     COUNT,
@@ -166,7 +167,7 @@ ESTIMATORS: dict[str, EstimatorSchema] = {
         "target horizon date by known coverage n_jobs",
         {"summary_": instance(dict)},
         {
-            "model": ("learnt_", instance(Learnt)),
+            "model": ("model_", instance(ForecastModel)),
             "forecasts": ("forecasts_", instance(ForecastTable)),
         },
     ),

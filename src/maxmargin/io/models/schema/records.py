@@ -9,8 +9,8 @@ from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.classify.minimax.frontier import Frontier
 from maxmargin.cluster.levels import Levels
 from maxmargin.cluster.typical.summary import Exemplars
-from maxmargin.forecast.estimator import Learnt
 from maxmargin.forecast.features import VERSION as FORECAST_VERSION
+from maxmargin.forecast.model import ForecastModel
 from maxmargin.forecast.results import ForecastTable
 from maxmargin.io.models.fields import (
     COUNT,
@@ -73,10 +73,10 @@ def _nearest_landmarks(
     return nodes.NearestLandmarks(GraphMap(LandmarkSearch(landmarks), n_neighbors, scale))
 
 
-def _forecast_model(*parts: Any) -> Learnt:
+def _forecast_model(*parts: Any) -> ForecastModel:
     if parts[-1] > FORECAST_VERSION:
         raise NewerReleaseError("forecast features of version", parts[-1])
-    return Learnt(*parts)
+    return ForecastModel(*parts)
 
 
 def _frame_classifier(
@@ -320,7 +320,7 @@ RECORDS: dict[str, RecordSchema[Any]] = {
         lambda c: [c.seconds, c.months, c.is_month_end, c.slots],
     ),
     "forecast_model": RecordSchema(
-        Learnt,
+        ForecastModel,
         {
             "date": TEXT,
             "is_day_first": Omissible(FLAG),

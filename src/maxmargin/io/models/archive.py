@@ -3,27 +3,19 @@
 import io
 import json
 import os
-import warnings
 import zipfile
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
-from scipy import sparse
-from sklearn.base import is_classifier
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin import __version__
-from maxmargin.cluster.levels import Levels
-from maxmargin.forecast.estimator import Forecaster
 from maxmargin.io.atomic import replace_file
 from maxmargin.io.models import format1
+from maxmargin.io.models.consistency import check_consistent
 from maxmargin.io.models.parts import assemble, take_apart
 from maxmargin.io.models.schema.estimators import ESTIMATORS
 from maxmargin.io.models.values import NewerReleaseError, decode, encode
-from maxmargin.speech import SpeechDetector
-from maxmargin.table.model import TableModel
 
 FORMAT_VERSION = 2
 MAX_UNPACKED = 4 * 2**30  # bytes
@@ -107,50 +99,5 @@ def _read(archive: zipfile.ZipFile) -> Any:
         )
     stored = decode(document["model"], lambda index: read(f"arrays/{index:d}"))
     model = assemble(format1.upgrade(stored) if document["version"] == 1 else stored)
-    _try_out(model)
+    check_consistent(model)
     return model
-
-
-def _try_out(model: Any) -> None:
-    """Predict, so that parts which do not fit together fail here and not later."""
-    if isinstance(model, SpeechDetector):
-        model.predict([0.0] * 800, 8000)
-    elif isinstance(model, Forecaster):
-        model.forecasts_.to_arrow()
-    elif isinstance(model, TableModel):
-        _try_out(estimator := model.estimator_)
-        if type(model.estimator) is not type(estimator):
-            raise ValueError("its fitted and unfitted estimators do not agree")
-        if model.encoder_.n_features != estimator.n_features_in_:
-            raise ValueError("its columns and its estimator do not agree")
-    else:
-        rows = sparse.csr_array((2, model.n_features_in_))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The rows have no column names.
-            model.predict(rows.toarray() if get_tags(model).input_tags.pairwise else rows)
-            n_scores = model.scoring_tree_(rows.toarray()).shape[1]
-        n_names = len(getattr(model, "feature_names_in_", range(model.n_features_in_)))
-        n_classes = len(model.classes_) if is_classifier(model) else max(n_scores, 2)
-        if (n_names, n_classes) != (model.n_features_in_, max(n_scores, 2)):
-            raise ValueError("its tree and its names of columns or classes do not agree")
-        if hasattr(model, "outlier_score_"):
-            _try_certainty(model, rows, n_scores)
-        elif hasattr(model, "link_") and model.link_(np.zeros((1, n_scores))).shape[1] != n_classes:
-            raise ValueError("its probabilities and its classes do not agree")
-        if (levels := getattr(model, "_levels", None)) is not None:
-            _try_levels(levels, rows, n_scores)
-        if hasattr(model, "band_") and model.band_(rows).shape != (2, 2):
-            raise ValueError("its intervals do not have two ends")
-
-
-def _try_certainty(model: Any, rows: Any, n_clusters: int) -> None:
-    scores = np.hstack([np.zeros((2, n_clusters)), model.outlier_score_(rows)])
-    if model.link_(scores).shape != (2, n_clusters):
-        raise ValueError("its probabilities and its clusters do not agree")
-
-
-def _try_levels(levels: Levels, rows: Any, n_clusters: int) -> None:
-    size = n_clusters if levels.leaves is None else levels.leaves(rows).shape[1]
-    shape = len(levels.clusters), levels.clusters[-1] + 1
-    if shape != (size, n_clusters) or max(levels.suggested) > size:
-        raise ValueError("its levels and its clusters do not agree")

@@ -19,9 +19,10 @@ def take_apart(value: Any) -> Any:
         fields = _fields_of(value, ESTIMATORS[name])
     else:
         record = RECORDS[name]
+        pairs = zip(record.fields.items(), record.values_of(value), strict=True)
         fields = {
             field: item
-            for (field, check), item in zip(record.fields.items(), record.read(value), strict=True)
+            for (field, check), item in pairs
             if item is not None or not isinstance(check, Omissible)
         }
     return Part(name, take_apart(fields))

@@ -1,1 +1,1 @@
-"""Scoring trees as ONNX: a small builder of graphs, each node in its terms, and `to_onnx`."""
+"""Export to ONNX: `graph` builds a graph, and `nodes` translates a scoring tree."""

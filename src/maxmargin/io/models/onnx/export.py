@@ -68,9 +68,8 @@ def _cluster(estimator: Any, x: Value, scores: Value) -> dict[str, Value]:
 
 
 def _classify(estimator: PairwiseClassifier, scores: Value) -> dict[str, Value]:
-    chances = (
-        {"probabilities": translate(estimator.link_, scores)} if hasattr(estimator, "link_") else {}
-    )
+    link = getattr(estimator, "link_", None)
+    chances = {} if link is None else {"probabilities": translate(link, scores)}
     if len(estimator.classes_) == 2:
         scores = scores.columns(0)
         winners = scores.apply("Greater", 0.0).cast(np.int64)
@@ -82,6 +81,7 @@ def _classify(estimator: PairwiseClassifier, scores: Value) -> dict[str, Value]:
 def _regress(estimator: ScoringRegressor, x: Value, scores: Value) -> dict[str, Value]:
     outputs = {"prediction": scores.columns(0)}
     if hasattr(estimator, "band_"):
+        # The interval is widened, where it must be, to hold the prediction.
         ends = translate(estimator.band_, x).beside(scores)
         outputs["interval"] = ends.reduce("Min").beside(ends.reduce("Max"))
     return outputs

@@ -20,7 +20,7 @@ class Graph:
         self.constants: list[Any] = []
         self._n_bytes = 0
 
-    def reserve(self, n_bytes: int) -> None:
+    def check_room(self, n_bytes: int) -> None:
         """Refuse a constant that the file has no room for."""
         if self._n_bytes + n_bytes > _MOST_BYTES:
             raise ValueError("This model would take over 2 GB as ONNX, whose matrices are dense.")
@@ -32,7 +32,7 @@ class Graph:
         array = np.asarray(value)
         wider = {"f": np.float64, "i": np.int64, "u": np.int64, "U": object}
         array = array.astype(wider.get(array.dtype.kind, array.dtype), copy=False)
-        self.reserve(array.nbytes)
+        self.check_room(array.nbytes)
         self._n_bytes += array.nbytes
         self.constants.append(self.onnx.numpy_helper.from_array(array, f"c{len(self.constants)}"))
         return str(self.constants[-1].name)
@@ -51,7 +51,7 @@ class Graph:
 
 @dataclass(frozen=True)
 class Value:
-    """A tensor whose first axis is the rows. Numbers that meet it must be floats."""
+    """A tensor whose first axis is the rows. In arithmetic with it, write 1.0 and not 1."""
 
     graph: Graph
     name: str
@@ -101,9 +101,8 @@ class Value:
         return self.apply("Max", low).apply("Min", high)
 
     def cast(self, dtype: Any) -> "Value":
-        return self.apply(
-            "Cast", to=self.graph.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        )
+        to = self.graph.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return self.apply("Cast", to=to)
 
     def least(self, count: int) -> tuple["Value", "Value"]:
         """Return each row's least values in rising order, and their places."""

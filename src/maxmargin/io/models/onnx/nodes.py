@@ -67,9 +67,8 @@ def translate(node: nodes.Node, x: Value) -> Value:
             return (-x).beside(x).columns(own).reduce("Min", keep=False)
         case Trees(columns, thresholds, leaves):
             answers = x.columns(columns).apply("Greater", thresholds).cast(float)
-            places: Value = (answers * 2.0 ** np.arange(columns.shape[1])[::-1]).reduce(
-                "Sum", keep=False
-            )
+            digits: Value = answers * 2.0 ** np.arange(columns.shape[1])[::-1]
+            places = digits.reduce("Sum", keep=False)
             cells: Value = places.cast(np.int64) + leaves.shape[1] * np.arange(len(leaves))
             return cells.look_up(leaves.ravel()).reduce("Sum")
         case Band(centre, columns, log_scale, reach):
@@ -81,13 +80,13 @@ def translate(node: nodes.Node, x: Value) -> Value:
         case Memberships(widths, reaches):
             return _memberships(x, widths, reaches)
     raise ValueError(
-        f"This model has a {type(node).__name__} node, which has no form in ONNX. A model of a "
-        "sparse matrix of distances has one, since ONNX has no sparse rows."
+        f"This model has a {type(node).__name__} node, which has no form in ONNX. ONNX has no "
+        "sparse rows, so it cannot run a model that was fitted to a sparse matrix of distances."
     )
 
 
 def _dense(x: Value, rows: Matrix) -> FloatArray:
-    x.graph.reserve(8 * rows.shape[0] * rows.shape[1])
+    x.graph.check_room(8 * rows.shape[0] * rows.shape[1])
     return dense(rows)
 
 
@@ -118,7 +117,7 @@ def _kernel_values(x: Value, kernel: KernelFunction, landmarks: Matrix) -> Value
 def _graph_features(x: Value, graph: GraphMap) -> Value:
     squares, places = _squared_distances(x, graph.search.landmarks).least(graph.n_neighbors)
     beyond = squares - squares.span(0, 1)
-    # Rounding must not part landmarks that are equally far.
+    # A least width keeps rounding from giving unequal weights to landmarks that are equally far.
     width = beyond.reduce("Mean").apply("Max", squares.span(-1) * 1e-9).clip(1e-300)
     steps = (-beyond / width).apply("Softmax", axis=1) * places.look_up(graph.scale)
     return x.for_each_row(0 * graph.scale).apply("ScatterElements", places, steps, axis=1)
@@ -130,6 +129,7 @@ def _outlier_score(x: Value, node: OutlierScore) -> Value:
     distances, masses = squares.apply("Sqrt"), places.look_up(node.masses)
     is_itself = (distances.span(0, 1) * -100.0 / (distances.span(-1) + 1e-150) + 1.0).clip(0.0)
     masses -= is_itself * masses.clip(0.0, 1.0) * np.eye(count)[0]
+    # These two matrices take the running sums of the masses, and then their differences.
     totals: Value = (masses @ np.triu(np.ones((count, count)))).clip(0.0, float(node.n_neighbors))
     parts: Value = totals @ (np.eye(count) - np.eye(count, k=1)) + 1e-100
     found = (parts * distances).reduce("Sum") / (parts * places.look_up(node.scales)).reduce("Sum")

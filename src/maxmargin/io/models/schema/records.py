@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from maxmargin.base.arrays import FloatArray, Matrix
@@ -58,13 +58,17 @@ T = TypeVar("T")
 class RecordSchema(Generic[T]):
     """A part with fixed fields. `read` gives their values, and `make` takes them, in one order.
 
-    None stands for a field that is left out.
+    `read` is needed only where the class's attributes differ from the fields' names, which never
+    change. None stands for a field that is left out.
     """
 
     kind: type[T]
     fields: Checks = field(default_factory=dict)
-    read: Callable[[T], Iterable[Any]] = lambda _: ()
+    read: Callable[[T], Iterable[Any]] | None = None
     make: Callable[..., T] | None = None  # None is the class itself
+
+    def values_of(self, part: T) -> Iterable[Any]:
+        return self.read(part) if self.read else [getattr(part, name) for name in self.fields]
 
 
 def _nearest_landmarks(
@@ -97,12 +101,12 @@ def _sentence_model(*fields: Any) -> SentenceModel:
     return model
 
 
+def _is_width(value: Any) -> bool:
+    return whole(1)(value) and value <= MAX_COLUMNS
+
+
 def _is_hash(value: Any) -> bool:
     return isinstance(value, str) and bool(re.fullmatch("[0-9a-f]{40,64}", value))
-
-
-def _plan_fields(plan: ColumnPlan) -> list[Any]:
-    return [plan.name, plan.kind, plan.n_missing, plan.fill, plan.low, plan.high]
 
 
 _PLAN: Checks = {"name": TEXT, "kind": TEXT, "n_missing": COUNT}
@@ -115,27 +119,19 @@ RECORDS: dict[str, RecordSchema[Any]] = {
     "concatenate": RecordSchema(
         nodes.Concatenate, {"nodes": list_of(NODE, 1)}, lambda n: [list(n.nodes)]
     ),
-    "select": RecordSchema(nodes.Select, {"columns": INTEGERS}, lambda n: [n.columns]),
-    "shift": RecordSchema(nodes.Shift, {"origin": VECTOR}, lambda n: [n.origin]),
-    "affine": RecordSchema(
-        nodes.Affine, {"weights": MATRIX, "intercept": VECTOR}, lambda n: [n.weights, n.intercept]
-    ),
+    "select": RecordSchema(nodes.Select, {"columns": INTEGERS}),
+    "shift": RecordSchema(nodes.Shift, {"origin": VECTOR}),
+    "affine": RecordSchema(nodes.Affine, {"weights": MATRIX, "intercept": VECTOR}),
     "quadratic": RecordSchema(
-        nodes.Quadratic,
-        {"means": MATRIX, "roots": array("f", 3), "intercept": VECTOR},
-        lambda n: [n.means, n.roots, n.intercept],
+        nodes.Quadratic, {"means": MATRIX, "roots": array("f", 3), "intercept": VECTOR}
     ),
-    "nearest_rows": RecordSchema(
-        nodes.NearestRows, {"rows": MATRIX, "starts": INTEGERS}, lambda n: [n.rows, n.starts]
-    ),
+    "nearest_rows": RecordSchema(nodes.NearestRows, {"rows": MATRIX, "starts": INTEGERS}),
     "normalize": RecordSchema(nodes.Normalize),
-    "clip": RecordSchema(nodes.Clip, {"low": VECTOR, "high": VECTOR}, lambda n: [n.low, n.high]),
+    "clip": RecordSchema(nodes.Clip, {"low": VECTOR, "high": VECTOR}),
     "tanh": RecordSchema(nodes.Tanh),
     "softmax": RecordSchema(nodes.Softmax),
     "kernel_values": RecordSchema(
-        nodes.KernelValues,
-        {"kernel": instance(FormulaKernel), "landmarks": is_landmarks},
-        lambda n: [n.kernel, n.landmarks],
+        nodes.KernelValues, {"kernel": instance(FormulaKernel), "landmarks": is_landmarks}
     ),
     "nearest_landmarks": RecordSchema(
         nodes.NearestLandmarks,
@@ -143,17 +139,13 @@ RECORDS: dict[str, RecordSchema[Any]] = {
         lambda n: [n.graph.search.landmarks, n.graph.n_neighbors, n.graph.scale],
         _nearest_landmarks,
     ),
-    "lookup": RecordSchema(nodes.Lookup, {"table": MATRIX}, lambda n: [n.table]),
-    "one_vs_one": RecordSchema(nodes.OneVsOne, {"n_classes": whole(3)}, lambda n: [n.n_classes]),
+    "lookup": RecordSchema(nodes.Lookup, {"table": MATRIX}),
+    "one_vs_one": RecordSchema(nodes.OneVsOne, {"n_classes": whole(3)}),
     "trees": RecordSchema(
-        bands.Trees,
-        {"columns": array("iu", 2), "thresholds": MATRIX, "leaves": MATRIX},
-        lambda n: [n.columns, n.thresholds, n.leaves],
+        bands.Trees, {"columns": array("iu", 2), "thresholds": MATRIX, "leaves": MATRIX}
     ),
     "band": RecordSchema(
-        bands.Band,
-        {"centre": NODE, "columns": INTEGERS, "log_scale": NODE, "reach": VECTOR},
-        lambda n: [n.centre, n.columns, n.log_scale, n.reach],
+        bands.Band, {"centre": NODE, "columns": INTEGERS, "log_scale": NODE, "reach": VECTOR}
     ),
     "remoteness": RecordSchema(
         certainty.OutlierScore,
@@ -164,29 +156,16 @@ RECORDS: dict[str, RecordSchema[Any]] = {
             "n_neighbors": whole(1),
             "blank": is_scale,
         },
-        lambda n: [n.rows, n.masses, n.scales, n.n_neighbors, n.blank],
     ),
-    "memberships": RecordSchema(
-        certainty.Memberships,
-        {"widths": VECTOR, "reaches": VECTOR},
-        lambda n: [n.widths, n.reaches],
-    ),
-    "outbid": RecordSchema(
-        nodes.Outbid,
-        {"main": NODE, "rivals": NODE, "count": whole(1)},
-        lambda n: [n.main, n.rivals, n.count],
-    ),
+    "memberships": RecordSchema(certainty.Memberships, {"widths": VECTOR, "reaches": VECTOR}),
+    "outbid": RecordSchema(nodes.Outbid, {"main": NODE, "rivals": NODE, "count": whole(1)}),
     "square": RecordSchema(pairwise.Square),
-    "links": RecordSchema(pairwise.Links, {"n_neighbors": whole(1)}, lambda n: [n.n_neighbors]),
+    "links": RecordSchema(pairwise.Links, {"n_neighbors": whole(1)}),
     "nearest_member": RecordSchema(
-        pairwise.NearestMember,
-        {"labels": INTEGERS, "rows": Omissible(is_landmarks)},
-        lambda n: [n.labels, n.rows],
+        pairwise.NearestMember, {"labels": INTEGERS, "rows": Omissible(is_landmarks)}
     ),
     # A clusterer's exemplars and hierarchy
-    "exemplars": RecordSchema(
-        Exemplars, {"rows": is_landmarks, "starts": INTEGERS}, lambda e: [e.rows, e.starts]
-    ),
+    "exemplars": RecordSchema(Exemplars, {"rows": is_landmarks, "starts": INTEGERS}),
     "levels": RecordSchema(
         Levels,
         {
@@ -196,16 +175,12 @@ RECORDS: dict[str, RecordSchema[Any]] = {
             "linkage": MATRIX,
             "suggested": list_of(whole(1), 1),
         },
-        lambda h: [h.leaves, h.clusters, h.shares, h.linkage, h.suggested],
     ),
     # Kernels
-    "rbf_kernel": RecordSchema(
-        RBFKernel, {"gamma": is_scale, "origin": VECTOR}, lambda k: [k.gamma, k.origin]
-    ),
+    "rbf_kernel": RecordSchema(RBFKernel, {"gamma": is_scale, "origin": VECTOR}),
     "polynomial_kernel": RecordSchema(
         PolynomialKernel,
         {"gamma": is_scale, "degree": whole(1), "coef0": is_scale, "origin": VECTOR},
-        lambda k: [k.gamma, k.degree, k.coef0, k.origin],
     ),
     # What `tradeoff_curve` and `partial_fit` need
     "frontier": RecordSchema(
@@ -220,7 +195,6 @@ RECORDS: dict[str, RecordSchema[Any]] = {
             "scatter": MATRIX,
             "extremes": Omissible(MATRIX),
         },
-        lambda m: [m.count, m.weight, m.mean, m.scatter, m.extremes],
     ),
     # Tables
     "table_encoder": RecordSchema(
@@ -240,11 +214,10 @@ RECORDS: dict[str, RecordSchema[Any]] = {
         _PLAN
         | {
             "levels": list_of(TEXT),
-            "width": Omissible(lambda width: whole(1)(width) and width <= MAX_COLUMNS),
+            "width": Omissible(_is_width),
             "has_flag": Omissible(FLAG),
             "n_pooled": Omissible(whole(1)),
         },
-        lambda c: [*_plan_fields(c), c.levels, c.width, c.has_flag, c.n_pooled],
     ),
     "date_column": RecordSchema(
         DatePlan,
@@ -256,15 +229,7 @@ RECORDS: dict[str, RecordSchema[Any]] = {
             "has_season": FLAG,
             "is_held": FLAG,
         },
-        lambda c: [
-            *_plan_fields(c),
-            c.is_day_first,
-            c.has_age,
-            c.has_weekday,
-            c.has_season,
-            c.is_held,
-        ],
-        _date_plan,
+        make=_date_plan,
     ),
     "text_column": RecordSchema(
         TextPlan,
@@ -277,8 +242,7 @@ RECORDS: dict[str, RecordSchema[Any]] = {
     "embedded_column": RecordSchema(
         EmbeddedPlan,
         {"name": TEXT, "n_missing": COUNT, "model": instance(SentenceModel)},
-        lambda c: [c.name, c.n_missing, c.model],
-        EmbeddedPlan.of,
+        make=EmbeddedPlan.of,
     ),
     "sentence_model": RecordSchema(
         SentenceModel,
@@ -290,10 +254,9 @@ RECORDS: dict[str, RecordSchema[Any]] = {
             "pooling": TEXT,
             "max_tokens": whole(1),
             "lowercase": FLAG,
-            "width": lambda width: whole(1)(width) and width <= MAX_COLUMNS,
+            "width": _is_width,
         },
-        astuple,
-        _sentence_model,
+        make=_sentence_model,
     ),
     "scaling": RecordSchema(
         Scaling,
@@ -303,21 +266,15 @@ RECORDS: dict[str, RecordSchema[Any]] = {
             "curves": Omissible(dict_of(COUNT, instance(Curve))),
             "weight": Omissible(VECTOR),
         },
-        lambda s: [s.offset, s.unit, s.curves, s.weight],
     ),
-    "curve": RecordSchema(
-        Curve, {"knots": VECTOR, "levels": VECTOR}, lambda c: [c.knots, c.levels]
-    ),
+    "curve": RecordSchema(Curve, {"knots": VECTOR, "levels": VECTOR}),
     "fingerprint": RecordSchema(
-        Fingerprint,
-        {"hashes": array("u", 1), "total": COUNT, "repeats": is_scale},
-        lambda f: [f.hashes, f.total, f.repeats],
+        Fingerprint, {"hashes": array("u", 1), "total": COUNT, "repeats": is_scale}
     ),
     # Forecasts
     "calendar": RecordSchema(
         Calendar,
         {"seconds": COUNT, "months": COUNT, "is_month_end": FLAG, "slots": Omissible(INTEGERS)},
-        lambda c: [c.seconds, c.months, c.is_month_end, c.slots],
     ),
     "forecast_model": RecordSchema(
         ForecastModel,
@@ -331,8 +288,7 @@ RECORDS: dict[str, RecordSchema[Any]] = {
             "effects": Omissible(VECTOR),
             "feature_version": whole(1),
         },
-        lambda m: [getattr(m, each.name) for each in fields(m)],
-        _forecast_model,
+        make=_forecast_model,
     ),
     "forecasts": RecordSchema(
         ForecastTable,
@@ -344,13 +300,11 @@ RECORDS: dict[str, RecordSchema[Any]] = {
             "values": array("f", 3),
             "library": TEXT,
         },
-        lambda f: [f.names, f.keys, f.seconds, f.form, f.values, f.library],
     ),
     # Speech
     "frame_classifier": RecordSchema(
         FrameClassifier,
         {"tree": NODE, "is_crowd": FLAG, "is_all_speech": FLAG, "feature_version": whole(1)},
-        lambda c: [c.tree, c.is_crowd, c.is_all_speech, c.feature_version],
-        _frame_classifier,
+        make=_frame_classifier,
     ),
 }

@@ -14,20 +14,20 @@ class Faults:
 
     position: float = 0.0  # how far the reading has come
     places: list[float] = field(default_factory=list)  # where sound was damaged or lost
-    has_lost_place: bool = False  # There was damage since the last frame.
+    is_after_damage: bool = False  # There was damage since the last frame.
     leap: float | None = None  # the first jump of the clock that was too long to believe
     stated_length: float | None = None  # if the file stops short of it
-    is_unended: bool = False
-    outruns_header: bool = False
+    is_unended: bool = False  # The file lacks the end that its format calls for.
+    outruns_header: bool = False  # A WAV has more sound than it states.
 
     def note_damage(self) -> None:
         """Record that sound is damaged or lost at the present position."""
-        self.has_lost_place = True
+        self.is_after_damage = True
         if not self.places or self.position - self.places[-1] > _NEAR:
             self.places.append(self.position)
 
     def report(self, path: Path) -> None:
-        """Warn of each kind of fault. Damage at the very end is what a cut leaves."""
+        """Warn of each kind of fault. Damage in the last second means a file that was cut short."""
         end = self.position
         inner = [place for place in self.places if place < end - _NEAR]
         if self.stated_length:
@@ -36,11 +36,9 @@ class Faults:
                 f"{self.stated_length:,.1f} s that it states. What is there was used."
             )
         elif self.is_unended or self.outruns_header or inner != self.places:
-            cause = (
-                "is longer than its header states, or was"
-                if self.outruns_header
-                else "was cut short or"
-            )
+            cause = "was cut short or"
+            if self.outruns_header:
+                cause = "is longer than its header states, or was"
             warn(f"{path} {cause} never closed. It was read to its end, at {end:,.1f} s.")
         if inner:
             warn(

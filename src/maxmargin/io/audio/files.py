@@ -87,11 +87,9 @@ class AudioFile:
         for chunk in self.chunks():
             end = position + len(chunk)
             while number < len(spans) and spans[number][0] < end:
-                yield (
-                    number,
-                    chunk[max(spans[number][0] - position, 0) : spans[number][1] - position],
-                )
-                if spans[number][1] > end:
+                first, stop = spans[number]
+                yield number, chunk[max(first - position, 0) : stop - position]
+                if stop > end:
                     break
                 number += 1
             position = end

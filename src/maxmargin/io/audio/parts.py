@@ -23,7 +23,8 @@ class Part:
     is_ended: bool = True
     outruns_header: bool = False  # A WAV has more sound than it states.
     header_size: int = 0  # of an Ogg
-    page_ends: dict[int, int] = field(default_factory=dict)  # an Ogg page's position: its granule
+    # From each Ogg page's position to its granule, which is the timestamp of the page's end.
+    page_ends: dict[int, int] = field(default_factory=dict)
 
 
 class PartReader(RawIOBase):
@@ -99,7 +100,7 @@ def _is_wav(head: bytes) -> bool:
 
 
 def _wav_parts(data: mmap.mmap) -> Iterator[Part]:
-    """Walk the chunks. What follows the samples is more of them, unless it is a chunk or a tag."""
+    """Split at each WAV header. Bytes after the samples are sound, unless a chunk or a tag."""
     start, at, last = 0, 12, b""
     while len(data) - at > _PADDING:
         at += data[at] == 0 and (at - start) % 2  # Not every writer pads a chunk of odd size.
@@ -111,8 +112,7 @@ def _wav_parts(data: mmap.mmap) -> Iterator[Part]:
         elif head[:4] == b"data" or (re.match(rb"[ -~]{4}", head) and end <= len(data)):
             at, last = end, head[:4]
         else:
-            yield Part(
-                start, len(data), outruns_header=last == b"data" and not head.startswith(_TAGS)
-            )
+            has_more = last == b"data" and not head.startswith(_TAGS)
+            yield Part(start, len(data), outruns_header=has_more)
             return
     yield Part(start, len(data), is_ended=last != b"data" or at <= len(data))

@@ -1,4 +1,4 @@
-"""A sound track as FFmpeg decodes it, and what each format's timestamps and lengths are worth."""
+"""A sound track as FFmpeg decodes it, and how far each format's timestamps can be trusted."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,7 +19,7 @@ _SETTINGS = {
     "probesize": "50000000",  # bytes
 }
 _UNSTAMPED = ("mp3", "aac")  # FFmpeg counts their frames, and so misses those that are lost.
-_EXACT = ("flac", "matroska", "mov")  # in the length that they state
+_EXACT = ("flac", "matroska", "mov")  # These state their length exactly.
 _LENGTH_BY_TRACK = ("avi", "mov")  # Others state the length of their longest track.
 _MOST_RETRIES = 100  # in a row; in an Ogg, each passes over 64 kB of damage
 _MICROSECOND = 1e-6  # the unit of a container's times
@@ -86,7 +86,7 @@ def _seconds(track: Any, ticks: int) -> float:
 
 
 def _clock_of(track: Any, part: Part, first_packets: list[Any]) -> Clock:
-    """A video starts with its earliest track, and sound alone with its first frame."""
+    """Start the clock at a video's earliest track, or at the first frame of a file of sound."""
     container, kind = track.container, _format_of(track)
     cover = require("av", extra="audio").stream.Disposition.attached_pic
     has_picture = any(not video.disposition & cover for video in container.streams.video)
@@ -119,9 +119,8 @@ def _packets(track: Any, has_length: bool, faults: Faults) -> Iterator[Any]:
             reached = max(reached, _seconds(packet, packet.pts + (packet.duration or 0)))
         if is_ours and packet.size:
             yield packet
-    has_length = has_length and not (
-        kind in _UNSTAMPED and faults.places
-    )  # Lost frames go uncounted.
+    if kind in _UNSTAMPED and faults.places:  # Lost frames go uncounted, so `reached` is too low.
+        return
     if has_length and end - reached > JITTER + min(0.02 * end, 1 if kind in _EXACT else inf):
         start = (track.container.start_time or 0) * _MICROSECOND if kind in _EXACT else 0
         faults.stated_length = end - start
@@ -160,7 +159,7 @@ def _decode(track: Any, packet: Any, faults: Faults) -> Iterator[Stamped]:
 def _stamp_by_pages(
     track: Any, packets: Iterator[Any], part: Part, faults: Faults
 ) -> Iterator[Stamped]:
-    """Make each Ogg page end when it says. FFmpeg may count on from the page before, or from 0."""
+    """Count back from each Ogg page's stated end. After lost pages, FFmpeg's times are early."""
     for position, group in groupby(packets, lambda packet: packet.pos):
         page = [stamped for packet in group for stamped in _decode(track, packet, faults)]
         end = _seconds(track, part.page_ends.get(position, 0))
@@ -173,7 +172,7 @@ def _stamp_by_pages(
 def _stamp_by_bytes(
     track: Any, packets: Iterator[Any], path: Path, faults: Faults
 ) -> Iterator[Stamped]:
-    """Count the seconds, and estimate those of unreadable bytes from the bit rate so far."""
+    """Add up the frames' lengths. Unreadable bytes count as time too, at the bit rate so far."""
     time, sound, n_bytes, expected = 0.0, 0.0, 0, 0
     with path.open("rb") as stream:
         for packet in packets:

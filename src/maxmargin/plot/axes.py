@@ -25,6 +25,11 @@ def literal(text: object) -> str:
     return (shown if len(shown) <= 32 else shown[:31] + "…").replace("$", r"\$")
 
 
+def label_box(colour: str) -> dict[str, Any]:
+    """Return the style of the box around a cluster's name."""
+    return {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": colour}
+
+
 def thin(n_rows: int) -> IntArray:
     """Return the rows to draw: all of them, or as many as a picture can show."""
     return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, 4000), replace=False))

@@ -96,27 +96,15 @@ def calibration(
     """Draw how often a class occurs against its probability. With over two, the likeliest one's."""
     truth, chances, classes = np.asarray(truth), np.asarray(chances), np.asarray(classes)
     if len(classes) == 2:
-        name, is_own, chance = next(
-            _each_class(truth, chances, classes), ("", truth[:0], chances[:0, 0])
-        )
+        nothing = "", truth[:0], chances[:0, 0]  # if the rows have only one class
+        name, is_own, chance = next(_each_class(truth, chances, classes), nothing)
     else:
-        name, is_own, chance = (
-            "the likeliest class",
-            classes[chances.argmax(axis=1)] == truth,
-            chances.max(axis=1),
-        )
-    groups = [
-        rows
-        for rows in np.array_split(np.argsort(chance), np.clip(len(chance) // 30, 2, 10))
-        if len(rows)
-    ]
+        name, chance = "the likeliest class", chances.max(axis=1)
+        is_own = classes[chances.argmax(axis=1)] == truth
+    groups = np.array_split(np.argsort(chance), np.clip(len(chance) // 30, 2, 10))
+    means = [[part[rows].mean() for rows in groups if len(rows)] for part in (chance, is_own)]
     ax = get_axes(ax)
-    ax.plot(
-        [chance[rows].mean() for rows in groups],
-        [is_own[rows].mean() for rows in groups],
-        "o-",
-        label=name,
-    )
+    ax.plot(*means, "o-", label=name)
     ax.plot([0, 1], [0, 1], color="grey", linewidth=1)
     return _finish(ax, "Probability given", "Share that were so", "upper left")
 

@@ -12,7 +12,15 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import check_array
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
-from maxmargin.plot.axes import MOST_NUMBERED, OUTLIER_COLOUR, Axes, get_axes, literal, thin
+from maxmargin.plot.axes import (
+    MOST_NUMBERED,
+    OUTLIER_COLOUR,
+    Axes,
+    get_axes,
+    label_box,
+    literal,
+    thin,
+)
 from maxmargin.table.results.profiles import compare_clusters
 
 _FEWEST_EMBEDDED, _MOST_EMBEDDED = 50, 1500  # rows; t-SNE takes some seconds for the most
@@ -33,19 +41,12 @@ def cluster_map(X: Matrix, labels: ArrayLike, *, ax: Axes | None = None) -> Axes
         points, kept = _unfold(rows, points, codes)
         codes = codes[kept]
     ax = get_axes(ax)
-    ax.scatter(
-        *points.T,
-        c=colours[codes],
-        s=9,
-        alpha=0.6,
-        linewidths=0,
-    )
-    for code in (
-        np.unique(codes[colours[codes] != OUTLIER_COLOUR]) if len(names) <= MOST_NUMBERED else []
-    ):
+    ax.scatter(*points.T, c=colours[codes], s=9, alpha=0.6, linewidths=0)
+    drawn = np.unique(codes[colours[codes] != OUTLIER_COLOUR])
+    for code in drawn if len(names) <= MOST_NUMBERED else []:
         own = points[codes == code][:300]
         middle = own[spatial.distance.cdist(own, own).sum(axis=1).argmin()]
-        box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": colours[code]}
+        box = label_box(str(colours[code]))
         ax.text(*middle, literal(names[code]), ha="center", va="center", size=10, bbox=box)
     ax.set(xticks=[], yticks=[])
     return ax
@@ -80,9 +81,8 @@ def _project(rows: Matrix, codes: IntArray, k: int) -> FloatArray:
     if rows.shape[1] == 1:
         return np.column_stack([dense(rows), np.random.default_rng(0).random(len(codes))])
     centres = dense(mean_operator(codes, np.ones(len(codes)), k) @ rows)[np.unique(codes)]
-    axes = linalg.svd(centres - centres.mean(axis=0), full_matrices=False)[2][
-        : min(len(centres) - 1, 2)
-    ]
+    directions = linalg.svd(centres - centres.mean(axis=0), full_matrices=False)[2]
+    axes = directions[: min(len(centres) - 1, 2)]
     points = rows @ axes.T
     if len(axes) < 2:  # Fill up with the directions in which the rows themselves spread.
         rest = TruncatedSVD(min(10, rows.shape[1] - 1), random_state=0).fit_transform(rows)

@@ -48,12 +48,14 @@ def hierarchy(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def _find_blocks(levels: Levels, starts: FloatArray) -> FloatArray:
-    """Return each node's left edge, width, least and greatest level, and a fitted cluster of it."""
+    """Return a row for each node of the hierarchy.
+
+    It holds the node's left edge and width, the least and the greatest count of clusters at which
+    the node is one of them, and a fitted cluster that it overlaps.
+    """
     size = len(starts)
     blocks = np.ones((2 * size - 1, 5))
-    blocks[:size] = np.c_[
-        starts, levels.shares, np.ones(size), np.full(size, size), levels.clusters
-    ]
+    blocks[:size] = np.c_[starts, levels.shares, [[1, size]] * size, levels.clusters]
     for step, pair in enumerate(levels.linkage[:, :2].astype(int)):
         blocks[pair, 2] = size - step
         left, width, _, _, cluster = blocks[pair].T

@@ -1,11 +1,21 @@
 """A map of groups of places."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import spatial
 
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.base.errors import require
-from maxmargin.plot.axes import MOST_NUMBERED, OUTLIER_COLOUR, Axes, get_axes, literal, thin
+from maxmargin.plot.axes import (
+    MOST_NUMBERED,
+    OUTLIER_COLOUR,
+    Axes,
+    get_axes,
+    label_box,
+    literal,
+    thin,
+)
 from maxmargin.table.results.territories import Territories
 
 _N_COLOURS = 10
@@ -25,14 +35,9 @@ def territory_map(
         names = names[::-1]
         ax.xaxis.set_major_formatter(lambda x, _: f"{(x + 180) % 360 - 180:g}")
     colours = np.append(_colours(centres), OUTLIER_COLOUR)  # for the label -1
-    shape, patch = (
-        require("matplotlib.path", "plot").Path,
-        require("matplotlib.patches", "plot").PathPatch,
-    )
     for rings, colour in zip(found.outlines, colours, strict=False):
         if rings:
-            path = shape.make_compound_path(*(shape(ring, closed=True) for ring in rings))
-            ax.add_patch(patch(path, facecolor=(colour, 0.2), edgecolor="0.3", linewidth=0.6))
+            _outline(ax, rings, colour)
     shown, weights = thin(len(labels)), np.ones(len(labels)) if loads is None else loads
     areas = (8 * weights[shown] / (weights.mean() or 1.0)).clip(2, 250)
     ax.scatter(*rows[shown].T, c=colours[labels[shown]], s=areas, linewidths=0, alpha=0.8)
@@ -40,30 +45,24 @@ def territory_map(
         ax.scatter(*centres.T, c="black", marker="*", s=130, edgecolors="white", zorder=4)
     totals = np.bincount(labels + 1, weights, len(centres) + 1)[1:]
     for number in range(len(centres)) if len(centres) <= MOST_NUMBERED else []:
-        box = {
-            "boxstyle": "round,pad=0.15",
-            "facecolor": "white",
-            "edgecolor": colours[number],
-            "alpha": 0.85,
-        }
-        text = f"{literal(titles[number])}\n{_short(totals[number])}"
-        style = {
-            "ha": "center",
-            "va": "bottom" if found.has_depots else "center",
-            "size": 8,
-            "bbox": box,
-        }
         if found.has_depots or number in labels:
-            ax.annotate(
-                text,
-                centres[number],
-                (0, 8 * found.has_depots),
-                textcoords="offset points",
-                **style,
-            )
+            text = f"{literal(titles[number])}\n{_short(totals[number])}"
+            _label(ax, text, centres[number], colours[number], is_above=found.has_depots)
     stretch = 1 / max(np.cos(np.radians(rows[:, 1].mean())), 0.2) if found.is_on_globe else 1.0
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]), aspect=stretch)
     return ax
+
+
+def _outline(ax: Axes, rings: Sequence[FloatArray], colour: str) -> None:
+    paths, patches = (require(f"matplotlib.{name}", "plot") for name in ("path", "patches"))
+    path = paths.Path.make_compound_path(*(paths.Path(ring, closed=True) for ring in rings))
+    ax.add_patch(patches.PathPatch(path, facecolor=(colour, 0.2), edgecolor="0.3", linewidth=0.6))
+
+
+def _label(ax: Axes, text: str, point: FloatArray, colour: str, *, is_above: bool) -> None:
+    box = label_box(colour) | {"alpha": 0.85}
+    style = {"ha": "center", "va": "bottom" if is_above else "center", "size": 8, "bbox": box}
+    ax.annotate(text, point, (0, 8 * is_above), textcoords="offset points", **style)
 
 
 def _short(total: float) -> str:
@@ -74,7 +73,7 @@ def _short(total: float) -> str:
 
 
 def _colours(centres: FloatArray) -> np.ndarray:
-    """Give each group in turn the colour whose nearest holder is farthest."""
+    """Give each group in turn a colour that none of its nearest groups has."""
     count = min(len(centres), 3 * _N_COLOURS)
     near: IntArray = spatial.KDTree(centres).query(centres, list(range(1, count + 1)))[1]
     colours = np.full(len(centres), -1)

@@ -38,28 +38,25 @@ def cluster_page(
     `before` has the earlier clusters of all the rows, in an update.
     """
     encoder, clusters = found.model.encoder_, summary["clusters"]
-    is_map_alone = bool(encoder.coordinates) and encoder.n_features == 3
-    overview = _overview(clusters, has_traits=not is_map_alone) + html.lines(
-        cluster_text.tell_trust(summary)
-    )
-    picture = _picture(found, places, list(map(cluster_text.title_of, clusters)))
+    is_only_places = bool(encoder.coordinates) and encoder.n_features == 3
+    notes = list(cluster_text.tell_trust(summary))
     if len(found.labels) < found.n_rows:
-        overview += html.lines(
-            [f"All but the sizes are of a sample of {len(found.labels):,} rows."]
-        )
-    sections = {"Clusters": picture + overview}
+        notes.append(f"All but the sizes are of a sample of {len(found.labels):,} rows.")
+    picture = _picture(found, places, list(map(cluster_text.title_of, clusters)))
+    overview = _overview(clusters, has_traits=not is_only_places)
+    sections = {"Clusters": picture + overview + html.lines(notes)}
     if "moves" in summary:
         sections["Who moved where"] = tabulate_moves(summary) + _moved_rows(summary, found, before)
     if len(summary.get("levels", [])) > 1:
         sections["Coarser and finer clusters"] = _levels(summary, found)
     if summary["profile"]:
         sections["Profile"] = _profile(summary)
-    if 1 < found.k <= _MOST_EXPLAINED and not is_map_alone:
+    if 1 < found.k <= _MOST_EXPLAINED and not is_only_places:
         with suppress(ValueError):  # The rows are too few, or are only vectors.
             sections["Rules"] = tabulate_rules(
                 find_rules(found.model, found.columns, found.labels, None, 0)
             )
-    if not is_map_alone:
+    if not is_only_places:
         typical = [own[: _TYPICAL_ROWS if found.k <= 20 else 1] for own in found.typical_rows()]
         sections["Typical rows"] = _rows(summary, found, np.concatenate(typical))
     if found.k > 1:
@@ -69,7 +66,7 @@ def cluster_page(
 
 
 def _overview(clusters: list[Summary], has_traits: bool) -> str:
-    headings, *cells = cluster_text.tell_groups(clusters)
+    headings, *cells = cluster_text.optional_columns(clusters)
     rows = [
         [
             cluster_text.title_of(c),
@@ -80,7 +77,7 @@ def _overview(clusters: list[Summary], has_traits: bool) -> str:
         ]
         for c, own in zip(clusters, cells, strict=True)
     ]
-    about = "What sets it apart" + cluster_text.explain_traits(clusters)
+    about = "What sets it apart" + cluster_text.traits_note(clusters)
     return html.table(
         ["Cluster", "Rows", "Share", *map(str.capitalize, headings), *[about] * has_traits], rows
     )
@@ -123,22 +120,16 @@ def _profile(summary: Summary) -> str:
     tables = []
     for start in range(0, len(clusters), _CLUSTERS_ABREAST):
         some = range(start, min(start + _CLUSTERS_ABREAST, len(clusters)))
-        rows = [
-            [
-                cluster_text.label_line(line),
-                *(
-                    html.Shaded(
-                        cluster_text.tell_value(line, line["clusters"][c]), line["contrasts"][c]
-                    )
-                    for c in some
-                ),
-                cluster_text.tell_value(line, line["all"]),
-            ]
-            for line in cluster_text.with_totals(lines)
-        ]
+        rows = [_profile_row(line, some) for line in cluster_text.with_totals(lines)]
         titles = [cluster_text.title_of(clusters[c]) for c in some]
         tables.append(html.table(["Cluster", *titles, "All"], rows, of_figures=True))
     return html.lines([note]) + "".join(tables)
+
+
+def _profile_row(line: Summary, clusters: range) -> list[object]:
+    tell = partial(cluster_text.tell_value, line)
+    cells = [html.Shaded(tell(line["clusters"][c]), line["contrasts"][c]) for c in clusters]
+    return [cluster_text.label_line(line), *cells, tell(line["all"])]
 
 
 def _moved_rows(summary: Summary, found: Clustering, before: IntArray | None) -> str:
@@ -153,11 +144,11 @@ def _moved_rows(summary: Summary, found: Clustering, before: IntArray | None) ->
 
 
 def _least_certain(found: Clustering) -> tuple[IntArray, IntArray]:
-    """Return the rows that lead by least, and the cluster that each is nearly in."""
+    """Return the ten rows with the least margin, and the second best cluster of each."""
     rows = found.members[:: 1 + len(found.members) // _JUDGED_ROWS]
     scores = found.model.estimator_.decision_function(found.X[rows])
-    rivals, leads = find_rivals(scores, found.labels[rows])
-    chosen = np.argsort(leads, kind="stable")[:10]
+    rivals, margins = find_rivals(scores, found.labels[rows])
+    chosen = np.argsort(margins, kind="stable")[:10]
     return rows[chosen], rivals[chosen]
 
 
@@ -173,9 +164,9 @@ def _rows(
     numbers = 1 + (rows if columns.positions is None else columns.positions[rows])
     shown = columns.cells.select(_columns_to_show(summary, columns)).take(rows)
     cells = [list(map(_shorten, as_text(column).fill_null("").to_pylist())) for column in shown]
-    first = {"Cluster": titles[found.labels[rows]]} | (
-        {} if others is None else {heading: titles[others]}
-    )
+    first = {"Cluster": titles[found.labels[rows]]}
+    if others is not None:
+        first[heading] = titles[others]
     return html.table(
         [*first, "Row", *shown.column_names], zip(*first.values(), numbers, *cells, strict=True)
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from maxmargin.report.moves import tell_moves
-from maxmargin.report.phrases import number, some
+from maxmargin.report.phrases import cluster_name, number, some
 from maxmargin.table.encoding.dates import as_dates
 from maxmargin.table.results.profiles import AMOUNT
 
@@ -25,20 +25,19 @@ def tell_clusters(summary: dict[str, Any]) -> Iterator[str]:
     if "clusters" not in summary:
         return
     clusters = summary["clusters"]
-    headings, *cells = tell_groups(clusters)
+    headings, *cells = optional_columns(clusters)
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
 
     def aligned(texts: list[str]) -> str:
         return "".join(f"  {text:>{width}}" for text, width in zip(texts, widths, strict=True))
 
-    is_told = not headings or any(c["traits"] or c.get("words") for c in clusters)
-    about = "  what sets it apart" * is_told
-    about += explain_traits(clusters)
+    has_traits = not headings or any(c["traits"] or c.get("words") for c in clusters)
+    about = "  what sets it apart" * has_traits + traits_note(clusters)
     yield f"cluster       rows   share{aligned(headings)}{about}"
     for cluster, own in zip(clusters, cells, strict=True):
         sizes = f"{cluster['cluster']:7} {cluster['size']:10,} {cluster['share']:7.1%}"
         name = f"[{cluster['known_as']}] " if cluster["known_as"] else ""
-        yield f"{sizes}{aligned(own)}" + f"  {name}{tell_traits(cluster) * is_told}".rstrip()
+        yield f"{sizes}{aligned(own)}" + f"  {name}{tell_traits(cluster) * has_traits}".rstrip()
     yield from tell_totals(summary)
     yield from tell_moves(summary)
     yield from tell_trust(summary)
@@ -46,14 +45,14 @@ def tell_clusters(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def tell_totals(summary: dict[str, Any]) -> Iterator[str]:
-    """Give a few clusters' shares of the first columns whose names say that they are amounts."""
+    """Give each cluster's share of up to two amounts, such as spend, if clusters are few."""
     clusters, lines = summary["clusters"], summary.get("profile", [])
     amounts = [
         line for line in lines if "shares_of_total" in line and AMOUNT.search(line["column"])
     ]
     for line in amounts[:2] if 1 < len(clusters) <= 10 else []:
         pairs = zip(clusters, line["shares_of_total"], strict=True)
-        each = [f"{c['known_as'] or c['cluster']} has {share:.0%}" for c, share in pairs]
+        each = [f"{cluster_name(c)} has {share:.0%}" for c, share in pairs]
         yield f"Of all the {line['column']}, cluster {', '.join(each)}."
 
 
@@ -77,7 +76,7 @@ def tell_trust(summary: dict[str, Any]) -> Iterator[str]:
     by_word: dict[str, list[str]] = {word: [] for word in [*_STABILITIES, "too small to judge"]}
     for c in clusters:
         word = _word_stability(c["stability"]) if "stability" in c else "too small to judge"
-        by_word[word].append(c["known_as"] or str(c["cluster"]))
+        by_word[word].append(cluster_name(c))
     used = {word: names for word, names in by_word.items() if names}
     each = [
         f"{some(names) if len(used) > 1 else 'all'} {'are' if names[1:] else 'is'} {word}"
@@ -93,7 +92,7 @@ def _word_stability(value: float) -> str:
     return next(word for word, least in _STABILITIES.items() if round(value, 2) >= least)
 
 
-def tell_groups(clusters: list[dict[str, Any]]) -> list[list[str]]:
+def optional_columns(clusters: list[dict[str, Any]]) -> list[list[str]]:
     """Return headings and then each cluster's cells, for the figures that only some runs have."""
     forms: dict[str, tuple[str, Callable[[Any], str]]] = {
         "earlier_share": ("before", "{:.1%}".format),
@@ -111,8 +110,11 @@ def tell_groups(clusters: list[dict[str, Any]]) -> list[list[str]]:
     return [[heading for heading, _ in shown.values()], *cells]
 
 
-def explain_traits(clusters: list[dict[str, Any]]) -> str:
-    """Return the end of their heading. Sparse features and an older model's summary have means."""
+def traits_note(clusters: list[dict[str, Any]]) -> str:
+    """Return the note that ends the traits' heading, which says what their figures are.
+
+    Numbers have medians, except that sparse features and an older model's summary have means.
+    """
     numbers = [trait for c in clusters for trait in c["traits"] if not _is_share(trait)]
     measure = "median" if any("median" in trait for trait in numbers) else "mean"
     measure = measure if numbers else "share"

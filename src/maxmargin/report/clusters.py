@@ -47,16 +47,17 @@ def _find_traits(found: Clustering) -> list[list[Summary]]:
         effects[:, span] = 0.0
 
     @cache
-    def study(j: int) -> tuple[FloatArray, FloatArray, bool]:
+    def feature(j: int) -> tuple[FloatArray, FloatArray, bool]:
+        """Return it standardised and in the table's units, and whether its mean describes it."""
         scaled, own_units = dense(X[:, [j]])[:, 0], encoder.scaling.undo(X, slice(j, j + 1))[:, 0]
-        is_share = not names or np.isin(own_units.round(9), (0, 1)).all()  # or a sparse feature
-        return scaled / scaled.std(), own_units, bool(is_share)
+        is_sparse_or_flag = not names or np.isin(own_units.round(9), (0, 1)).all()
+        return scaled / scaled.std(), own_units, bool(is_sparse_or_flag)
 
     def describe(cluster: int, j: int) -> Summary | None:
-        (scaled, values, is_share), own = study(j), labels == cluster
+        (scaled, values, uses_mean), own = feature(j), labels == cluster
         trait: Summary = {"feature": names[j] if names else f"feature {j}"}
         trait |= {"mean": float(values[own].mean()), "mean_of_others": float(values[~own].mean())}
-        if is_share:
+        if uses_mean:
             return trait | {"is_share": bool(names)}
         gap = (np.median(scaled[own]) - np.median(scaled[~own])) * np.sign(effects[cluster, j])
         medians = float(np.median(values[own])), float(np.median(values[~own]))
@@ -100,7 +101,7 @@ def describe_groups(clusters: list[Summary], found: Clustering, places: Territor
 
 
 def describe_outline(cluster: Summary, title: str) -> Summary:
-    """Return a group's totals as flat properties. `title` is the places' column of clusters."""
+    """Return the GeoJSON properties of a group's outline. `title` names the cluster column."""
     named = {
         title: cluster["cluster"],
         f"{title}_name": cluster["known_as"],

@@ -20,7 +20,7 @@ _DRAWN = 4  # series of each kind
 
 def forecast_page(title: str, summary: Summary, model: Forecaster, columns: Columns) -> str:
     """Draw the largest series, and those that the backtest forecast worst."""
-    with warnings.catch_warnings():  # The fit has given them.
+    with warnings.catch_warnings():  # The fit has given the same warnings.
         warnings.simplefilter("ignore")
         history = history_for(model, columns)
     beaten = (summary["backtest"] or {}).get("beaten", [])
@@ -43,9 +43,7 @@ def forecast_page(title: str, summary: Summary, model: Forecaster, columns: Colu
             + "".join(map(figure, worst))
         )
     sections["Data"] = html.lines([*summary["notes"], *tell_history(summary["history"])])
-    return html.page(
-        title, summary["warnings"], {name: part for name, part in sections.items() if part}
-    )
+    return html.page(title, summary["warnings"], sections)
 
 
 def _figure(model: Forecaster, history: History, series: int) -> str:
@@ -53,16 +51,12 @@ def _figure(model: Forecaster, history: History, series: int) -> str:
     shown = max(3 * horizon, 3 * min(history.calendar.periods, default=0), 40)
     steps = np.arange(1 - min(shown, history.lengths[series]), horizon + 1)
     times = history.calendar.after(history.last.seconds[series : series + 1], steps).astype("M8[s]")
-    future = np.pad(
-        model.forecasts_.values[:, series],
-        ((0, 0), (len(steps) - horizon, 0)),
-        constant_values=np.nan,
-    )
+    truth = history.values[history.ends[series] + steps]
+    future = np.full((3, len(steps)), np.nan)
+    future[:, -horizon:] = model.forecasts_.values[:, series]
 
     def draw(ax: Axes) -> None:
-        plot.forecast(
-            times, history.values[history.ends[series] + steps], future[0], future[1:].T, ax=ax
-        )
+        plot.forecast(times, truth, future[0], future[1:].T, ax=ax)
         ax.set_title(literal(name), loc="left")
         ax.set_ylabel(literal(model.target))
 

@@ -20,8 +20,8 @@ def tell_history(history: dict[str, Any]) -> Iterator[str]:
         f"{history['n_values']:,} values."
     )
     seasons = " and ".join(map(str, history["seasons"]))
-    cycle = f"The season is {seasons} steps." if seasons else "It has no season."
-    cycle = cycle.replace("season is", "seasons are") if history["seasons"][1:] else cycle
+    subject = "The seasons are" if len(history["seasons"]) > 1 else "The season is"
+    cycle = f"{subject} {seasons} steps." if seasons else "It has no season."
     yield f"Dates: {history['date']}, with a step of {history['step']}. {cycle}"
     if history["n_gaps"]:
         yield f"Gaps: {history['n_gaps']:,} date(s) have no value, and count as unknown, not as 0."
@@ -45,12 +45,9 @@ def tell_backtest(summary: dict[str, Any]) -> Iterator[str]:
         f"{number(test['error'])}, against {number(test['naive_error'])} for repeating {naive}."
     )
     if test["n_beaten"] and history["n_series"] > 1:
-        names = [each["name"] for each in test["beaten"][:5]]
-        more = test["n_beaten"] - len(names)
-        yield (
-            f"Repeating did better on {test['n_beaten']:,} of {test['n_series']:,} series: "
-            f"{some(names)}{f' and {more:,} more' if more else ''}."
-        )
+        count = test["n_beaten"]
+        names = some([each["name"] for each in test["beaten"]], 5, count)
+        yield f"Repeating did better on {count:,} of {test['n_series']:,} series: {names}."
     if test["held"] is not None:
         yield (
             f"The {100 * test['coverage']:g}% band from the earlier origins held "

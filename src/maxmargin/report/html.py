@@ -51,9 +51,9 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def page(title: str, cautions: Sequence[str], sections: dict[str, str]) -> str:
-    """Join sections of HTML under their headings, with any warnings first."""
-    parts = [*([("Warnings", lines(cautions))] if cautions else []), *sections.items()]
-    body = "".join(f"<h2>{escape(heading)}</h2>\n{content}\n" for heading, content in parts)
+    """Join sections of HTML under their headings, with any warnings first. Skip empty ones."""
+    parts = [("Warnings", lines(cautions)), *sections.items()]
+    body = "".join(f"<h2>{escape(heading)}</h2>\n{part}\n" for heading, part in parts if part)
     return (
         f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'

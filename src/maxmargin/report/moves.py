@@ -7,15 +7,18 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.report import html
-from maxmargin.report.phrases import some
+from maxmargin.report.phrases import cluster_name, some
 
-_MOST_KEPT, _MOST_TOLD, _MOST_SHOWN = 1000, 6, 30  # pairs of clusters
+_MOST_KEPT, _MOST_TOLD, _MOST_SHOWN = 1000, 6, 30  # pairs, in the data, the text and the page
 
 
 def describe_moves(
     before: IntArray, after: IntArray, loads: FloatArray | None, is_given: bool
 ) -> dict[str, Any]:
-    """Count the rows of each pair of clusters. `before` is a column's, or a model's predictions."""
+    """Count the rows that moved between each pair of clusters.
+
+    `before` was read from a column if `is_given`, and otherwise the earlier model predicted it.
+    """
     moved = np.flatnonzero((before >= 0) & (before != after))
     pairs, places, counts = np.unique(
         np.column_stack([before[moved], after[moved]]),
@@ -37,11 +40,11 @@ def describe_moves(
 
 
 def _title(summary: dict[str, Any], number: int) -> str:
-    return "the outliers" if number < 0 else summary["clusters"][number]["known_as"] or str(number)
+    return "the outliers" if number < 0 else cluster_name(summary["clusters"][number])
 
 
 def tell_moves(summary: dict[str, Any]) -> Iterator[str]:
-    """Say how many rows changed their cluster, and the chief ways that they went."""
+    """Say how many rows changed their cluster, and name the largest moves."""
     if (moves := summary.get("moves")) is None:
         return
     whose = "their previous cluster" if moves["is_given"] else "the earlier model's cluster"

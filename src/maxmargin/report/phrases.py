@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 
-def some(names: list[str], most: int = 10) -> str:
-    """Join the first names, and count the rest."""
-    return ", ".join(names[:most]) + (
-        f" and {len(names) - most:,} more" if len(names) > most else ""
-    )
+def some(names: list[str], most: int = 10, total: int | None = None) -> str:
+    """Join the first names, and count the rest. `total` is their count, if some are not given."""
+    n_more = (total or len(names)) - most
+    return ", ".join(names[:most]) + (f" and {n_more:,} more" if n_more > 0 else "")
+
+
+def cluster_name(cluster: dict[str, Any]) -> str:
+    """Return a cluster's name, or else its number."""
+    return str(cluster["known_as"] or cluster["cluster"])
 
 
 def number(value: float) -> str:

@@ -43,9 +43,7 @@ def prediction_page(
     if is_classifier(model) and "certificate" not in summary:
         sections["What it can promise"] = _promises(model, summary)
     sections["Data and model"] = html.lines(tell_method(summary))
-    return html.page(
-        title, summary["warnings"], {name: part for name, part in sections.items() if part}
-    )
+    return html.page(title, summary["warnings"], sections)
 
 
 def _classes(evaluation: Evaluation) -> str:

@@ -14,11 +14,8 @@ _FIGURES = "load", "radius", "radius_km", "stability", "certainty"
 def profile_sheet(summary: Summary) -> list[list[Any]]:
     """Return a column for each cluster. For any other model, return the lines of its summary."""
     if not (clusters := summary.get("clusters")):
-        return (
-            [["The model, as it was fitted"], *([line] for line in tell(summary))]
-            if summary
-            else []
-        )
+        lines = ["The model, as it was fitted", *tell(summary)] if summary else []
+        return [[line] for line in lines]
     rows: list[list[Any]] = [
         ["Cluster, in the fit", "All rows", *map(title_of, clusters)],
         ["rows", summary["n_rows"], *(c["size"] for c in clusters)],

@@ -37,7 +37,7 @@ class Finding:
 
 def speech_page(summary: dict[str, Any], findings: list[Finding]) -> str:
     """Show each recording's spectrogram, scores and segments."""
-    sections = {"Files that failed": html.lines(summary["errors"])} if summary["errors"] else {}
+    sections = {"Files that failed": html.lines(summary["errors"])}
     for finding in findings:
         figures = html.figure(
             partial(_draw, finding, None),
@@ -53,11 +53,8 @@ def speech_page(summary: dict[str, Any], findings: list[Finding]) -> str:
             for number, (start, end) in enumerate(finding.segments[:_MOST_LISTED], 1)
         ]
         table = html.table(["Segment", "Start, s", "End, s", "Length, s"], listed)
-        which = (
-            "The segments"
-            if len(listed) == len(finding.segments)
-            else f"The first {len(listed)} segments"
-        )
+        is_all = len(listed) == len(finding.segments)
+        which = "The segments" if is_all else f"The first {len(listed)} segments"
         sections[str(finding.audio.path)] = (
             html.lines([tell_recording(finding.describe())])
             + figures

@@ -164,7 +164,7 @@ class RelaxedClusterer(ScoringClusterer):
             request = Request(Counts(k, k, is_automatic=False), embedder, limits, None)
             labels = find_clusters(source, request).assignment.labels
         if balance is None:
-            # A lopsided labelling is cheap to fit with a constant, so none may be more so.
+            # A constant fits a lopsided labelling cheaply, so allow only the start's imbalance.
             sizes = np.bincount(labels) * k / n_rows
             balance = max(1 - sizes.min(), (sizes.max() - 1) / max(k - 1, 1), _LEAST_BALANCE)
             bounds = _balance_bounds(balance, n_rows, k)

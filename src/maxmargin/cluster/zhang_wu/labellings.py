@@ -8,7 +8,7 @@ from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.cluster.constraints.assignment import assign_within_bounds
 from maxmargin.cluster.constraints.bounds import SizeBounds
 
-_LEAST_SPREAD = 1e-9  # Targets have about 1.
+_LEAST_SPREAD = 1e-9  # of predictions that are not constant. The targets' is about 1.
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def is_constant(predictions: FloatArray, shares: FloatArray) -> bool:
 
 def most_violated(duals: FloatArray, bounds: SizeBounds, rng: np.random.Generator) -> IntArray:
     """Return the labels whose targets have the least product with the duals: (16) and (49)."""
-    # Most rows tie. Breaking that by position would find any order that they are in.
+    # Most rows tie. Break ties at random, since the rows' order might give away their classes.
     scores = 1e-9 * (np.abs(duals).max() or 1.0) * rng.random(duals.shape) - duals
     labels = split_in_two(scores[:, 0], bounds) if len(bounds.lower) == 2 else None
     if labels is None:

@@ -40,9 +40,8 @@ class Solution:
     def labels(self) -> IntArray:
         """The sign of the regression, or the largest of several."""
         f = self.predictions
-        return np.asarray(
-            (np.hstack([-f, f]) if len(self.fits) == 1 else f).argmax(axis=1), np.int32
-        )
+        scores = np.hstack([-f, f]) if len(self.fits) == 1 else f
+        return np.asarray(scores.argmax(axis=1), np.int32)
 
 
 @dataclass
@@ -64,6 +63,7 @@ class PrintedLoop:
         self.theta: FloatArray = np.full(len(self.estimators), 1 / len(self.estimators))
         self._planes: list[tuple[FloatArray, FloatArray]] = []  # each solution's Gα and lengths
         self._upper = np.inf
+        self._first_spread = spread(encode(self.labellings[0], self.k), self.shares) or 1.0
 
     def run(self) -> Convergence:
         """Add the most violated labelling until it is violated by no more than η."""
@@ -91,10 +91,8 @@ class PrintedLoop:
         settings, targets = self.settings, mix(self.mu, self.labellings, self.k)
         given = self.shares, self.theta, settings.C, settings.tol, self.rng
         fits = [solve_printed(self.estimators, y, *given) for y in targets.T]
-        self.last, objective = (
-            Solution(self.mu, self.theta, fits),
-            sum(fit.objective for fit in fits),
-        )
+        self.last = Solution(self.mu, self.theta, fits)
+        objective = sum(fit.objective for fit in fits)
         self.was_cut_short |= not all(fit.is_converged for fit in fits)
         self._planes.append((self.last.duals, np.sum([fit.lengths for fit in fits], axis=0)))
         self._upper = min(self._upper, objective)
@@ -105,9 +103,7 @@ class PrintedLoop:
         point, split = np.append(self.mu, self.theta), len(self.mu)
         moved, lower = level_step(planes, point, split, self._upper, settings.level)
         self.mu, self.theta = moved[:split], moved[split:]
-        norm = spread(targets, self.shares) / (
-            spread(encode(self.labellings[0], self.k), self.shares) or 1.0
-        )
+        norm = spread(targets, self.shares) / self._first_spread
         best = min([self.integer_objective(), *(step.best_objective for step in self.history[-1:])])
         self.history.append(Iteration(split, objective, lower, self._upper, norm, best))
         return float(np.sum((moved - point) ** 2))

@@ -56,19 +56,19 @@ class ExactEstimator(BasisEstimator):
         counts = np.asarray((X != 0).sum(axis=0)).ravel()
         self._used = np.flatnonzero(counts)
         X = X if counts.all() else X[:, self._used]
-        is_empty = counts.sum() <= _SPARSE_UP_TO * X.shape[0] * X.shape[1]
+        is_mostly_zero = counts.sum() <= _SPARSE_UP_TO * X.shape[0] * X.shape[1]
         self._sum_rows: Callable[[FloatArray], FloatArray] = partial(np.matmul, X.T)
         self._sum_columns: Callable[[FloatArray], FloatArray] = partial(np.matmul, X)
-        if is_empty or sparse.issparse(X):
+        if is_mostly_zero or sparse.issparse(X):
             rows = CompactRows(X)
             self._sum_rows, self._sum_columns = rows.weigh, rows.times
         self._last_cut: FloatArray = np.zeros(X.shape[0])
         super().__init__(_LINEAR_CUTS, X.shape[1])
 
     def estimate(self, z: int, cut: FloatArray, rng: np.random.Generator) -> FloatArray:
-        return np.asarray(self.vectors[: z + 1] @ self._place(z, cut))
+        return np.asarray(self.vectors[: z + 1] @ self._store_image(z, cut))
 
-    def _place(self, z: int, cut: FloatArray) -> FloatArray:
+    def _store_image(self, z: int, cut: FloatArray) -> FloatArray:
         # Most rows keep their sign from one cut to the next, and a sparse sum skips those.
         b = self.vectors[z - 1] + self._sum_rows(cut - self._last_cut) if z else self._sum_rows(cut)
         self.vectors[z], self._last_cut = b, cut
@@ -91,7 +91,7 @@ class WideEstimator(ExactEstimator):
         self._values = np.empty((self.most, X.shape[0]))
 
     def estimate(self, z: int, cut: FloatArray, rng: np.random.Generator) -> FloatArray:
-        self._values[z] = self._sum_columns(self._place(z, cut))
+        self._values[z] = self._sum_columns(self._store_image(z, cut))
         return np.asarray(self._values[: z + 1] @ cut)
 
     def predict(self, alpha: FloatArray) -> FloatArray:

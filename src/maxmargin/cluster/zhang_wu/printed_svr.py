@@ -60,18 +60,14 @@ def solve_printed(
         slack = float(x @ program.gains) - square  # ξ
         f = reduce(np.add, [estimator.predict(scale * x[1:]) for _, scale, estimator in kernels])
         cut, is_above, gain, loss = _most_violated_cut(y, f, shares)
-        # A cut that is in the set already adds nothing, however much its estimate leaves violated.
+        # An estimated image may leave a known cut violated, but adding it again would not help.
         bits = np.packbits(is_above).tobytes()
         if is_converged := bits in cuts or loss <= slack + tol:
             break
-    alpha = C * x[1:]
-    above, found = np.zeros(len(y)), slice(len(cuts))
-    for tile in tiles(len(cuts), len(y)):
-        packed = np.frombuffer(b"".join(list(cuts)[tile]), np.uint8).reshape(-1, len(bits))
-        above += alpha[tile] @ np.unpackbits(packed, axis=1, count=len(y))
+    alpha, found = C * x[1:], slice(len(cuts))
     lower = grams[:, found, found]  # Only the lower triangles are filled.
     return PrintedFit(
-        shares * (2 * above - alpha.sum()),
+        shares * _sum_signs(list(cuts), alpha, len(y)),
         alpha,
         np.array([estimator.betas[found] for estimator in estimators]),
         [estimator.vectors[found].copy() for estimator in estimators],
@@ -80,6 +76,15 @@ def solve_printed(
         C * (slack + square / 2),
         bool(is_converged),
     )
+
+
+def _sum_signs(cuts: list[bytes], alpha: FloatArray, n_rows: int) -> FloatArray:
+    """Return Σ α[t] times the signs of cut t, which are packed as bits."""
+    above = np.zeros(n_rows)
+    for tile in tiles(len(cuts), n_rows):
+        packed = np.frombuffer(b"".join(cuts[tile]), np.uint8).reshape(-1, len(cuts[0]))
+        above += alpha[tile] @ np.unpackbits(packed, axis=1, count=n_rows)
+    return np.asarray(2 * above - alpha.sum())
 
 
 @reordered

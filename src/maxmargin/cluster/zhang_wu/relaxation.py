@@ -63,7 +63,7 @@ class Candidate:
 class Plane:
     """A lower bound on the objective, for any μ and θ, from one step's duals.
 
-    It keeps the duals, in 16 bits, for the labellings and the directions that are yet to come.
+    It keeps the duals, in 16 bits, to find its slopes when labellings or basis vectors are added.
     """
 
     def __init__(self, duals: FloatArray, shares: FloatArray) -> None:
@@ -71,8 +71,8 @@ class Plane:
         signs = duals / np.where(self._shares > 0, self._shares, 1.0)
         self._unit = float(np.abs(signs).max()) / 32767 or 1.0
         self._codes = np.rint(signs / self._unit).astype(np.int16)
-        self.gains: list[float] = []  # its slope by each labelling
-        self.losses: FloatArray = np.empty(0)  # and less that by each kernel
+        self.gains: list[float] = []  # its slope by each labelling's weight
+        self.losses: FloatArray = np.empty(0)  # minus its slope by each kernel's weight
 
     @property
     def duals(self) -> FloatArray:
@@ -125,7 +125,7 @@ class Relaxation:
                 duals = self._last_duals
                 labels = most_violated(duals, settings.bounds, rng)
                 violation = self._last_gain - float(np.vdot(duals, encode(labels, self.k)))
-                # No objective is negative, so the upper bound is a gap too.
+                # No objective is negative, so the gap is at most the upper bound.
                 gap = min(violation, self._upper) / (self.history[0].objective or 1.0)
                 is_known = any(np.array_equal(labels, known) for known in self.labellings)
                 if gap <= settings.label_tol or is_known:
@@ -207,7 +207,7 @@ class Relaxation:
         digest = hashlib.sha256(labels.tobytes()).digest()
         is_mixture = np.count_nonzero(self.mu) > 1
         if self.settings.keep_best and is_mixture and digest not in self._tried:
-            # A fit to shrunken labels understates them, so they get a fit of their own.
+            # Mixed targets are nearer to 0 than ±1, so fit the rounded labels themselves too.
             self._tried.add(digest)
             threshold = np.inf if answer is None or answer.is_constant else answer.objective
             refits = self._regress(self._whole, encode(labels, self.k), threshold)

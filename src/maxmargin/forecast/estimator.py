@@ -36,7 +36,7 @@ class Forecaster(BaseEstimator):  # type: ignore[misc]
     horizon : int
         How many steps to forecast, after each series' last value.
     date : str, default=None
-        The column of dates. None finds it. The step, from minutes to years, is always found.
+        The column of dates. None finds it. The step, from seconds to years, is always found.
     by : str or sequence of str, default=()
         The columns that tell the series apart.
     known : str or sequence of str, default=()

@@ -149,7 +149,16 @@ def test_load_crosses_between_towns_and_the_groups_stay_compact():
     loads = np.random.default_rng(0).uniform(0.5, 1.5, len(TOWNS))
     model = fit(TOWNS, 30, loads, max_load=1.02 * loads.sum() / 30)
     assert squares(TOWNS, model.labels_) < 2043
-    assert np.mean(model.predict(TOWNS) == model.labels_) > 0.85  # 0.88 to 0.92, by the seed
+    np.testing.assert_array_equal(model.predict(TOWNS), model.labels_)
+
+
+def test_predict_gives_most_labels_back_where_the_packed_rows_are_no_places():
+    X = np.c_[TOWNS, 0.01 * np.random.default_rng(0).normal(size=(len(TOWNS), 2))]
+    loads = np.random.default_rng(0).uniform(0.5, 1.5, len(X))
+    model = fit(X, 30, loads, max_load=1.02 * loads.sum() / 30)
+    # Packing swaps light and heavy rows across the boundaries, and `predict` sees no loads. So it
+    # gives back 0.88 to 0.92 of the labels, by the seed.
+    assert np.mean(model.predict(X) == model.labels_) > 0.85
 
 
 def test_the_automatic_count_is_one_that_the_loads_allow():

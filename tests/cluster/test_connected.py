@@ -119,6 +119,7 @@ def test_depots_with_capacities_come_near_to_the_exact_optimum(seed):
     assert (np.bincount(model.labels_, loads) <= most).all()
     assert costs[np.arange(30), model.labels_].sum() <= 1.02 * best.fun
     assert np.array_equal(model.cluster_centers_, centres)
+    assert not np.shares_memory(model.cluster_centers_, centres)
 
 
 @pytest.mark.parametrize("connected", [True, False])

@@ -199,10 +199,14 @@ def test_bad_previous_labels_are_named(parameters, labels, message):
 
 
 def test_a_refused_warm_start_leaves_the_model_whole():
+    array = pytest.importorskip("dask.array")
     X, _ = blobs()
     model = MaxMarginClustering(4, warm_start=True, random_state=0).fit(X)
-    with pytest.raises(ValueError, match="5 features"):
-        model.fit(X[:, :5])
+    for form in (np.asarray, np.ndarray.tolist, sparse.csr_array, array.from_array):
+        with pytest.raises(ValueError, match="5 features"):
+            model.fit(form(X[:, :5]))
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(X * np.nan)
     with pytest.raises(ValueError, match="there were 4, not 5"):
         model.set_params(n_clusters=5).fit(X)
     assert np.array_equal(model.predict(X), model.labels_)

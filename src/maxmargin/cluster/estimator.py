@@ -1,7 +1,6 @@
 """`MaxMarginClustering`: it checks its parameters, calls the pipeline and stores the result."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self, cast
 
@@ -9,31 +8,34 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import ClassifierTags, check_array
+from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_norms
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.base.progress import show_progress
 from maxmargin.base.threads import serial_libraries
-from maxmargin.base.validation import check_choice, check_flag, check_number, draw_seed
+from maxmargin.base.validation import check_number, draw_seed
 from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.cluster.constraints.bounds import Sizes
 from maxmargin.cluster.constraints.limits import Loads
 from maxmargin.cluster.constraints.previous import check_previous
-from maxmargin.cluster.constraints.record import Limits
-from maxmargin.cluster.count.choice import Counts
 from maxmargin.cluster.embedder import Embedder
-from maxmargin.cluster.geometry.kernel_space import CLUSTER_KERNELS, AutomaticKernel
-from maxmargin.cluster.geometry.projection import Equalize
 from maxmargin.cluster.levels import Levels
+from maxmargin.cluster.parameters import (
+    check_centers,
+    check_equalize,
+    check_kernel,
+    check_parameters,
+    check_update_count,
+    check_warm_start,
+    make_request,
+    precomputed_entries,
+)
 from maxmargin.cluster.pipeline import find_clusters
 from maxmargin.cluster.precomputed import check_entries, find_clusters_in_matrix
-from maxmargin.cluster.request import Request
 from maxmargin.cluster.result import Clusters
-from maxmargin.cluster.typical.outliers import check_outliers
 from maxmargin.cluster.update import Earlier
 from maxmargin.kernels.features import KernelFunction
-from maxmargin.kernels.names import kernel_of
 from maxmargin.rows.inputs import open_rows
 from maxmargin.rows.sources import RowSource
 from maxmargin.scoring.build import chain, steps_of
@@ -234,162 +236,42 @@ class MaxMarginClustering(ScoringClusterer):
         `previous_labels` has each row's earlier cluster, or -1 for a new row, and makes the fit an
         update. It keeps their count, and a row moves only if the data or a limit calls for it.
         """
-        counts = self._check_counts()
-        check_flag("warm_start", self.warm_start)
-        check_flag("connected", self.connected)
+        counts = check_parameters(self)
         is_warm = self.warm_start and hasattr(self, "scoring_tree_")
-        limits: list[Any] = [self.min_size, self.max_size, self.min_load, self.max_load]
-        is_update = is_warm or previous_labels is not None
-        is_counted = is_update or self.centers is not None
-        if counts.is_automatic and not is_counted and any(map(np.ndim, limits)):
-            raise ValueError(
-                'With n_clusters="auto", the limits on sizes and loads must be single values.'
-            )
-        check_outliers(self.outliers)
-        check_choice("metric", self.metric, ("euclidean", "cosine", "precomputed"))
         with serial_libraries(), show_progress(self.verbose):
             if is_warm:
-                self._check_columns(X)
+                check_warm_start(self, X)
             source = open_rows(self, X, sample_weight, known_labels, "known_labels")
-            depots: Any = None if self.centers is None else self._check_centers()
-            earlier = self._earlier(source, previous_labels, is_warm) if is_update else None
-            if is_counted and counts.threshold is None:
-                k = earlier.k if earlier else len(depots)
-                counts = Counts(k, k, is_automatic=False)
-            self._require_rows(source.n_rows, counts.least)
+            earlier = self._earlier(source, previous_labels, is_warm)
             metric = Normalize() if self.metric == "cosine" else Chain()
             embedder = self._embedder(metric, draw_seed(self.random_state))
-            embedder = replace(embedder, sample_size=self._check_sample_size(source, counts))
-            given = Limits(
-                self.min_size, self.max_size, self.min_load, self.max_load, load, is_counted
-            )
-            request = Request(
-                counts, embedder, given, self.outliers, earlier, self.connected, depots
-            )
-            if self.connected and (self._precomputed or not embedder.is_euclidean):
-                raise ValueError(
-                    "Connected groups need plain distances, and no kernel or other metric."
-                )
-            if counts.threshold is not None and (
-                str(self.kernel) != "auto" or request.is_guided(source)
-            ):
-                raise ValueError(
-                    "distance_threshold alone decides the clusters, so it cannot be used with a "
-                    "kernel, with known_labels, with limits, with places or in an update."
-                )
-            if self._precomputed is None:
-                self._store(find_clusters(source, request))
+            request = make_request(self, source, counts, embedder, load, earlier)
+            self._require_rows(source.n_rows, request.counts.least)
+            if entries := precomputed_entries(self):
+                self._store(find_clusters_in_matrix(source, request, entries))
             else:
-                self._store(find_clusters_in_matrix(source, request, self.metric == "precomputed"))
+                self._store(find_clusters(source, request))
         return self
 
-    @property
-    def _precomputed(self) -> str | None:
-        """What the entries of a square input are."""
-        if str(self.metric) == "precomputed":
-            return "distances"
-        return "similarities" if str(self.kernel) == "precomputed" else None
-
-    @property
-    def _asked_count(self) -> Any:
-        """Where other input gives the count, the default of 2 asks nothing."""
-        return None if self.n_clusters in (2, "auto", None) else self.n_clusters
-
-    def _check_centers(self) -> FloatArray:
-        if self._precomputed or str(self.kernel) not in ("auto", "linear"):
-            raise ValueError("centers are points in the rows' own columns, so they take no kernel.")
-        centres: FloatArray = check_array(self.centers, dtype=np.float64, input_name="centers")
-        wanted = self._asked_count or len(centres), self.n_features_in_
-        if centres.shape != wanted:
-            raise ValueError(
-                f"centers must have a row for each cluster and a column for each feature, "
-                f"{wanted}, but its shape is {centres.shape}."
-            )
-        return centres
-
-    def _check_columns(self, X: Any) -> None:
-        """Refuse rows that the fitted model cannot read, before anything of it is lost."""
-        if self._precomputed:
-            raise ValueError(
-                f"A model of precomputed {self._precomputed} cannot read a new square matrix, so "
-                "warm_start does not apply. Pass previous_labels in its place."
-            )
-        if not isinstance(X, RowSource):
-            self._map(X, squared_norms)
-
-    def _earlier(self, source: RowSource, previous_labels: Any, is_warm: bool) -> Earlier:
-        """Return what an update starts from."""
-        is_given = previous_labels is not None
-        if is_given:
+    def _earlier(self, source: RowSource, previous_labels: Any, is_warm: bool) -> Earlier | None:
+        """Return what an update starts from, or None for a fresh fit."""
+        if is_given := previous_labels is not None:
             labels = check_previous(previous_labels, source.n_rows)
-        else:
+        elif is_warm:
             labels = source.map_rows(self._labeller(), "Placing the rows")
-        asked = self._asked_count if self.centers is None else np.shape(self.centers)[0]
-        k = self.n_clusters_ if is_warm else int(asked or labels.max() + 1)
-        if labels.max() < 0 and not is_warm:
-            raise ValueError("previous_labels has no cluster, but only -1. Leave it out.")
-        if labels.max() >= k or asked not in (None, k):
-            raise ValueError(
-                f"An update keeps the count of clusters, and there were "
-                f"{max(labels.max() + 1, k if is_warm else 0)}, not {asked or k}. "
-                "For another count, fit afresh."
-            )
+        else:
+            return None
         if not is_warm:
-            return Earlier(labels, k, is_given)
-        shares = None
+            return Earlier(labels, check_update_count(self, labels), is_given)
+        k, shares = check_update_count(self, labels, self.n_clusters_), None
         if hasattr(self, "_levels"):
-            shares = np.bincount(levels_of(self).clusters, levels_of(self).shares).astype(float)
+            levels = levels_of(self)
+            shares = np.bincount(levels.clusters, levels.shares).astype(float)
         outlier_score = getattr(self, "outlier_score_", None)
         return Earlier(labels, k, is_given, self.scoring_tree_, outlier_score, shares)
 
-    def _check_counts(self) -> Counts:
-        if self.distance_threshold is not None:
-            threshold = check_number("distance_threshold", self.distance_threshold, least=0)
-            is_counted = self.min_clusters != 1 or self.max_clusters != "auto"
-            if is_counted or self.n_clusters not in (2, "auto", None):
-                raise ValueError(
-                    "distance_threshold decides the number of clusters. Leave n_clusters, "
-                    "min_clusters and max_clusters at their defaults."
-                )
-            return Counts(1, None, is_automatic=True, threshold=threshold)
-        if k := check_number("n_clusters", self.n_clusters, least=1, whole=True, auto=True):
-            return Counts(k, k, is_automatic=False)
-        least = check_number("min_clusters", self.min_clusters, least=1, whole=True)
-        most = check_number("max_clusters", self.max_clusters, least=2, whole=True, auto=True)
-        if most is not None and least > most:
-            raise ValueError(f"min_clusters ({least}) is above max_clusters ({most}).")
-        return Counts(least, most, is_automatic=True)
-
-    def _check_sample_size(self, source: RowSource, counts: Counts) -> int | None:
-        size = self.sample_size
-        if isinstance(size, str):
-            check_choice("sample_size", size, ("auto", "all"), other="a count of rows")
-            return source.n_rows if size == "all" or counts.threshold is not None else None
-        return int(check_number("sample_size", size, least=counts.least, whole=True))
-
     def _embedder(self, metric: Node, seed: int) -> Embedder:
-        if self._precomputed is None:
-            kernel = kernel_of(self, CLUSTER_KERNELS)
-        elif (self.kernel, self.metric) in (("auto", "precomputed"), ("precomputed", "euclidean")):
-            kernel = AutomaticKernel()
-        else:
-            raise ValueError(
-                f"Precomputed {self._precomputed} give the rows no coordinates, so kernel="
-                f"{self.kernel!r} and metric={self.metric!r} cannot be used together."
-            )
-        return Embedder(kernel, metric, self._check_equalize(), seed, self.n_jobs)
-
-    def _check_equalize(self) -> Equalize:
-        if np.ndim(self.equalize) == 0:
-            check_flag("equalize", self.equalize)
-            return bool(self.equalize)
-        weights = np.asarray(self.equalize, float)
-        if (
-            weights.shape != (self.n_features_in_,)
-            or not (np.isfinite(weights) & (weights > 0)).all()
-        ):
-            raise ValueError("equalize must be True, False or a positive weight for each column.")
-        return weights
+        return Embedder(check_kernel(self), metric, check_equalize(self), seed, self.n_jobs)
 
     def _store(self, found: Clusters) -> None:
         self.scoring_tree_, self.n_clusters_, self.method_ = found.tree, found.k, found.method
@@ -403,26 +285,27 @@ class MaxMarginClustering(ScoringClusterer):
             "outlier_limit_": found.outlier_limit,
         }.items():
             self.__dict__.pop(name, None)
-            self.__dict__.update({} if value is None else {name: value})
-        if self.centers is not None:
-            self.cluster_centers_ = self._check_centers()
+            if value is not None:
+                setattr(self, name, value)
+        if (centres := check_centers(self)) is not None:
+            self.cluster_centers_ = centres
         self._store_labels(found.assignment)
 
     def _map(self, X: Matrix, function: Callable[[Matrix], Matrix]) -> Matrix:
-        if self._precomputed is None:
+        if not (entries := precomputed_entries(self)):
             return super()._map(X, function)
         is_full = isinstance(steps_of(self.scoring_tree_)[0], Select)
-        if is_full and sparse.issparse(X) and self._precomputed == "distances":
+        if is_full and sparse.issparse(X) and entries == "distances":
             raise ValueError(
                 "This model was fitted to a full matrix, so it needs each new row's distance to "
                 "every training row. Pass a dense array."
             )
-        return super()._map(X, partial(_checked, self._precomputed, function))
+        return super()._map(X, partial(_checked, entries, function))
 
     def __getattr__(self, name: str) -> Any:
         """Say why a result is missing."""
-        if name in ("cluster_centers_", "exemplars_") and self._precomputed:
-            raise AttributeError(f"{name} needs coordinates, not precomputed {self._precomputed}.")
+        if name in ("cluster_centers_", "exemplars_") and (entries := precomputed_entries(self)):
+            raise AttributeError(f"{name} needs coordinates, not precomputed {entries}.")
         return object.__getattribute__(self, name)
 
     def _labeller(self) -> Callable[[Matrix], IntArray]:
@@ -457,7 +340,7 @@ class MaxMarginClustering(ScoringClusterer):
         return levels_of(self).linkage.copy()
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy holds the levels, in place of the rows from which they are found."""
+        """Find the levels first, so that a pickle holds them and not the sample they need."""
         if hasattr(self, "_levels"):
             levels_of(self)
         return super().__getstate__()
@@ -477,23 +360,23 @@ class MaxMarginClustering(ScoringClusterer):
 
     def _fitted_outlier_score(self) -> Node:
         check_is_fitted(self, "scoring_tree_")
-        if not hasattr(self, "outlier_score_") and self._precomputed:
+        if hasattr(self, "outlier_score_"):
+            return self.outlier_score_
+        if precomputed_entries(self):
             raise ValueError(
                 "Probabilities and outlier scores need coordinates or a full matrix. They do not "
                 "apply to a graph, nor to small groups of precomputed rows. Use decision_function."
             )
-        if not hasattr(self, "outlier_score_"):
-            raise NotFittedError(
-                "This model was saved by a release that kept no training rows, so it cannot say "
-                "how sure it is. Fit it again."
-            )
-        return self.outlier_score_
+        raise NotFittedError(
+            "This model was saved by a release that kept no training rows, so it cannot say "
+            "how sure it is. Fit it again."
+        )
 
     def __sklearn_tags__(self) -> Any:
         """scikit-learn's checks take the width of any `predict_proba` from these tags."""
         tags = super().__sklearn_tags__()
         tags.classifier_tags = ClassifierTags(multi_class=self.n_clusters != 2)
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self._precomputed is not None
+        tags.input_tags.pairwise = tags.input_tags.positive_only = bool(precomputed_entries(self))
         return tags
 
 
@@ -513,8 +396,8 @@ def levels_of(model: Any) -> Levels:
     return cast(Levels, state["_levels"])
 
 
-def _checked(noun: str, function: Callable[[Matrix], Matrix], X: Matrix) -> Matrix:
-    check_entries(X, noun)
+def _checked(entries: str, function: Callable[[Matrix], Matrix], X: Matrix) -> Matrix:
+    check_entries(X, entries)
     return function(X)
 
 

@@ -8,6 +8,7 @@ from maxmargin.cluster.constraints.bounds import Sizes
 from maxmargin.cluster.constraints.limits import Loads
 from maxmargin.cluster.estimator import MaxMarginClustering
 from maxmargin.cluster.geometry.kernel_space import CLUSTER_KERNELS, AutomaticKernel
+from maxmargin.cluster.parameters import check_equalize, precomputed_entries
 from maxmargin.cluster.result import Clusters
 from maxmargin.cluster.views import JoinedViews, ViewEmbedder
 from maxmargin.kernels.features import KernelFunction
@@ -99,16 +100,14 @@ class MultipleKernelClustering(MaxMarginClustering):
         self.kernels = kernels
 
     def _embedder(self, metric: Node, seed: int) -> ViewEmbedder:
-        if self._precomputed:
+        if entries := precomputed_entries(self):
             raise ValueError(
-                f"Views are sets of columns, so they cannot be of precomputed {self._precomputed}."
+                f"Views are sets of columns, so they cannot be of precomputed {entries}."
             )
         kernels = self.kernel if self.kernels is None else self.kernels
         views = resolve_views(self, kernels, self.views, CLUSTER_KERNELS)
         kernel = AutomaticKernel(n_landmarks=views[0].kernel.n_landmarks)
-        return ViewEmbedder(
-            kernel, Chain(), self._check_equalize(), seed, self.n_jobs, views, metric
-        )
+        return ViewEmbedder(kernel, Chain(), check_equalize(self), seed, self.n_jobs, views, metric)
 
     def _store(self, found: Clusters) -> None:
         assert isinstance(found.embedding, JoinedViews)

@@ -29,54 +29,62 @@ from maxmargin.scoring.pairwise import Links, NearestMember, Square
 _LANDMARKS, _MOST_AXES = 1500, 300
 
 
-def check_entries(X: Matrix, noun: str) -> None:
+def check_entries(X: Matrix, entries: str) -> None:
     """Refuse a negative entry, beyond what rounding leaves."""
     values = X.data if sparse.issparse(X) else X
     if (least := float(values.min(initial=0))) < -1e-6 * float(values.max(initial=0)):
         raise ValueError(
-            f"Negative values in data: precomputed {noun} must be 0 or more, but one is {least:g}."
+            f"Negative values in data: precomputed {entries} must be 0 or more, but one is "
+            f"{least:g}."
         )
 
 
-def find_clusters_in_matrix(source: RowSource, request: Request, is_distance: bool) -> Clusters:
-    """Cluster the rows of a square matrix. The result reads rows of such a matrix too."""
-    noun, n_rows = "distances" if is_distance else "similarities", source.n_rows
-    if not isinstance(source, ArraySource):
-        raise ValueError(f"Precomputed {noun} must be in memory, as an array or a sparse matrix.")
-    if source.n_columns != n_rows:
-        raise ValueError(
-            f"Precomputed {noun} must be a square matrix, with a row and a column for each "
-            f"item, but its shape is ({n_rows}, {source.n_columns})."
-        )
-    check_entries(X := source.rows.X, noun)
-    if is_distance and X.diagonal().max() > 1e-3 * X.max():
-        raise ValueError(
-            "Precomputed distances must be 0 on the diagonal. For similarities, use "
-            'kernel="precomputed" in place of metric="precomputed".'
-        )
-    plain = {field.name: getattr(request.embedder, field.name) for field in fields(Embedder)}
+def find_clusters_in_matrix(source: RowSource, request: Request, entries: str) -> Clusters:
+    """Cluster a square matrix of "distances" or "similarities". The result reads such rows too."""
+    source = _check_matrix(source, entries)
+    X, n_rows, is_distance = source.rows.X, source.n_rows, entries == "distances"
     is_graph = sparse.issparse(X) or (not is_distance and 3 * np.count_nonzero(X) < X.size)
+    settings = {field.name: getattr(request.embedder, field.name) for field in fields(Embedder)}
+    embedder: Embedder = _MatrixEmbedder(**settings)
     reader: Node = Chain()
-    embedder: Embedder = _MatrixEmbedder(**plain)
-    is_free = is_distance and not request.is_guided(source)
-    if is_free and are_small(request.counts, n_rows, X, embedder):
+    follows_distances = is_distance and not request.is_guided(source)
+    if follows_distances and are_small(request.counts, n_rows, X, embedder):
         source = _with_diagonal(source) if is_graph else source
     elif is_graph:
         reader = Links(TUNING.neighbors) if is_distance else reader
         recipe = recipes.NEIGHBOR_GRAPH if is_distance else recipes.NETWORK
-        embedder = _MatrixEmbedder(**plain, recipe=recipe)
+        embedder = _MatrixEmbedder(**settings, recipe=recipe)
         source = source.transform(lambda X: sparse.csr_array(reader(X), dtype=np.float64))
     else:
         reader = _fit_scaling(X, is_distance, request.embedder.seed)
         embedder, source = replace(request.embedder, equalize=False), source.transform(reader)
-    if isinstance(embedder, _MatrixEmbedder) and request.outliers:
+    if not embedder.has_coordinates and request.outliers:
         raise ValueError(
             "outliers needs coordinates or a full matrix, from which every row has a distance to "
             "every other. It does not apply to a graph, nor to small groups of precomputed rows."
         )
-    if isinstance(embedder, _MatrixEmbedder) and (embedder.sample_size or n_rows) < n_rows:
-        raise ValueError(f"These {noun} are clustered whole, so sample_size does not apply.")
-    return find_clusters(source, replace(request, embedder=embedder)).behind(reader)
+    if not embedder.has_coordinates and (embedder.sample_size or n_rows) < n_rows:
+        raise ValueError(f"These {entries} are clustered whole, so sample_size does not apply.")
+    return find_clusters(source, replace(request, embedder=embedder)).with_reader(reader)
+
+
+def _check_matrix(source: RowSource, entries: str) -> ArraySource:
+    if not isinstance(source, ArraySource):
+        raise ValueError(
+            f"Precomputed {entries} must be in memory, as an array or a sparse matrix."
+        )
+    if source.n_columns != source.n_rows:
+        raise ValueError(
+            f"Precomputed {entries} must be a square matrix, with a row and a column for each "
+            f"item, but its shape is ({source.n_rows}, {source.n_columns})."
+        )
+    check_entries(X := source.rows.X, entries)
+    if entries == "distances" and X.diagonal().max() > 1e-3 * X.max():
+        raise ValueError(
+            "Precomputed distances must be 0 on the diagonal. For similarities, use "
+            'kernel="precomputed" in place of metric="precomputed".'
+        )
+    return source
 
 
 def _with_diagonal(source: ArraySource) -> ArraySource:

@@ -14,7 +14,7 @@ from maxmargin.scoring.nodes import Node
 
 @dataclass(frozen=True)
 class Clusters:
-    """A part that the rows cannot give is None."""
+    """The result of a fit. A part that does not apply to its rows or its request is None."""
 
     k: int
     method: str
@@ -26,10 +26,10 @@ class Clusters:
     summary: Summary | None
     find_levels: Callable[[], Levels]
 
-    def behind(self, reader: Node) -> "Clusters":
-        """Return the clusters of rows that `reader` turns into those that were clustered.
+    def with_reader(self, reader: Node) -> "Clusters":
+        """Put `reader`, which turned the user's rows into those clustered, before every tree.
 
-        Centres and exemplars are dropped, since they are not in those rows' columns.
+        Centres and exemplars are dropped, since they are not in the user's columns.
         """
         summary = self.summary and replace(
             self.summary,
@@ -37,12 +37,12 @@ class Clusters:
             exemplars=None,
             outlier_score=chain(reader, self.summary.outlier_score),
         )
-        find_levels = partial(_levels_behind, reader, self.find_levels)
+        find_levels = partial(_levels_with_reader, reader, self.find_levels)
         return replace(
             self, tree=chain(reader, self.tree), summary=summary, find_levels=find_levels
         )
 
 
-def _levels_behind(reader: Node, find_levels: Callable[[], Levels]) -> Levels:
+def _levels_with_reader(reader: Node, find_levels: Callable[[], Levels]) -> Levels:
     levels = find_levels()
     return replace(levels, leaves=levels.leaves and chain(reader, levels.leaves))

@@ -28,15 +28,6 @@ from maxmargin.scoring.nodes import Node
 _TAILS = np.array([0.7, 0.5, 0.3])  # shares of the rows, from which the tail's fall is measured
 
 
-def check_outliers(value: Any) -> None:
-    """Refuse all but None, "auto" and a share."""
-    is_share = isinstance(value, int | float | np.floating) and not isinstance(value, bool)
-    if not (0 <= value < 1 if is_share else value is None or str(value) == "auto"):
-        raise ValueError(
-            f'outliers must be None, "auto" or a share below 1, such as 0.05, not {value!r}.'
-        )
-
-
 @dataclass(frozen=True)
 class Inliers:
     """The rows that are clustered: a source, its sample and its loads."""

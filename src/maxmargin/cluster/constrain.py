@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray, squared_norms, tiles
+from maxmargin.base.arrays import FloatArray, IntArray, squared_norms
 from maxmargin.base.progress import stage
 from maxmargin.cluster.boundaries import CENTRES
 from maxmargin.cluster.candidates import Candidate
@@ -21,6 +21,7 @@ from maxmargin.cluster.constraints.compact.tuning import TUNING as COMPACT
 from maxmargin.cluster.constraints.packing import Packer
 from maxmargin.cluster.constraints.previous import add_loyalty
 from maxmargin.cluster.constraints.record import Constraints
+from maxmargin.cluster.constraints.relaxation import Scorer, in_tiles
 from maxmargin.cluster.geometry.k_means import k_means
 from maxmargin.cluster.geometry.record import Geometry, fills
 from maxmargin.cluster.recipes import Recipe
@@ -37,7 +38,7 @@ _PRICING_ROWS = 2000  # or 50 for each cluster
 
 
 class _Numbered(NamedTuple):
-    """How a candidate stands to the limits, once its clusters have their numbers."""
+    """A candidate whose clusters are renumbered, so that cluster i is to meet the i-th limit."""
 
     scorer: Node
     order: IntArray  # the candidate's cluster for each number
@@ -64,16 +65,16 @@ class Constrainer:
             return None
         size = max(TUNING.least_rows, TUNING.rows_per_cluster * k)
         rows = thin(geometry.drawn_points, size, geometry.seed)
-        start = Candidate(
-            "k-means", rows, k_means(rows.X, rows.shares, k, geometry.seed), k, CENTRES
-        )
+        labels = k_means(rows.X, rows.shares, k, geometry.seed)
+        start = Candidate("k-means", rows, labels, k, CENTRES)
         return start if self._number(start).forced > self.recipe.forced_share else None
 
     def apply(self, candidate: Candidate) -> Candidate:
-        """Number the clusters as the limits are. Keep them if those allow, or find compact ones."""
+        """Shift the boundaries if the limits move few rows, or else form compact groups."""
         own, recipe, constraints = self._number(candidate), self.recipe, self._constraints
-        is_free = candidate.is_compact and recipe.forced_share < 1  # Compact groups lose nothing.
-        if own.forced <= (0.0 if is_free else recipe.forced_share) or not constraints.may_bind:
+        # Clusters that are compact already lose nothing by being formed again within the limits.
+        tolerated = 0.0 if candidate.is_compact and recipe.forced_share < 1 else recipe.forced_share
+        if own.forced <= tolerated or not constraints.may_bind:
             return self._shift(candidate, own)
         compact = self._compact(own.labels, candidate.k)
         is_plain = candidate.is_compact or recipe.is_planar or recipe.forced_share == 0
@@ -81,17 +82,15 @@ class Constrainer:
         if is_plain or is_bound or own.forced > TUNING.most_forced_share:
             return compact
         # In many dimensions, clusters on the graph may still be far better than compact ones.
-        is_few = candidate.k <= TUNING.most_shapes
-        moved = candidate.with_scorer((self._rebalance if is_few else self._refit)(candidate, own))
+        move = self._rebalance if candidate.k <= TUNING.most_shapes else self._refit
+        moved = candidate.with_scorer(move(candidate, own))
         points = replace(candidate.rows, X=self.geometry.points)
-        own_cost, compact_cost = (
-            cost_of(self.geometry, self._bounded(each.scorer, rows), candidate.k)
-            for each, rows in ((moved, candidate.rows), (compact, points))
-        )
+        own_cost = cost_of(self.geometry, self._bounded(moved.scorer, candidate.rows), candidate.k)
+        compact_cost = cost_of(self.geometry, self._bounded(compact.scorer, points), candidate.k)
         return moved if own_cost < TUNING.own_threshold * compact_cost else compact
 
     def keep(self, candidate: Candidate) -> Candidate:
-        """Keep the clusters of an update or of depots. Sizes are met later, by prices."""
+        """Pack any loads into the clusters of an update or of depots. Prices meet sizes later."""
         if self.given.loads is None:
             return candidate
         rows = self._rows_for(candidate)
@@ -101,21 +100,25 @@ class Constrainer:
             return add_loyalty(scores, rows.fixed_labels[some], candidate.loyalty)
 
         every, fixed = np.arange(len(rows.weights)), rows.fixed_labels.clip(-1)
-        best = [score(every[tile]).argmax(axis=1) for tile in tiles(len(every), candidate.k)]
+        best = [score(some).argmax(axis=1) for some in in_tiles(every, candidate.k)]
         labels = np.where(fixed >= 0, fixed, np.concatenate(best))
-        if (limits := self._constraints.by_force(labels))[0].forced_share(labels):
+        return replace(candidate, assigned=self._pack(score, labels, fixed))
+
+    def _pack(self, score: Scorer, labels: IntArray, fixed: IntArray) -> IntArray:
+        """Repack the shuffled rows if their labels break a limit. Return labels in source order."""
+        limits = self._constraints.tightest_first(labels)
+        if limits[0].forced_share(labels):
             labels = Packer(limits, fixed, self.geometry.seed).pack(score)
-        return replace(candidate, assigned=labels[self._shuffle[1]])
+        return labels[self._shuffle[1]]
 
     @cached_property
     def _shuffle(self) -> tuple[IntArray, IntArray]:
         """A random order in which loads are packed, and its inverse."""
-        return shuffle_rows(
-            0 if self.given.loads is None else self.source.n_rows, self.geometry.seed
-        )
+        return shuffle_rows(self.source.n_rows, self.geometry.seed)
 
     @cached_property
     def _constraints(self) -> Constraints:
+        """The given constraints, with any loads in the shuffled order."""
         if (loads := self.given.loads) is None:
             return self.given
         return replace(self.given, loads=replace(loads, amounts=loads.amounts[self._shuffle[0]]))
@@ -129,7 +132,7 @@ class Constrainer:
         return self._gather(Chain(), self.geometry.drawn) if is_raw else self._points
 
     def _gather(self, embed: Node, drawn: Sample) -> WeightedPoints:
-        """With loads, take all the rows. An extreme one gets no weight in its group's mean."""
+        """Return the drawn rows, or with loads all the rows, shuffled. Extreme ones weigh 0."""
         if self.given.loads is None:
             return WeightedPoints.of(drawn)
         points, rows = self.source.map_rows(chain(self.prepare, embed)), self.source.targets
@@ -139,45 +142,36 @@ class Constrainer:
 
     def _number(self, candidate: Candidate) -> _Numbered:
         constraints = self._constraints
-        judged = (
-            self._rows_for(candidate) if constraints.may_bind else WeightedPoints.of(candidate.rows)
-        )
+        if constraints.may_bind:
+            judged = self._rows_for(candidate)
+        else:
+            judged = WeightedPoints.of(candidate.rows)
         labels = Winners(candidate.scorer)(judged.points)
         is_numbered = candidate.fixed_labels is not None
         order = np.arange(candidate.k) if is_numbered else constraints.numbering(labels)
         labels = np.where(judged.fixed_labels >= 0, judged.fixed_labels, np.argsort(order)[labels])
-        forced = constraints.by_force(labels)[0].forced_share(labels)
+        forced = constraints.tightest_first(labels)[0].forced_share(labels)
         return _Numbered(chain(candidate.scorer, Select(order)), order, labels, forced)
 
     def _shift(self, candidate: Candidate, own: _Numbered) -> Candidate:
         """Keep the clusters, and move only the rows that the limits force out."""
         if self.given.loads is None:
             return candidate.with_scorer(self._refit(candidate, own) if own.forced else own.scorer)
-        labels, rows = own.labels, self._rows_for(candidate)
-        if own.forced:
-            packer = Packer(
-                self._constraints.by_force(labels), rows.fixed_labels, self.geometry.seed
-            )
-            labels = packer.pack(lambda some: own.scorer(rows.points[some]))
-        return replace(candidate.with_scorer(own.scorer), assigned=labels[self._shuffle[1]])
+        rows = self._rows_for(candidate)
+        labels = self._pack(lambda i: own.scorer(rows.points[i]), own.labels, rows.fixed_labels)
+        return replace(candidate.with_scorer(own.scorer), assigned=labels)
 
     def _compact(self, start: IntArray, k: int) -> Candidate:
-        limits, seed, prices, assigned = (
-            self._constraints.by_force(start),
-            self.geometry.seed,
-            None,
-            None,
-        )
+        limits, seed = self._constraints.tightest_first(start), self.geometry.seed
         with stage("Forming compact groups"):
+            points = self._points
             if self.given.loads is None:
-                groups = find_groups(self._points, limits[0], start, seed)
-                centres, prices = groups.centres, groups.relaxed.prices
+                groups = find_groups(points, limits[0], start, seed)
+                centres, prices, assigned = groups.centres, groups.relaxed.prices, None
             else:
-                packer = Packer(limits, self._points.fixed_labels, seed)
-                centres, labels = pack_groups(
-                    self._points, packer, start, seed, COMPACT.load_effort
-                )
-                assigned = labels[self._shuffle[1]]
+                packer = Packer(limits, points.fixed_labels, seed)
+                centres, labels = pack_groups(points, packer, start, seed, COMPACT.load_effort)
+                prices, assigned = None, labels[self._shuffle[1]]
         rows = Sample(centres, np.ones(k), np.ones(k, np.intp))  # Each centre is its own cluster.
         name = "compact groups within the limits"
         return Candidate(name, rows, np.arange(k), k, CENTRES, prices=prices, assigned=assigned)
@@ -203,7 +197,7 @@ class Constrainer:
         return chain(candidate.fit(own.order[labels]), Select(own.order))
 
     def _bounded(self, scorer: Node, rows: Sample) -> IntArray:
-        """Label the rows at the prices that bring some of them within the size bounds."""
+        """Find the prices that meet the size bounds on a subsample, and label all these rows."""
         drawn = np.repeat(np.arange(len(rows)), rows.counts)
         drawn = drawn[:: max(1, len(drawn) // max(_PRICING_ROWS, 50 * self.given.k))]
         bounds = self.given.bounds.rescale(self.given.n_rows, len(drawn))

@@ -25,10 +25,10 @@ from maxmargin.scoring.winners import Winners
 def plan_clusters(
     request: Request, inliers: Inliers, constrainer: Constrainer, propose: Callable[[], Candidate]
 ) -> Candidate:
-    """`propose` gives the best clusters without regard to limits.
+    """Return the clusters within the limits. `propose` gives the best ones without limits.
 
-    An update and depots keep their own clusters in its place. Places that are connected, or packed
-    by load, end with the boundary of the nearest fitted place.
+    An update starts from the earlier clusters instead, and depots from their nearest rows. Where
+    places are connected or packed by load, `predict` gives the group of the nearest fitted place.
     """
     geometry, earlier, depots = constrainer.geometry, request.earlier, _score_depots(request)
     places = _find_places(request, inliers, constrainer)
@@ -38,9 +38,10 @@ def plan_clusters(
             labels = plan_territories(task, places, inliers.positions)
         name = "connected territories" if request.is_connected else "territories"
         name += " near the previous ones" if earlier else " around depots" if depots else ""
-        return _of_places(name, inliers, places, labels, constrainer)
+        return _place_candidate(name, inliers, places, labels, constrainer)
     if earlier:
-        earlier, fresh = replace(earlier, tree=depots or earlier.tree), None if depots else propose
+        earlier = replace(earlier, tree=depots or earlier.tree)
+        fresh = None if depots else propose
         found = follow_earlier(earlier, geometry, constrainer.recipe, constrainer.given, fresh)
         found = constrainer.keep(found)
     elif depots:
@@ -49,7 +50,7 @@ def plan_clusters(
         found = constrainer.apply(constrainer.k_means_if_limits_decide() or propose())
     if places is None or found.assigned is None:
         return found
-    return _of_places(found.name, inliers, places, found.assigned, constrainer)
+    return _place_candidate(found.name, inliers, places, found.assigned, constrainer)
 
 
 def _score_depots(request: Request) -> Node | None:
@@ -60,7 +61,7 @@ def _score_depots(request: Request) -> Node | None:
 
 
 def _find_places(request: Request, inliers: Inliers, constrainer: Constrainer) -> Places | None:
-    """Return the rows as places, if they are those and the request has a use for that."""
+    """Return the rows as places, if they are places and must be connected or packed by load."""
     if not (request.is_connected or constrainer.given.loads is not None):
         return None
     source, places = inliers.source, None
@@ -85,19 +86,21 @@ def _make_task(
         start = starting_labels(codes)
     elif depots := _score_depots(request):
         start = Winners(depots)(X)
+    elif codes.max() >= 0:  # Known labels have numbered the clusters.
+        start = Winners(propose().scorer_of_rows(geometry))(X)
     else:
-        is_free = constraints.may_bind and codes.max() < 0  # The limits will move every border.
-        first = (
-            Candidate.on(geometry, "", k_means(geometry, k), k, CENTRES) if is_free else propose()
-        )
+        if constraints.may_bind:  # The limits will move every border, so k-means is start enough.
+            first = Candidate.on(geometry, "k-means", k_means(geometry, k), k, CENTRES)
+        else:
+            first = propose()
         start = Winners(first.scorer_of_rows(geometry))(X)
-        start = start if codes.max() >= 0 else np.argsort(constraints.numbering(start))[start]
+        start = np.argsort(constraints.numbering(start))[start]
     weights = rows.weights() if inliers.load is None else inliers.load
     settings = request.earlier is not None, request.is_connected, request.depots, geometry.seed
     return Task(X, constraints, weights, codes.clip(-1), start, *settings)
 
 
-def _of_places(
+def _place_candidate(
     name: str, inliers: Inliers, places: Places, labels: IntArray, constrainer: Constrainer
 ) -> Candidate:
     assert isinstance(inliers.source, ArraySource)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import spatial
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, tiles
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix
 from maxmargin.base.errors import warn_of_rows
 from maxmargin.cluster.constraints.compact.connected import ConnectedPacker, join_strays
 from maxmargin.cluster.constraints.compact.places import Places, find_detached
@@ -20,7 +20,7 @@ from maxmargin.cluster.constraints.compact.tuning import TUNING
 from maxmargin.cluster.constraints.limits import Limit
 from maxmargin.cluster.constraints.packing import Packer, PackingError
 from maxmargin.cluster.constraints.record import Constraints
-from maxmargin.cluster.constraints.relaxation import Scorer
+from maxmargin.cluster.constraints.relaxation import Scorer, in_tiles
 from maxmargin.scoring.pairwise import NearestMember
 
 
@@ -42,25 +42,29 @@ class Task:
 def plan_territories(task: Task, places: Places, positions: IntArray) -> IntArray:
     """Return each row's group, within the limits. Warn of the `positions` of any detached rows."""
     labels = _plan(task, places)
-    if task.is_connected:
-        if _are_parted(places, labels):
-            places = places.parted()
-        weights = np.asarray(np.bincount(places.sites, task.weights), float)
-        is_detached = find_detached(places.graph, _of_sites(places, labels), weights)[places.sites]
-        if is_detached.any():
-            share = task.weights[is_detached].sum() / task.weights.sum()
-            warn_of_rows(
-                "No plan was found that keeps every group in one piece within the limits. These "
-                f"rows, with {share:.1%} of the load, are detached from their groups:",
-                positions[is_detached],
-            )
+    if not task.is_connected:
+        return labels
+    if not np.array_equal(_site_labels(places, labels)[places.sites], labels):
+        places = places.jittered()  # The plan has split the rows of some site.
+    weights = np.asarray(np.bincount(places.sites, task.weights), float)
+    is_detached = find_detached(places.graph, _site_labels(places, labels), weights)[places.sites]
+    if is_detached.any():
+        share = task.weights[is_detached].sum() / task.weights.sum()
+        warn_of_rows(
+            "No plan was found that keeps every group in one piece within the limits. These "
+            f"rows, with {share:.1%} of the load, are detached from their groups:",
+            positions[is_detached],
+        )
     return labels
 
 
 def _plan(task: Task, places: Places) -> IntArray:
-    """Try ever weaker rules. The last has none, and stays near to the plan that failed."""
+    """Connect the groups by firm links, or else by any links, or else by splitting shared sites.
+
+    If all that fails, meet only the limits, and stay near the last plan that was tried.
+    """
     failed = None
-    for sites in _ways_to_site(task, places):
+    for sites in _site_layouts(task, places):
         graphs = [sites.firm_graph, sites.graph] if task.is_connected else [None]
         summed = _Sites.of(task, sites)
         for graph in graphs:
@@ -70,27 +74,23 @@ def _plan(task: Task, places: Places) -> IntArray:
                 failed, failure = error.labels[sites.sites], error
     if not task.is_connected or failed is None:
         raise failure
-    return _Sites.of(replace(task, start=failed, is_update=True), places.parted()).divide(None)
+    return _Sites.of(replace(task, start=failed, is_update=True), places.jittered()).divide(None)
 
 
-def _ways_to_site(task: Task, places: Places) -> Iterator[Places]:
-    """Rows at one place stay together if they can."""
+def _site_layouts(task: Task, places: Places) -> Iterator[Places]:
+    """Yield one site for each place, unless known labels split one. Then one for each row."""
     known = np.unique(np.c_[places.sites, task.fixed_labels][task.fixed_labels >= 0], axis=0)
     if len(np.unique(known[:, 0])) == len(known):
         yield places
     if len(places.flat) < len(places.sites):
-        yield places.parted()
+        yield places.jittered()
 
 
-def _of_sites(places: Places, labels: IntArray) -> IntArray:
+def _site_labels(places: Places, labels: IntArray) -> IntArray:
     """Return the highest label among each site's rows."""
     highest = np.full(len(places.flat), -1)
     np.maximum.at(highest, places.sites, labels)
     return highest
-
-
-def _are_parted(places: Places, labels: IntArray) -> bool:
-    return not np.array_equal(_of_sites(places, labels)[places.sites], labels)
 
 
 @dataclass(frozen=True)
@@ -110,46 +110,44 @@ class _Sites:
 
         # A place with no load still belongs with its neighbours.
         weights = total(task.weights + TUNING.least_load * (task.weights.mean() or 1.0))
-        points, depots = np.empty((len(places.flat), task.X.shape[1])), task.depots
-        points[places.sites] = task.X - task.X.mean(axis=0)
+        points, origin = np.empty((len(places.flat), task.X.shape[1])), task.X.mean(axis=0)
+        points[places.sites] = task.X - origin
         unit = np.abs(points).max() or 1.0
-        depots = None if depots is None else (depots - task.X.mean(axis=0)) / unit
-        start, fixed = _of_sites(places, task.start), _of_sites(places, task.fixed_labels)
-        limits = task.constraints.by_force(task.start)
+        depots = None if task.depots is None else (task.depots - origin) / unit
+        start, fixed = _site_labels(places, task.start), _site_labels(places, task.fixed_labels)
+        limits = task.constraints.tightest_first(task.start)
         if not any(limit.forced_share(task.start) for limit in limits):
             limits = task.constraints.limits(len(task.start))
         limits = [replace(limit, amounts=total(limit.amounts)) for limit in limits]
-        weighted = WeightedPoints(
-            points / unit, weights / weights.mean(), fixed, task.constraints.loads is not None
-        )
+        has_loads = task.constraints.loads is not None
+        weighted = WeightedPoints(points / unit, weights / weights.mean(), fixed, has_loads)
         return cls(task, weighted, limits, np.where(fixed >= 0, fixed, start), depots)
 
     def divide(self, graph: Matrix | None) -> IntArray:
         """Return each site's group, or raise a `PackingError`."""
         task, weighted = self.task, self.weighted
         if task.is_update or not task.constraints.may_bind:
-            return self._mend(graph)
+            return self._repair(graph)
         if self.depots is not None:
             return self._improve(self._packer(graph, task.seed), weighted.scorer(self.depots), None)
-        plans = []
+        plans, effort = [], TUNING.territory_effort
         n_starts = int(np.clip(TUNING.territory_rows // len(self.start), 1, TUNING.most_starts))
         for seed in np.random.default_rng(task.seed).integers(2**31, size=n_starts).tolist():
             packer = self._packer(graph, seed)
             try:
-                plans.append(
-                    pack_groups(weighted, packer, self.start, seed, TUNING.territory_effort)
-                )
+                centres, labels = pack_groups(weighted, packer, self.start, seed, effort)
+                plans.append((weighted.squares(labels, centres).sum(), labels))
             except PackingError:
                 if not plans:
                     raise
-        return min(plans, key=lambda plan: weighted.squares(plan[1], plan[0]).sum())[1]
+        return min(plans, key=lambda plan: plan[0])[1]
 
     def _packer(self, graph: Matrix | None, seed: int) -> Packer:
         given = self.limits, self.weighted.fixed_labels, seed
         return Packer(*given) if graph is None else ConnectedPacker(*given, graph)
 
-    def _mend(self, graph: Matrix | None) -> IntArray:
-        """Change the start as little as the rule and the limits allow."""
+    def _repair(self, graph: Matrix | None) -> IntArray:
+        """Change the start as little as connectedness and the limits allow."""
         weighted, previous, k = self.weighted, self.start, self.task.constraints.k
         points, old = weighted.points, np.flatnonzero(previous >= 0)
         labels = previous[old[spatial.KDTree(points[old]).query(points)[1]]]
@@ -159,16 +157,14 @@ class _Sites:
         if not any(limit.forced_share(labels) for limit in self.limits):
             return np.asarray(labels)
         centres = weighted.means(labels, np.zeros((k, points.shape[1])))
-        usual = weighted.squares(labels, centres).sum() / weighted.weights.sum() or 1.0
-        near = replace(weighted, scales_costs=True).scorer(
-            centres if self.depots is None else self.depots
-        )
-        loyalties = TUNING.loyalty * usual * (weighted.weights + TUNING.row_loyalty)
+        mean_square = weighted.squares(labels, centres).sum() / weighted.weights.sum() or 1.0
+        loyalties = TUNING.loyalty * mean_square * (weighted.weights + TUNING.row_loyalty)
+        centres = centres if self.depots is None else self.depots
+        nearness = replace(weighted, scales_costs=True).scorer(centres)
 
         def score(rows: IntArray) -> FloatArray:
-            return np.asarray(
-                near(rows) + loyalties[rows, None] * (previous[rows, None] == np.arange(k))
-            )
+            is_previous = previous[rows, None] == np.arange(k)
+            return np.asarray(nearness(rows) + loyalties[rows, None] * is_previous)
 
         try:
             return self._improve(self._packer(graph, self.task.seed), score, labels)
@@ -177,14 +173,13 @@ class _Sites:
 
     def _improve(self, packer: Packer, score: Scorer, labels: IntArray | None) -> IntArray:
         """Anneal again for as long as that gains, since each time frees other rows."""
-        every, best = np.arange(len(self.start)), -np.inf
+        parts, last = in_tiles(np.arange(len(self.start)), self.task.constraints.k), -np.inf
         for _ in range(TUNING.load_rounds):
-            labels, last = packer.pack(score, labels), best
-            parts = (every[tile] for tile in tiles(len(every), self.task.constraints.k))
-            if (
-                best := sum(score(rows)[np.arange(len(rows)), labels[rows]].sum() for rows in parts)
-            ) <= last:
+            labels = packer.pack(score, labels)
+            total = sum(score(rows)[np.arange(len(rows)), labels[rows]].sum() for rows in parts)
+            if total <= last:
                 break
+            last = total
         assert labels is not None
         return labels
 
@@ -192,19 +187,20 @@ class _Sites:
 def nearest_place(X: FloatArray, places: Places, labels: IntArray, k: int) -> NearestMember:
     """Return the node that gives a place the group of the nearest fitted one.
 
-    Only the sites on a border can decide that. A group with no rows gets a site far from all.
+    It keeps the sites on a border, and any others that those would mislabel. A group with no rows
+    gets a site far from all.
     """
     rows = np.unique(places.sites, return_index=True)[1]
     points, own = np.asarray(X[rows], np.float64), labels[rows]
     is_kept = places.on_borders(own)
     is_kept[np.unique(own, return_index=True)[1]] = True
-    while (
-        is_missed := (own[is_kept][spatial.KDTree(points[is_kept]).query(points)[1]] != own)
-        & ~is_kept
-    ).any():
+    while True:  # Each round keeps more sites.
+        nearest = spatial.KDTree(points[is_kept]).query(points)[1]
+        is_missed = (own[is_kept][nearest] != own) & ~is_kept
+        if not is_missed.any():
+            break
         is_kept |= is_missed
     empty = np.setdiff1d(np.arange(k), own)
     far = points.max(axis=0) + 1e6 * (np.ptp(points, axis=0).max() or 1.0)
-    return NearestMember(
-        np.append(own[is_kept], empty), np.vstack([points[is_kept], *[far] * len(empty)])
-    )
+    members = np.vstack([points[is_kept], *[far] * len(empty)])
+    return NearestMember(np.append(own[is_kept], empty), members)

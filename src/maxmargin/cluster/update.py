@@ -168,7 +168,7 @@ def _choose(
         price = TUNING.move_price * (1 - np.trace(overlaps))
         loss = np.log(cost_of(geometry, labels, k)) + price
         drawn = np.repeat(labels, geometry.sample.counts)
-        if loss >= least or constraints.on_sizes(len(drawn)).forced_share(drawn) > 0:
+        if loss >= least or constraints.size_limit(len(drawn)).forced_share(drawn) > 0:
             continue
         if np.all(2 * overlaps.diagonal() > np.maximum(overlaps.sum(axis=0), overlaps.sum(axis=1))):
             kept, least = candidate, loss

@@ -16,7 +16,7 @@ class Known:
     """The known rows of a source whose `y` is each row's cluster, or -1."""
 
     counts: IntArray  # (the highest known cluster + 1,)
-    weight_share: float
+    weight_share: float  # of all the rows' weight
 
 
 def check_known(source: RowSource, k: int) -> tuple[RowSource, Known | None]:

@@ -38,7 +38,8 @@ class Limit:
 
     def misses(self, labels: IntArray) -> FloatArray:
         """Return how far each cluster is above its limit, or as a negative number, below it."""
-        misses = (totals := self.totals(labels)) - totals.clip(self.lower, self.upper)
+        totals = self.totals(labels)
+        misses = totals - totals.clip(self.lower, self.upper)
         return np.where(np.abs(misses) > self.tolerance, misses, 0.0)
 
     def forced_share(self, labels: IntArray) -> float:
@@ -48,9 +49,9 @@ class Limit:
         return float(moved / (self.amounts.sum() or 1.0))
 
     def tightened(self, n_rows: float) -> "Limit":
-        """Narrow each side by the load of so many mean rows, but by at most half the room it has.
+        """Move both limits inward by `n_rows` × the mean load, using at most half the slack.
 
-        Whole rows never fill a cluster exactly, so split ones must leave some room for that.
+        The relaxation splits rows, so it must leave room for rounding them to whole ones.
         """
         if self.name == "size":
             return self
@@ -80,12 +81,12 @@ def resolve_loads(
 
     Return None if there are no limits, or if all labels meet them.
     """
-    if load is None or (min_load is None and max_load is None):
+    if min_load is None and max_load is None:
         if load is not None:
             raise ValueError("load was given without a limit. Set min_load or max_load too.")
-        if min_load is not None or max_load is not None:
-            raise ValueError("min_load and max_load need each row's load: call fit(X, load=...).")
         return None
+    if load is None:
+        raise ValueError("min_load and max_load need each row's load: call fit(X, load=...).")
     amounts = check_load(load, n_rows)
     lower = each_cluster_load("min_load", 0.0 if min_load is None else min_load, k)
     upper = each_cluster_load("max_load", np.inf if max_load is None else max_load, k)
@@ -93,22 +94,22 @@ def resolve_loads(
     noise, heaviest = _ROUNDING * total, int(amounts.argmax())
     if np.any(lower > upper):
         p = int(np.argmax(lower > upper))
-        raise unmet(
+        raise _unmet(
             f"min_load ({lower[p]:.10g}) is above max_load ({upper[p]:.10g}). "
             "Lower the first, or raise the second."
         )
     if upper.sum() < total - noise:
-        raise unmet(
+        raise _unmet(
             f"the loads add up to {total:.10g}, but max_load leaves room for {upper.sum():.10g} "
             f"in {k} clusters. Raise it, or ask for more clusters."
         )
     if lower.sum() > total + noise:
-        raise unmet(
+        raise _unmet(
             f"min_load asks for {lower.sum():.10g} over {k} clusters, but the loads add up to "
             f"{total:.10g}. Lower it, or ask for fewer clusters."
         )
     if amounts[heaviest] > upper.max() + noise:
-        raise unmet(
+        raise _unmet(
             f"the heaviest row has a load of {amounts[heaviest]:.10g}, and max_load is at most "
             f"{upper.max():.10g}. Raise it, or split that row."
         )
@@ -122,13 +123,13 @@ def check_fixed_loads(limit: Limit, fixed_labels: IntArray) -> None:
     totals = limit.totals(fixed_labels)
     if np.any(is_over := totals > limit.upper + limit.tolerance):
         p = int(is_over.argmax())
-        raise unmet(
+        raise _unmet(
             f"the known rows of cluster {p} have a load of {totals[p]:.10g}, and its max_load is "
             f"{limit.upper[p]:.10g}. Raise it, or leave more rows unknown."
         )
 
 
-def unmet(reason: str) -> ValueError:
+def _unmet(reason: str) -> ValueError:
     """Return the error for limits that no labels can meet."""
     return ValueError(f"The load limits cannot be met: {reason}")
 

@@ -19,7 +19,7 @@ from maxmargin.cluster.constraints.transport import Transport, solve_transport
 # From the prices, a length and a cluster to keep for each row: `Shortlists.of_best` of all rows.
 Lister: TypeAlias = Callable[[FloatArray, int, IntArray | None], Shortlists]
 
-FIRST_LENGTH = 5
+_FIRST_LENGTH = 5
 _MOST_CELLS = 2**22  # in lists that are made longer, merely to meet the bounds
 
 
@@ -27,20 +27,19 @@ def assign_among_many(
     lister: Lister, bounds: SizeBounds, prices: FloatArray, keep_ties_whole: bool
 ) -> Assignment:
     """Solve exactly, starting from any prices. At worst the lists grow until they are complete."""
-    solved = improve(lister, bounds, prices, FIRST_LENGTH, None)
+    solved = improve(lister, bounds, prices, _FIRST_LENGTH, None)
     for n_rounds in count():
-        lists = lister(solved.prices, FIRST_LENGTH + n_rounds**2 // 4, solved.labels)
-        if (
-            lists.are_best(solved.prices) & (lists.clusters == solved.labels[:, None])
-        ).sum() == len(lists):
+        lists = lister(solved.prices, _FIRST_LENGTH + n_rounds**2 // 4, solved.labels)
+        is_own = lists.clusters == solved.labels[:, None]
+        if np.count_nonzero(lists.are_best(solved.prices) & is_own) == len(lists):
             break
         found = solve_transport(lists, bounds, solved.prices)
         assert found is not None  # The lists hold the last labels, which meet the bounds.
         solved = found._replace(n_paths=solved.n_paths + found.n_paths)
-    while (
-        far_margin := _far_margin(lists, solved.prices)
-    ) == 0 and lists.scores.size < _MOST_CELLS:
+    far_margin = _far_margin(lists, solved.prices)
+    while far_margin == 0 and lists.scores.size < _MOST_CELLS:  # Some list holds only ties.
         lists = lister(solved.prices, 3 * lists.scores.shape[1], solved.labels)
+        far_margin = _far_margin(lists, solved.prices)
     result = settle_prices(lists, bounds, solved, far_margin / 8, keep_ties_whole)
     if np.ptp(result.prices - solved.prices) < far_margin:
         return result

@@ -1,7 +1,7 @@
 """Labels within limits on both loads and sizes, for rows in memory.
 
-The relaxation places most rows. Annealing then settles those near a boundary, and is given more
-room, rows and moves for as long as a limit stays broken.
+The relaxation places most rows, and annealing then moves those near a boundary. If a limit stays
+broken, the next attempt gets more room, more movable rows and more moves.
 """
 
 from collections.abc import Sequence
@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin.base.arrays import FloatArray, IntArray, ranks_in_groups, tiles
+from maxmargin.base.arrays import FloatArray, IntArray, ranks_in_groups
 from maxmargin.cluster.constraints.annealing import Adjacency, Resources, anneal
 from maxmargin.cluster.constraints.limits import Limit
-from maxmargin.cluster.constraints.relaxation import Relaxed, Scorer, UnitRelaxation
+from maxmargin.cluster.constraints.relaxation import Relaxed, Scorer, UnitRelaxation, in_tiles
 from maxmargin.cluster.constraints.shortlists import Shortlists
 
-FIRST_ROOM = 0.2
+FIRST_ROOM = 0.2  # the first attempt's `room`
 
 
 class Attempt(NamedTuple):
@@ -49,7 +49,7 @@ class Movable(NamedTuple):
 class PackingError(ValueError):
     """No labels within the limits were found."""
 
-    labels: IntArray  # the nearest
+    labels: IntArray  # those that came nearest
 
 
 class Packer:
@@ -78,24 +78,35 @@ class Packer:
             if self._forced_share(labels) == 0:
                 return labels
             failures.append(labels)
-        error = PackingError(self._tell_nearest(nearest := min(failures, key=self._forced_share)))
+        nearest = min(failures, key=self._forced_share)
+        error = PackingError(self._describe_failure(nearest))
         error.labels = nearest
         raise error
 
     def _start(self, score: Scorer, labels: IntArray, failures: list[IntArray]) -> IntArray:
+        """Return the labels that annealing starts from. `failures` are the earlier attempts'."""
         return labels
 
     def _movable(self, score: Scorer, labels: IntArray, attempt: Attempt) -> Movable:
-        free, (lists, margins) = self.relaxation.free, self._list(score, labels, attempt.length)
+        """Return each cluster's rows with the least margins, and their best clusters."""
+        free, prices, parts, gaps = self.relaxation.free, self.relaxed.prices, [], []
+        for rows in in_tiles(free, len(prices)):
+            scores, own = score(rows), labels[rows]
+            values = scores + self.relaxation.sizes[rows, None] * prices
+            best = Shortlists.of_best(values, np.zeros(len(prices)), attempt.length, own)
+            others = np.where(best.clusters == own[:, None], -np.inf, best.scores)
+            gaps.append(best.scores_of(own) - others.max(axis=1))
+            parts.append(best.with_scores(scores))
+        margins = np.concatenate(gaps)
         near = np.flatnonzero(ranks_in_groups(labels[free], margins) < attempt.n_free)
-        return Movable(free[near], lists.select(near), margins[near])
+        return Movable(free[near], Shortlists.join(parts).select(near), margins[near])
 
     def _forced_share(self, labels: IntArray) -> float:
         return sum(limit.forced_share(labels) for limit in self.limits)
 
     def _anneal(self, score: Scorer, labels: IntArray, attempt: Attempt) -> IntArray:
-        free, k = self.relaxation.free, len(self.relaxed.prices)
-        if k == 1 or len(free) == 0:
+        k = len(self.relaxed.prices)
+        if k == 1 or len(self.relaxation.free) == 0:
             return labels
         rows, lists, margins, adjacency = self._movable(score, labels, attempt)
         if len(rows) == 0:
@@ -106,19 +117,6 @@ class Packer:
         labels[rows] = anneal(lists, labels[rows], resources, scales, n_sweeps, self.rng, adjacency)
         return labels
 
-    def _list(self, score: Scorer, labels: IntArray, length: int) -> tuple[Shortlists, FloatArray]:
-        """Return the free rows' best clusters at the last prices, and their own one's margin."""
-        free, prices, parts, margins = self.relaxation.free, self.relaxed.prices, [], []
-        for rows in (free[tile] for tile in tiles(len(free), len(prices))):
-            bonuses, scores = self.relaxation.sizes[rows, None] * prices, score(rows)
-            lists = Shortlists.of_best(
-                scores + bonuses, np.zeros(len(prices)), length, labels[rows]
-            )
-            others = np.where(lists.clusters == labels[rows, None], -np.inf, lists.scores)
-            margins.append(lists.scores_of(labels[rows]) - others.max(axis=1))
-            parts.append(Shortlists(lists.clusters, np.take_along_axis(scores, lists.clusters, 1)))
-        return Shortlists.join(parts), np.concatenate(margins)
-
     def _resources(self, labels: IntArray, rows: IntArray) -> Resources:
         """Return what the limits leave for these rows. The others stay where they are."""
         columns = []
@@ -126,17 +124,13 @@ class Packer:
             unit, amounts = float(limit.amounts.mean()) or 1.0, limit.amounts[rows]
             fixed = limit.totals(labels) - np.bincount(labels[rows], amounts, len(limit.lower))
             lower, upper = limit.lower - limit.tolerance / 2, limit.upper + limit.tolerance / 2
-            # A lower penalty than the price would pay for breaking the limit.
-            price = (
-                np.abs(self.relaxed.prices)
-                * unit
-                / self.relaxation.unit
-                * (limit is self.limits[0])
-            )
+            # Breaking a limit must cost at least its price, which only the first limit has.
+            price = np.abs(self.relaxed.prices) * unit / self.relaxation.unit
+            price *= limit is self.limits[0]
             columns.append((amounts / unit, (lower - fixed) / unit, (upper - fixed) / unit, price))
         return Resources(*map(np.column_stack, zip(*columns, strict=True)))
 
-    def _tell_nearest(self, labels: IntArray) -> str:
+    def _describe_failure(self, labels: IntArray) -> str:
         limit = next(limit for limit in self.limits if limit.misses(labels).any())
         misses = limit.misses(labels)
         p = int(np.abs(misses).argmax())

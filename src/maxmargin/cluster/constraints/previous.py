@@ -1,6 +1,7 @@
-"""The clusters that rows were in before an update, as a source's `y` carries them.
+"""The clusters that rows were in before an update.
 
-There, 0 or more is a known cluster, -1 is none, and -2 - p is the previous cluster p.
+They travel with the known labels, as codes in a source's `y`: p >= 0 is the known cluster p, -1 is
+no cluster, and -2 - p is the previous cluster p.
 """
 
 from typing import Any
@@ -29,7 +30,7 @@ def check_previous(labels: Any, n_rows: int) -> IntArray:
 
 
 def mark_previous(source: RowSource, labels: IntArray) -> RowSource:
-    """Return the source whose `y` has these clusters, but for rows whose cluster is known."""
+    """Write the previous labels into the source's `y`. A known label takes precedence."""
     codes = np.where(labels < 0, -1, -2 - labels)
     if source.has_y:
         codes = np.where((known := np.asarray(source.targets.y)) >= 0, known, codes)

@@ -17,7 +17,7 @@ _MOST_UNITING_ROUNDS = 40
 
 @dataclass(frozen=True)
 class Assignment:
-    """Labels, and the prices that prove them."""
+    """Labels, and the dual prices that show them to be optimal."""
 
     labels: IntArray  # (n_rows,); for rows that are not in memory, perhaps a lazy array
     prices: FloatArray  # (n_clusters,); labels == argmax(scores + prices), ties aside

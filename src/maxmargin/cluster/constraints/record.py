@@ -39,17 +39,14 @@ class Constraints:
         is_sized = self.bounds.lower.max() > 1 or self.bounds.upper.min() < self.n_rows
         return bool(is_sized) or self.loads is not None
 
-    def on_sizes(self, n_sampled: int) -> Limit:
+    def size_limit(self, n_sampled: int) -> Limit:
         """Return the size bounds as a limit on a sample of the rows, or on all of them."""
         return Limit.of_sizes(self.bounds.rescale(self.n_rows, n_sampled), n_sampled)
 
     def limits(self, n_sampled: int) -> list[Limit]:
         """Return the limits on a sample. With loads, it must be all the rows."""
-        return (
-            [self.on_sizes(n_sampled)]
-            if self.loads is None
-            else [self.loads, self.on_sizes(n_sampled)]
-        )
+        sizes = self.size_limit(n_sampled)
+        return [sizes] if self.loads is None else [self.loads, sizes]
 
     def numbering(self, labels: IntArray) -> IntArray:
         """Return the cluster that takes each number, so that larger limits go to larger ones."""
@@ -57,8 +54,8 @@ class Constraints:
         uneven = (limit for limit in limits if np.ptp(limit.lower + limit.upper) > 0)
         return next(uneven, limits[-1]).match(labels)
 
-    def by_force(self, labels: IntArray) -> list[Limit]:
-        """Return the limits, with the one that moves most of these numbered rows first."""
+    def tightest_first(self, labels: IntArray) -> list[Limit]:
+        """Return the limits, from the one that these labels miss by the largest share."""
         return sorted(self.limits(len(labels)), key=lambda limit: -limit.forced_share(labels))
 
 
@@ -79,7 +76,7 @@ class Limits:
         return any(limit is not None for limit in limits)
 
     def may_bind(self, k: int, source: RowSource) -> bool:
-        """Say whether they could change k clusters, or refuse them."""
+        """Say whether the limits could change k clusters. Those that cannot be met do."""
         try:
             return self.are_given and self.resolve(k, source, None, self.load_of(source)).may_bind
         except ValueError:
@@ -92,7 +89,7 @@ class Limits:
         return None if self.load is None else check_load(self.load, source.n_rows)
 
     def fewest_clusters(self, n_rows: int, load: FloatArray | None) -> int:
-        """Return a count below which single upper limits leave too little room."""
+        """Return a lower bound on the count of clusters, from a scalar max_size or max_load."""
         count = 1.0
         if self.max_size is not None and np.ndim(self.max_size) == 0:
             count = n_rows / max(np.ceil(as_rows("max_size", self.max_size, n_rows, 1)[0]), 1.0)

@@ -19,9 +19,8 @@ class Shortlists:
     @classmethod
     def of_all(cls, scores: FloatArray) -> "Shortlists":
         """List every cluster. `scores` is (n_rows, n_clusters)."""
-        return cls(
-            np.broadcast_to(np.arange(scores.shape[1], dtype=np.int32), scores.shape), scores
-        )
+        clusters = np.arange(scores.shape[1], dtype=np.int32)
+        return cls(np.broadcast_to(clusters, scores.shape), scores)
 
     @classmethod
     def of_best(
@@ -49,6 +48,10 @@ class Shortlists:
     def select(self, rows: IntArray | BoolArray | slice) -> "Shortlists":
         """Return some of the rows."""
         return Shortlists(self.clusters[rows], self.scores[rows])
+
+    def with_scores(self, scores: FloatArray) -> "Shortlists":
+        """Return the same lists with other scores, taken from an (n_rows, n_clusters) array."""
+        return Shortlists(self.clusters, np.take_along_axis(scores, self.clusters, 1))
 
     def values(self, prices: FloatArray) -> FloatArray:
         """Return score + price."""

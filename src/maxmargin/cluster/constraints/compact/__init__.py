@@ -1,4 +1,5 @@
 """Compact groups within limits: the least sum of squared distances to each group's mean.
 
-`search` moves the centres, from the `starts`, while `constraints` keeps the labels within limits.
+`starts` places the centres and `search` moves them. `places` and `connected` add the rule that each
+group is one piece on a map.
 """

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, indicators, tiles
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, indicators
 from maxmargin.cluster.constraints.annealing import Adjacency
 from maxmargin.cluster.constraints.compact.places import find_detached
 from maxmargin.cluster.constraints.limits import Limit
 from maxmargin.cluster.constraints.packing import Attempt, Movable, Packer
-from maxmargin.cluster.constraints.relaxation import Scorer
+from maxmargin.cluster.constraints.relaxation import Scorer, in_tiles
 from maxmargin.cluster.constraints.shortlists import Shortlists
 
 
@@ -31,8 +31,8 @@ def join_strays(
         votes.sum_duplicates()
         votes = votes[:, :k]
         if not (is_reached := np.diff(votes.indptr) > 0).any():
-            owners, is_known = np.where(is_known, labels, owners), is_known & False
-            continue  # Detached known sites surround the rest.
+            owners = np.where(is_known, labels, owners)
+            continue  # Detached known sites surround the rest, so now those vote too.
         labels[left[is_reached]] = np.ravel(votes[is_reached].argmax(axis=1))
         owners[left[is_reached]], left = labels[left[is_reached]], left[~is_reached]
     return labels
@@ -51,11 +51,13 @@ class ConnectedPacker(Packer):
         if failures:  # Borders move only a few steps in one attempt.
             return failures[-1]
         labels, lower = labels.copy(), np.sum([limit.lower for limit in self.limits], axis=0)
-        for group in np.setdiff1d(np.flatnonzero(lower), labels):  # A group grows from a site.
+        # A group that needs rows and has none starts from the site that loses least by joining it.
+        for group in np.setdiff1d(np.flatnonzero(lower), labels):
             spare = np.flatnonzero((np.bincount(labels)[labels] > 1) & (self.fixed_labels < 0))
-            parts = [score(spare[tile]) for tile in tiles(len(spare), len(lower))]
-            lags = [part.max(axis=1) - part[:, group] for part in parts]
-            labels[spare[np.concatenate(lags).argmin()] if parts else []] = group
+            if len(spare):
+                parts = map(score, in_tiles(spare, len(lower)))
+                losses = np.concatenate([part.max(axis=1) - part[:, group] for part in parts])
+                labels[spare[losses.argmin()]] = group
         return join_strays(self.graph, labels, self.limits[0].amounts, self.fixed_labels)
 
     def _movable(self, score: Scorer, labels: IntArray, attempt: Attempt) -> Movable:
@@ -65,21 +67,15 @@ class ConnectedPacker(Packer):
         for _ in range(attempt.n_steps):
             reach = reach + self.graph @ reach
         rows = np.flatnonzero((np.diff(reach.indptr) > 1) & (self.fixed_labels < 0))
-        length, parts, margins = (
-            min(attempt.length, int(np.diff(reach.indptr).max())),
-            [],
-            [np.empty(0)],
-        )
-        for some in (rows[tile] for tile in tiles(len(rows), len(prices))):
+        length = min(attempt.length, int(np.diff(reach.indptr).max()))
+        parts, margins = [], [np.empty(0)]
+        for some in in_tiles(rows, len(prices)):
             near = Shortlists.of_best(reach[some].toarray(), 0 * prices, length, labels[some])
-            parts.append(
-                Shortlists(near.clusters, np.take_along_axis(score(some), near.clusters, 1))
-            )
+            parts.append(near.with_scores(score(some)))
             values = parts[-1].scores + sizes[some, None] * prices[near.clusters]
             is_own = near.clusters == labels[some, None]
-            margins.append(
-                values[is_own] - np.where(is_own | (near.scores == 0), -np.inf, values).max(axis=1)
-            )
+            others = np.where(is_own | (near.scores == 0), -np.inf, values)
+            margins.append(values[is_own] - others.max(axis=1))
         lists = Shortlists.join(parts) if parts else Shortlists.of_all(np.empty((0, len(prices))))
         adjacency = Adjacency.of(self.graph.indptr, self.graph.indices, rows, labels)
         return Movable(rows, lists, np.concatenate(margins), adjacency)

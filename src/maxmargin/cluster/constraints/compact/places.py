@@ -12,7 +12,7 @@ from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix
 # Two places are firmly adjacent if the angles that face their link add up to less than this. From
 # 180° they are not adjacent at all, so a link near that depends on the map's projection.
 _FIRM_ANGLES = np.radians(150)
-_LONG_SHARE = 0.01
+_LONG_SHARE = 0.01  # of the links: the longest, which count as firm
 _CORNERS = 10.0 * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])  # Even a line then has triangles.
 _OFF_SURFACE = 1e-4  # of the places' extent, which allows for float32
 
@@ -21,8 +21,8 @@ _OFF_SURFACE = 1e-4  # of the places' extent, which allows for float32
 class Places:
     """Sites, and the rows that lie at each. Equal rows share a site."""
 
-    flat: FloatArray  # (n_sites, 2); on a map that keeps circles, within 1 of the origin
-    sites: IntArray  # (n_rows,)
+    flat: FloatArray  # (n_sites, 2); from -1 to 1. A globe is projected stereographically.
+    sites: IntArray  # (n_rows,); the site of each row
 
     @classmethod
     def of(cls, X: FloatArray) -> "Places | None":
@@ -31,8 +31,8 @@ class Places:
         flat = _flatten(_normalise(distinct))
         return None if flat is None else cls(_normalise(flat), sites.ravel())
 
-    def parted(self) -> "Places":
-        """Return a site for each row. Equal rows lie in a tiny cloud, and so are adjacent."""
+    def jittered(self) -> "Places":
+        """Give each row a site of its own. Equal rows move apart a little, and stay adjacent."""
         gaps = spatial.KDTree(self.flat).query(self.flat, [2])[0].clip(max=1.0)
         steps = np.random.default_rng(0).uniform(-0.01, 0.01, (len(self.sites), 2))
         is_shared = np.bincount(self.sites)[self.sites, None] > 1

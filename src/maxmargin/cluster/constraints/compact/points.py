@@ -30,9 +30,8 @@ class WeightedPoints:
         return distinct.select(np.repeat(np.arange(len(sample)), sample.counts))
 
     def select(self, rows: IntArray) -> "WeightedPoints":
-        return WeightedPoints(
-            self.points[rows], self.weights[rows], self.fixed_labels[rows], self.scales_costs
-        )
+        fixed = self.fixed_labels[rows]
+        return WeightedPoints(self.points[rows], self.weights[rows], fixed, self.scales_costs)
 
     def means(self, labels: IntArray, last: FloatArray) -> FloatArray:
         """Return each group's mean. A group with no weight keeps its last centre."""
@@ -43,11 +42,11 @@ class WeightedPoints:
     def squares(self, labels: IntArray, means: FloatArray) -> FloatArray:
         """Return each group's weighted sum of squared distances to its mean."""
         totals = np.bincount(labels, self._weighted_squares, len(means))
-        return np.maximum(
-            totals - np.bincount(labels, self.weights, len(means)) * squared_norms(means), 0.0
-        )
+        masses = np.bincount(labels, self.weights, len(means))
+        return np.maximum(totals - masses * squared_norms(means), 0.0)
 
     def scorer(self, centres: FloatArray) -> Scorer:
+        """Return the function that scores rows by their nearness to each centre."""
         node = centre_scores(centres)
         if self.scales_costs:
             return lambda rows: node(self.points[rows]) * self.weights[rows, None]

@@ -30,7 +30,7 @@ class Groups:
 def find_groups(
     weighted: WeightedPoints, limit: Limit, start: IntArray, seed: int, effort: float = 1.0
 ) -> Groups:
-    """Search on some of the rows, and settle on all. `start` labels them without the limit."""
+    """Search on a sample, then refine on all the rows. `start` labels them without the limit."""
     rng, k, n_rows = np.random.default_rng(seed), len(limit.lower), len(start)
     centres = weighted.means(start, np.zeros((k, weighted.points.shape[1])))
     size = max(TUNING.search_rows, TUNING.search_rows_per_group * k)
@@ -38,13 +38,8 @@ def find_groups(
         return _search(weighted, limit, centres, effort, rng)
     rows = np.sort(rng.choice(n_rows, size, replace=False))
     best = _search(weighted.select(rows), limit.select(rows), centres, effort, rng)
-    return _settle(
-        weighted,
-        UnitRelaxation(limit, weighted.fixed_labels, rng),
-        best.centres,
-        None,
-        TUNING.final_gain,
-    )
+    relaxation = UnitRelaxation(limit, weighted.fixed_labels, rng)
+    return _lloyd(weighted, relaxation, best.centres, None, TUNING.final_gain)
 
 
 def pack_groups(
@@ -70,49 +65,45 @@ def _search(
     effort: float,
     rng: np.random.Generator,
 ) -> Groups:
-    """Try new starts and moved centres in turn, for a count of rounds that the size sets."""
+    """Try a few new starts, then move centres of the best groups, until the work is spent."""
     k, relaxation = len(centres), UnitRelaxation(limit, weighted.fixed_labels, rng)
     is_fixed = np.bincount(weighted.fixed_labels + 1, minlength=k + 1)[1:] > 0
 
-    def halves(targets: FloatArray) -> FloatArray:
-        return weighted.means(
-            bisect(weighted.points, limit.amounts, targets + 1e-300, rng), centres
-        )
+    def bisected(targets: FloatArray) -> FloatArray:
+        labels = bisect(weighted.points, limit.amounts, targets + 1e-300, rng)
+        return weighted.means(labels, centres)
 
     # Without room, the limits alone say how large each group is, and the given start is far off.
     is_tight = limit.upper.sum() < 1.1 * limit.amounts.sum() and not is_fixed.any()
-    start = halves(limit.upper) if is_tight else centres
-    best = _settle(weighted, relaxation, start, None, TUNING.search_gain)
+    start = bisected(limit.upper) if is_tight else centres
+    best = _lloyd(weighted, relaxation, start, None, TUNING.search_gain)
     rounds_left = effort * TUNING.search_work / (len(relaxation.rows) * (k + 100) + 100_000)
     for trial in range(int(effort * TUNING.most_trials)):
         labels, prices = best.relaxed.labels, None
         if trial < TUNING.fresh_starts and not is_fixed.any():
-            start = halves(limit.totals(labels))
+            start = bisected(limit.totals(labels))
         else:
             # A negative price marks a full group, whose rows must go further.
-            sizes = np.bincount(labels, minlength=k)
-            needs = best.squares + sizes * (best.relaxed.prices.max() - best.relaxed.prices) / 2
+            prices, sizes = best.relaxed.prices, np.bincount(labels, minlength=k)
+            needs = best.squares + sizes * (prices.max() - prices) / 2
             needs = np.where(is_fixed, np.inf, needs + 1e-300)
             count = int(rng.integers(1, 2 + k // TUNING.groups_per_move))
-            start, prices = (
-                relocate(weighted.points, labels, best.centres, needs, count, rng),
-                best.relaxed.prices,
-            )
-        found = _settle(weighted, relaxation, start, prices, TUNING.search_gain)
+            start = relocate(weighted.points, labels, best.centres, needs, count, rng)
+        found = _lloyd(weighted, relaxation, start, prices, TUNING.search_gain)
         best = min(best, found, key=lambda groups: groups.cost)
         if (rounds_left := rounds_left - found.n_rounds) <= 0:
             break
-    return _settle(weighted, relaxation, best.centres, best.relaxed.prices, TUNING.final_gain)
+    return _lloyd(weighted, relaxation, best.centres, best.relaxed.prices, TUNING.final_gain)
 
 
-def _settle(
+def _lloyd(
     weighted: WeightedPoints,
     relaxation: UnitRelaxation,
     centres: FloatArray,
     prices: FloatArray | None,
     least_gain: float,
 ) -> Groups:
-    """Alternate labels and centres. A centre goes past its mean, which ends at lower squares."""
+    """Run Lloyd's algorithm within the limit. Over-relaxed centres reach a lower cost."""
     relaxed = Relaxed(weighted.fixed_labels, np.zeros(len(centres)) if prices is None else prices)
     best, n_idle = None, 0
     for n_rounds in range(1, TUNING.most_group_rounds + 1):
@@ -123,8 +114,7 @@ def _settle(
         best = found if best is None or found.cost < best.cost else best
         if n_idle == 2:
             break
-        centres = (
-            means if n_idle or n_rounds == 1 else centres + TUNING.overshoot * (means - centres)
-        )
+        overshoots = n_idle == 0 and n_rounds > 1
+        centres = centres + TUNING.overshoot * (means - centres) if overshoots else means
     assert best is not None
     return replace(best, n_rounds=n_rounds)

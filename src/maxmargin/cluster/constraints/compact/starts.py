@@ -22,9 +22,8 @@ def bisect(
         half = (len(groups) + rng.integers(2)) // 2
         rows = rows[np.argsort(_along_a_long_axis(points[rows], rng), kind="stable")]
         totals = amounts[rows].cumsum()
-        edge = np.searchsorted(
-            totals, totals[-1] * targets[groups[:half]].sum() / targets[groups].sum()
-        )
+        wanted = totals[-1] * targets[groups[:half]].sum() / targets[groups].sum()
+        edge = np.searchsorted(totals, wanted)
         stack += [(rows[: edge + 1], groups[:half]), (rows[edge + 1 :], groups[half:])]
     return labels
 
@@ -45,9 +44,9 @@ def relocate(
     count: int,
     rng: np.random.Generator,
 ) -> FloatArray:
-    """Move `count` little needed centres, each to a row of a group that needs another.
+    """Move the centres of `count` groups with low `needs` to rows of groups with high ones.
 
-    A need is a positive number, or infinite for a centre that must stay.
+    The order is partly random. Needs are positive, and infinite for a centre that must stay.
     """
     order = np.argsort(np.log(needs) + 0.5 * rng.gumbel(size=len(needs)))
     movers = order[np.isfinite(needs[order])]

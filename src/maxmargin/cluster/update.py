@@ -6,7 +6,7 @@ if their cut is so much lower that this pays for the rows that they move.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import optimize
@@ -64,7 +64,7 @@ def follow_earlier(
 ) -> Candidate:
     """Return the earlier clusters, or better ones that each keep most of an earlier one's rows.
 
-    Without `find_fresh`, the earlier boundary stays.
+    `find_fresh` clusters the rows afresh. Without it, the earlier boundary always stays.
     """
     k = earlier.k
     if earlier.tree is not None:
@@ -74,8 +74,8 @@ def follow_earlier(
     kept = _with_loyalty(kept, earlier, geometry, constraints)
     start = _labels_of(kept, geometry)
     # Groups that were packed by load are not where the data alone would put them.
-    is_free = constraints.loads is None and 1 < k <= TUNING.most_settled
-    if find_fresh is None or not (is_free and fills(start, k)):
+    may_change = constraints.loads is None and 1 < k <= TUNING.most_settled and fills(start, k)
+    if find_fresh is None or not may_change:
         return kept
     others = _alternatives(start, geometry, recipe, k, find_fresh)
     chosen = _choose(kept, start, others, geometry, constraints)
@@ -83,10 +83,13 @@ def follow_earlier(
 
 
 def _labels_of(candidate: Candidate, geometry: Geometry) -> IntArray:
-    rows = geometry.sample.X if candidate.boundary.reads_columns else geometry.points
-    return _label(
-        candidate.scorer, replace(geometry.sample, X=rows), candidate.loyalty, candidate.k
-    )
+    """Label the geometry's rows by a candidate's boundary and its loyalty."""
+    X = geometry.sample.X if candidate.boundary.reads_columns else geometry.points
+    return _label(candidate.scorer, replace(geometry.sample, X=X), candidate.loyalty, candidate.k)
+
+
+def _drawn_for(boundary: Boundary, geometry: Geometry) -> Sample:
+    return geometry.drawn if boundary.reads_columns else geometry.drawn_points
 
 
 def _label(scorer: Node, rows: Sample, loyalty: float, k: int) -> IntArray:
@@ -95,10 +98,7 @@ def _label(scorer: Node, rows: Sample, loyalty: float, k: int) -> IntArray:
 
 
 def _fit_to_labels(geometry: Geometry, recipe: Recipe, k: int, has_limits: bool) -> Candidate:
-    """Fit the plainest boundary that gives the labels back nearly as well as the best one does.
-
-    One that would give back any labels is judged on rows that it has not seen.
-    """
+    """Fit a boundary to the previous labels. A cluster that had no rows wins none."""
     labels = starting_labels(geometry.drawn.y)
     if (labels < 0).all():
         raise ValueError("No row that has weight has a cluster in previous_labels.")
@@ -112,43 +112,57 @@ def _fit_to_labels(geometry: Geometry, recipe: Recipe, k: int, has_limits: bool)
             f"Cluster {np.setdiff1d(np.arange(k), used)[0]} has no row in previous_labels, so it "
             "has no place from which to meet the limits. Number the clusters without a gap."
         )
-
-    def fit(boundary: Boundary, some: IntArray) -> tuple[Node, Sample]:
-        rows = (geometry.drawn if boundary.reads_columns else geometry.drawn_points).select(old)
-        known = rows.select(some)
-        return boundary.fit(known.X, known.shares, labels[some], len(used)), rows
-
-    shape = len(used), geometry.points.shape[1], geometry.sample.X.shape[1]
-    listed = [*(method.boundary for method in recipe.methods), *recipe.boundaries]
-    options = list(dict.fromkeys(each.affordable(*shape) for each in listed))
-    options.sort(key=lambda boundary: boundary.keeps_labels)
-    rng, every = np.random.default_rng(geometry.seed), np.arange(len(old))
-    ranks = ranks_in_groups(labels, rng.random(len(labels)))
-    test = np.flatnonzero((ranks % 2 == 1) & (ranks < max(TUNING.least_rows // len(used), 10)))
-    half = np.flatnonzero((ranks % 2 == 0) & (ranks < TUNING.least_rows))
-    rights = np.zeros(len(options))
-    for place, boundary in enumerate(options if len(options) > 1 and len(test) else []):
-        scorer, rows = fit(boundary, half if boundary.keeps_labels else every)
-        rights[place] = np.mean(Winners(scorer)(rows.X[test]) == labels[test])
-    boundary = options[int(np.argmax(rights >= rights.max() - TUNING.plain_loss))]
-    scorer = fit(boundary, every)[0]
+    boundary, scorer = _fit_plainest(geometry, recipe, old, labels)
     if len(used) < k:
         scorer = chain(scorer, Affine(np.eye(k)[used], _NEVER * ~np.isin(np.arange(k), used)))
     scorer = scorer if boundary.reads_columns else chain(geometry.embed, scorer)
     return Candidate.of_tree(geometry, f"the previous labels, {boundary.name}", scorer)
 
 
+def _fit_plainest(
+    geometry: Geometry, recipe: Recipe, old: IntArray, labels: IntArray
+) -> tuple[Boundary, Node]:
+    """Fit the plainest boundary that is nearly as accurate as the best, on the drawn rows `old`.
+
+    A boundary that memorises its labels is judged on held-out rows.
+    """
+    k = int(labels.max()) + 1
+    shape = k, geometry.points.shape[1], geometry.sample.X.shape[1]
+    listed = [*(method.boundary for method in recipe.methods), *recipe.boundaries]
+    options = list(dict.fromkeys(each.affordable(*shape) for each in listed))
+    options.sort(key=lambda boundary: boundary.keeps_labels)
+    ranks = ranks_in_groups(labels, np.random.default_rng(geometry.seed).random(len(labels)))
+    test = np.flatnonzero((ranks % 2 == 1) & (ranks < max(TUNING.least_rows // k, 10)))
+    train = np.flatnonzero((ranks % 2 == 0) & (ranks < TUNING.least_rows))
+
+    @cache
+    def fit(boundary: Boundary, holds_out: bool) -> Node:
+        some = train if holds_out else slice(None)
+        rows = _drawn_for(boundary, geometry).select(old[some])
+        return boundary.fit(rows.X, rows.shares, labels[some], k)
+
+    def accuracy(boundary: Boundary) -> float:
+        X = _drawn_for(boundary, geometry).X[old[test]]
+        return float(np.mean(Winners(fit(boundary, boundary.keeps_labels))(X) == labels[test]))
+
+    best = options[0]
+    if len(options) > 1 and len(test):
+        accuracies = np.array([accuracy(boundary) for boundary in options])
+        best = options[int(np.argmax(accuracies >= accuracies.max() - TUNING.plain_loss))]
+    return best, fit(best, False)
+
+
 def _alternatives(
     start: IntArray, geometry: Geometry, recipe: Recipe, k: int, find_fresh: Callable[[], Candidate]
 ) -> Iterator[Candidate]:
+    """Yield k-means from the earlier clusters, and fresh clusters numbered to match those."""
     points, shares = geometry.points, geometry.shares
     if recipe.methods[0].boundary is CENTRES:
         labels = lloyd(points, shares, mean_operator(start, shares, k) @ points).labels_
         yield Candidate.on(geometry, "k-means from the earlier clusters", labels, k, CENTRES)
     fresh = find_fresh()
-    numbers = optimize.linear_sum_assignment(
-        overlaps_of(_labels_of(fresh, geometry), start, shares, k), maximize=True
-    )[1]
+    overlaps = overlaps_of(_labels_of(fresh, geometry), start, shares, k)
+    numbers = optimize.linear_sum_assignment(overlaps, maximize=True)[1]
     yield replace(fresh, labels=numbers[fresh.labels])
 
 
@@ -159,7 +173,11 @@ def _choose(
     geometry: Geometry,
     constraints: Constraints,
 ) -> Candidate:
-    """Return the least log(cost) + price × the share moved, of those that keep their identity."""
+    """Return the candidate with the least log(cost) + price × the share of the rows moved.
+
+    Each of its clusters must share most of its rows with the earlier cluster of that number, and
+    the other way round. If a better candidate fails only that test, warn.
+    """
     k, is_outdated = kept.k, False
     least = np.log(cost_of(geometry, start, k)) - TUNING.least_gain
     for candidate in others:
@@ -184,28 +202,32 @@ def _with_loyalty(
 ) -> Candidate:
     """Set the margin by which another cluster must lead, for a row to leave its previous one.
 
-    Packing by load leaves rows on the wrong side of any boundary, so then all may stay.
+    Packing by load leaves rows on the wrong side of any boundary. So with loads, the margin is wide
+    enough that every row may stay.
     """
     if not earlier.is_given or earlier.k == 1:
         return candidate
-    rows = geometry.drawn if candidate.boundary.reads_columns else geometry.drawn_points
-    labels, leads, lags = starting_labels(rows.y), [], list[FloatArray]()
+    rows = _drawn_for(candidate.boundary, geometry)
+    labels, margins, deficits = starting_labels(rows.y), [], list[FloatArray]()
     for tile in tiles(len(rows), candidate.k):
         scores, own = candidate.scorer(rows.X[tile]), labels[tile]
-        leads.append(find_rivals(scores, scores.argmax(axis=1))[1])
-        lags.append(-find_rivals(scores[own >= 0], own[own >= 0])[1])
-    usual = float(np.median(np.concatenate(leads)))
-    most = 1.01 * float(np.concatenate(lags).max(initial=0)) * (constraints.loads is not None)
-    is_alone = usual > -_NEVER / 2
-    return replace(candidate, loyalty=0.0 if is_alone else max(TUNING.loyalty * usual, most))
+        margins.append(find_rivals(scores, scores.argmax(axis=1))[1])
+        deficits.append(-find_rivals(scores[own >= 0], own[own >= 0])[1])
+    median_margin = float(np.median(np.concatenate(margins)))
+    if median_margin > -_NEVER / 2:  # Only one cluster had rows.
+        return replace(candidate, loyalty=0.0)
+    loyalty = TUNING.loyalty * median_margin
+    if constraints.loads is not None:
+        loyalty = max(loyalty, 1.01 * float(np.concatenate(deficits).max(initial=0)))
+    return replace(candidate, loyalty=loyalty)
 
 
 def warn_of_emptied(earlier: Earlier, drawn: Sample, tree: Node, loyalty: float) -> None:
     """Name the clusters that have no rows left, or a small part of the share that they had."""
     labels = _label(tree, drawn, loyalty, earlier.k)
-    before = (
-        earlier.sizes / (earlier.sizes.sum() or 1) if earlier.shares is None else earlier.shares
-    )
+    before = earlier.shares
+    if before is None:
+        before = earlier.sizes / (earlier.sizes.sum() or 1)
     shares = np.bincount(labels, drawn.shares, earlier.k)
     if len(emptied := np.flatnonzero(shares <= TUNING.emptied_share * before)):
         listed = ", ".join(map(str, emptied[:10])) + ", ..." * (len(emptied) > 10)

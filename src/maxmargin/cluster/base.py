@@ -54,7 +54,7 @@ class ScoringClusterer(
         As with KMeans, the least is the row's own cluster's. Here that is always 0.
         """
         check_is_fitted(self, "scoring_tree_")
-        return cast(FloatArray, self._map(X, partial(_lags, self.scoring_tree_)))
+        return cast(FloatArray, self._map(X, partial(_gaps_to_best, self.scoring_tree_)))
 
     def score(self, X: Matrix, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean silhouette of up to 5000 rows in their predicted clusters, from -1 to 1.
@@ -101,7 +101,7 @@ class ScoringClusterer(
             )
 
     def __getstate__(self) -> dict[str, Any]:
-        """Lazy labels belong to rows that a pickle does not hold."""
+        """Leave out lazy labels, since a pickle does not hold the rows that they come from."""
         return {name: value for name, value in super().__getstate__().items() if not is_lazy(value)}
 
     def __sklearn_tags__(self) -> Any:
@@ -110,6 +110,6 @@ class ScoringClusterer(
         return tags
 
 
-def _lags(tree: Node, X: Matrix) -> FloatArray:
+def _gaps_to_best(tree: Node, X: Matrix) -> FloatArray:
     scores = tree(X)
     return np.asarray(scores.max(axis=1, keepdims=True) - scores)

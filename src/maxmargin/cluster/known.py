@@ -14,7 +14,7 @@ from maxmargin.scoring.winners import Winners
 
 _RIDGE = 0.03
 _GUESS_WEIGHTS = np.geomspace(0.03, 3, 5)[:-1]  # of all the other rows, against the known ones
-_STAND_INS = 10  # rows that play the part of known ones in a cluster that has none
+_PSEUDO_LABELS = 10  # rows that are treated as known, in a cluster that has no known row
 
 
 def follow_known_labels(candidate: Candidate, geometry: Geometry, recipe: Recipe) -> Candidate:
@@ -44,12 +44,13 @@ def _spread(
     The cleaner the unguided clusters' cut, the more weight they get.
     """
     points, shares = geometry.points, geometry.shares
-    fixed = _add_stand_ins(fixed, clusters, CENTRES.fit(points, shares, clusters, k)(points), k)
+    nearness = CENTRES.fit(points, shares, clusters, k)(points)
+    fixed = _add_pseudo_labels(fixed, clusters, nearness, k)
     trust = max(TUNING.least_trust, np.sqrt(TUNING.trusted_cost / cost_of(geometry, clusters, k)))
     blocks = [(TUNING.point_size, points), (trust, np.eye(k)[clusters])]
     if has_graph:
         blocks.append((1.0, geometry.smoothed))
-    features = np.hstack([size / _spread_of(block, shares) * block for size, block in blocks])
+    features = np.hstack([size / _root_variance(block, shares) * block for size, block in blocks])
     votes = _walk_votes(geometry, fixed, k) if has_graph else 0.0
     return np.where(fixed >= 0, fixed, _self_train(features, shares, fixed, k, votes))
 
@@ -68,7 +69,7 @@ def _walk_votes(geometry: Geometry, fixed: IntArray, k: int) -> FloatArray:
 def _self_train(
     features: FloatArray, shares: FloatArray, fixed: IntArray, k: int, votes: FloatArray | float
 ) -> IntArray:
-    """Fit a ridge regression to the known labels, and again while the guesses gain weight."""
+    """Fit a ridge regression to the known labels. Refit it with its guesses, at rising weights."""
     features = np.column_stack([features, np.ones(len(fixed))])
 
     def normal_equations(rows: IntArray, labels: IntArray) -> tuple[FloatArray, FloatArray]:
@@ -76,7 +77,8 @@ def _self_train(
         average, some = mean_operator(labels, shares[rows], k) / k, features[rows]
         return (some.T * average.sum(axis=0)) @ some, (average @ some).T
 
-    gram, moment = normal_equations(known := np.flatnonzero(fixed >= 0), fixed[known])
+    known = np.flatnonzero(fixed >= 0)
+    gram, moment = normal_equations(known, fixed[known])
     gram += _RIDGE * np.diag(np.append(np.ones(len(gram) - 1), 0.0))
     guesses: IntArray = (features @ np.linalg.solve(gram, moment) + votes).argmax(axis=1)
     for weight in _GUESS_WEIGHTS:
@@ -86,19 +88,18 @@ def _self_train(
     return guesses
 
 
-def _spread_of(block: FloatArray, shares: FloatArray) -> float:
+def _root_variance(block: FloatArray, shares: FloatArray) -> float:
     """Return the root of some columns' total variance, which is never quite 0."""
     variance = float(shares @ squared_norms(block - shares @ block))
     return float(np.sqrt(max(variance, 1e-12)))
 
 
-def _add_stand_ins(fixed: IntArray, clusters: IntArray, scores: FloatArray, k: int) -> IntArray:
+def _add_pseudo_labels(fixed: IntArray, clusters: IntArray, scores: FloatArray, k: int) -> IntArray:
     """Give each label with no known row some rows of an unguided cluster that no label claims."""
     votes = np.zeros((k, k))
     np.add.at(votes, (fixed[fixed >= 0], clusters[fixed >= 0]), 1.0)
-    matched = optimize.linear_sum_assignment(
-        votes / np.maximum(votes.sum(axis=1, keepdims=True), 1), maximize=True
-    )[1]
+    overlaps = votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
+    matched = optimize.linear_sum_assignment(overlaps, maximize=True)[1]
     fixed = fixed.copy()
     unclaimed = np.flatnonzero(votes.sum(axis=1) == 0)
     if np.count_nonzero(fixed < 0) < len(unclaimed):
@@ -112,5 +113,6 @@ def _add_stand_ins(fixed: IntArray, clusters: IntArray, scores: FloatArray, k: i
         free = free[np.argsort(-scores[free, matched[label]], kind="stable")]
         members = free[clusters[free] == matched[label]]
         surest = members[: len(members) // 2 + 1] if len(members) else free[:1]
-        fixed[surest[:: 1 + len(surest) // _STAND_INS][: len(free) - n_later]] = label
+        chosen = surest[:: 1 + len(surest) // _PSEUDO_LABELS]
+        fixed[chosen[: len(free) - n_later]] = label  # Each later label needs a free row too.
     return fixed

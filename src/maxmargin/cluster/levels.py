@@ -113,6 +113,7 @@ def _find_levels(
             others += [int(cuts.merit(power).argmax()) for power in TUNING.level_powers]
     others = [n for n in others if k > 1 and (n in wanted.allowed or not wanted.is_automatic)]
     total = float(shares @ ((points - shares @ points) ** 2).sum(axis=1)) or 1.0
+    # A height is the share of the variance that lies within the groups after that join.
     heights = (1 - (rises.sum() - rises.cumsum()) / total).clip(0.0, 1.0)
     tree = chain(metric, geometry.embed, leaf_scorer)
     return Levels(tree, clusters, sizes, as_scipy(hierarchy.joins, heights), _suggest(k, others))
@@ -167,7 +168,7 @@ def _measure_rises(joins: list[Join], ward: WardLinkage) -> FloatArray:
 
 
 def _lasting_levels(rises: FloatArray) -> list[int]:
-    """Return the counts that any coarser join would spoil much more than any finer one did."""
+    """Return the counts, best first, at which every later join costs far more than any earlier."""
     lives = lifetimes(np.minimum.accumulate(rises[::-1]), np.maximum.accumulate(rises)[::-1])
     order = np.argsort(-lives, kind="stable")
     return [int(k) for k in order if lives[k] > TUNING.suggested_lifetime]

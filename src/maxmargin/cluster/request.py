@@ -23,7 +23,7 @@ class Request:
     depots: FloatArray | None = None  # (n_clusters, n_columns)
 
     def is_guided(self, source: RowSource) -> bool:
-        """Say whether labels, places or limits have a say. Those come before any gap."""
+        """Say whether labels, places or limits steer the fit, so that gaps alone do not decide."""
         if self.earlier or self.is_connected or self.depots is not None:
             return True
         is_known = source.has_y and source.totals[0].max(initial=-1) >= 0

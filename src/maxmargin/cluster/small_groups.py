@@ -48,8 +48,10 @@ def are_small(wanted: Counts, n_rows: int, rows: Matrix, embedder: Embedder) -> 
         return wanted.threshold is not None
     if (k := wanted.most) < TUNING.many_groups or n_rows > TUNING.small_group * k:
         return False
-    if k > _MOST_COMPARED or rows.shape[1] < TUNING.vector_components:
-        return k > _MOST_COMPARED
+    if k > _MOST_COMPARED:
+        return True
+    if rows.shape[1] < TUNING.vector_components:
+        return False
     distances = embedder.distances_from(rows, np.arange(0, rows.shape[0], 1 + n_rows // 200))
     nearest = np.partition(distances, 1, axis=1)[:, 1]  # The first is the row itself.
     is_tight = np.median(nearest) < TUNING.tight_group * np.median(distances)
@@ -98,13 +100,17 @@ def join_islands(inliers: Inliers, embedder: Embedder, wanted: Counts) -> Cluste
 
 
 def _find_islands(neighbors: Neighbors) -> IntArray:
-    """Link each row to its neighbours, up to any band of distances in which hardly any lie."""
+    """Return the connected components of the neighbour graph.
+
+    If the sorted lengths of the links have a wide gap, the links beyond that gap are dropped.
+    """
     n_rows, ordered = len(neighbors.indices), np.sort(neighbors.distances, axis=None)
     inner, step = ordered[n_rows // 2 : -n_rows // 10], max(n_rows // 100, 1)
     ratios = inner[step:] / (inner[:-step] + 1e-300)
-    is_parted = ratios.max(initial=0.0) > TUNING.empty_band**2
-    band = inner[ratios.argmax() :][[0, step]] if is_parted else np.array([np.inf])
-    rows, places = np.nonzero(neighbors.distances <= band.mean())
+    longest = np.inf
+    if ratios.max(initial=0.0) > TUNING.empty_band**2:
+        longest = inner[ratios.argmax() + np.array([0, step])].mean()
+    rows, places = np.nonzero(neighbors.distances <= longest)
     pairs = rows.astype(np.int32), neighbors.indices[rows, places]
     links = sparse.csr_array((np.ones(len(rows)), pairs), (n_rows, n_rows))
     return np.asarray(csgraph.connected_components(links, directed=False)[1])
@@ -123,6 +129,7 @@ def join_single_rows(
     k = count if threshold is None else 1 + sum(j.cost >= threshold and j.cost > 0 for j in joins)
     made, later = joins[: len(sample) - k], joins[len(sample) - k :]
     groups = groups_after(made, len(sample))
+    # The largest group gets the number 0.
     labels = np.argsort(np.argsort(-np.bincount(groups, sample.counts), kind="stable"))[groups]
     tree, summary = embedder.nearest_member(sample, labels), None
     assignment = label_rows(inliers.source, tree, k, "Assigning rows")
@@ -135,16 +142,17 @@ def join_single_rows(
         drawn = inliers.drawn.joined(inliers.rare)
         summary = summarise_small_groups(drawn, tree, k, score, square)
     later = [Join(int(labels[kept]), int(labels[gone]), cost) for kept, gone, cost in later]
+    shares = np.bincount(labels, sample.shares).astype(float)
     return Clusters(
         k,
         "average linkage of the rows, nearest row boundary",
         tree,
         replace(assignment, labels=inliers.restore(assignment.labels)),
-        None,
-        None,
-        inliers.limit,
-        summary,
-        partial(_coarser_levels, later, np.bincount(labels, sample.shares).astype(float)),
+        embedding=None,
+        evidence_by_count=None,
+        outlier_limit=inliers.limit,
+        summary=summary,
+        find_levels=partial(_coarser_levels, later, shares),
     )
 
 

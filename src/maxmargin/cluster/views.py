@@ -43,7 +43,7 @@ class JoinedViews(Embedding):
 
 @dataclass(frozen=True)
 class ViewEmbedder(Embedder):
-    """Each view has its own lengths, so `metric` does nothing, and `view_metric` acts on each."""
+    """Embeds several views. `view_metric` acts on each of them, and `metric` is the identity."""
 
     views: Sequence[View]
     view_metric: Node
@@ -53,9 +53,8 @@ class ViewEmbedder(Embedder):
         return False
 
     def prepare(self, drawn: Sample, k: int) -> Sample:
-        return drop_extreme_rows(
-            drawn, [] if isinstance(self.view_metric, Normalize) else self.views, k
-        )
+        views = [] if isinstance(self.view_metric, Normalize) else self.views
+        return drop_extreme_rows(drawn, views, k)
 
     def comparison(self, embedding: Callable[[], Embedding]) -> Node:
         """Rows are compared by their weighted views, so that noise makes no outlier."""
@@ -64,7 +63,7 @@ class ViewEmbedder(Embedder):
     def embed(self, sample: Sample, k: int) -> JoinedViews:
         with stage("Weighing each view"):
             evidence = np.array([self._weigh(sample, view, k) for view in self.views])
-            weights = _share_out(evidence)
+            weights = _weights_from(evidence)
             tree, recipe = self.join(sample, weights, k)
         if recipe.is_planar or recipe is recipes.TABLE:  # Two shapes side by side may be a table.
             joined = self._plain(self.equalize is not False).embed(sample.transformed(tree), k)
@@ -72,7 +71,7 @@ class ViewEmbedder(Embedder):
         return JoinedViews(tree, recipe, weights, len(self.views) == 1 or evidence.max() > 1)
 
     def join(self, sample: Sample, weights: FloatArray, k: int) -> tuple[Node, Recipe]:
-        """Return coordinates in which a view's variance is its weight, and the chief recipe."""
+        """Scale each view's variance to its weight. Also return the recipe with most weight."""
         parts, votes = list[Node](), Counter[Recipe]()
         for view, weight in zip(self.views, weights, strict=True):
             if weight == 0:
@@ -96,15 +95,14 @@ class ViewEmbedder(Embedder):
         return Embedder(AutomaticKernel(), Chain(), equalize, self.seed, self.n_jobs)
 
     def _equalize(self, view: View) -> Equalize:
-        return (
-            self.equalize if isinstance(self.equalize, bool) else view.read(self.equalize[None])[0]
-        )
+        equalize = self.equalize
+        return equalize if isinstance(equalize, bool) else view.read(equalize[None])[0]
 
     def _read(self, sample: Sample, view: View) -> Sample:
         return replace(sample, y=None).transformed(lambda X: self.view_metric(view.read(X)))
 
     def _weigh(self, sample: Sample, view: View, k: int) -> float:
-        """Return the strength of a view's clusters, less so if its kernel cuts them badly."""
+        """Return the strength of a view's clusters, reduced if its kernel gives a costlier cut."""
         own = thin(self._read(sample, view), _JUDGED_ROWS, self.seed)
         embedder = self._plain(True)
         embedding = embedder.embed(own, k)
@@ -114,12 +112,12 @@ class ViewEmbedder(Embedder):
         if isinstance(view.kernel, AutomaticKernel) or k < 2:
             return strength
         points = kernel_components(own, view.kernel, k, self.seed, self.n_jobs, True)(own.X)
-        theirs = cost_of(geometry, k_means(points, geometry.shares, k, self.seed), k)
-        best = cost_of(geometry, select(recipe.methods, geometry, k, recipe.is_planar).labels, k)
-        return strength * float(np.sqrt(best / theirs)) if theirs > best else strength
+        kernel_cost = cost_of(geometry, k_means(points, geometry.shares, k, self.seed), k)
+        least = cost_of(geometry, select(recipe.methods, geometry, k, recipe.is_planar).labels, k)
+        return strength * float(np.sqrt(least / kernel_cost)) if kernel_cost > least else strength
 
 
-def _share_out(evidence: FloatArray) -> FloatArray:
+def _weights_from(evidence: FloatArray) -> FloatArray:
     """Turn the views' strengths into weights that sum to 1, and are 0 for a view at chance.
 
     If every view is at chance, those near the best share the weight.

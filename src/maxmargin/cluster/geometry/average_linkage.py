@@ -1,6 +1,6 @@
 """Average linkage of single rows, in which two groups are as far apart as their mean pair.
 
-Up to `_DENSE_GROUPS` rows it is exact. More rows are first joined along a neighbour graph, in
+Up to `most_dense` rows it is exact. More rows are first joined along a neighbour graph, in
 rounds: all pairs of groups that are each other's nearest join at once, as they would one by one.
 """
 
@@ -31,14 +31,13 @@ from maxmargin.cluster.geometry.linkage import Join, Linkage
 from maxmargin.cluster.tuning import TUNING
 from maxmargin.kernels.row_search import nearest_others
 
-_DENSE_GROUPS = 5000  # All their distances take 200 MB.
 _MOST_ROUNDS = 2000
 
 
 class Distances(ABC):
     """Mean distances between groups of rows. `means` is the `mean_operator` of the groups."""
 
-    most_dense = _DENSE_GROUPS
+    most_dense = 5000  # groups whose pairs are all compared. Those distances take 200 MB.
 
     @abstractmethod
     def near_pairs(self) -> tuple[IntArray, IntArray, FloatArray]:
@@ -75,7 +74,7 @@ class RowDistances(Distances):
         """Under cosine, a row of zeros is at a distance of 1 from all."""
         return np.ones(self.given.shape[0]) if self.is_cosine else squared_norms(self._rows)
 
-    def _finish(self, squares: FloatArray) -> FloatArray:
+    def _from_squares(self, squares: FloatArray) -> FloatArray:
         return np.asarray(squares.clip(0.0) / 2 if self.is_cosine else np.sqrt(squares.clip(0.0)))
 
     def near_pairs(self) -> tuple[IntArray, IntArray, FloatArray]:
@@ -83,12 +82,12 @@ class RowDistances(Distances):
         first, second = np.indices(near.indices.shape)[0].ravel(), near.indices.ravel()
         missing = self._squares - squared_norms(self._rows)
         squares = near.distances.ravel() + missing[first] + missing[second]
-        return first, second, self._finish(squares)
+        return first, second, self._from_squares(squares)
 
     def between(self, means: Matrix, first: IntArray, second: IntArray) -> FloatArray:
         centres, squares = means @ self._rows, means @ self._squares
         products = row_products(centres, first, centres, second)
-        return self._finish(squares[first] + squares[second] - 2 * products)
+        return self._from_squares(squares[first] + squares[second] - 2 * products)
 
     def among(self, means: Matrix) -> FloatArray:
         centres, squares = means @ self._rows, means @ self._squares
@@ -96,7 +95,7 @@ class RowDistances(Distances):
         distances = np.empty((len(squares), len(squares)))
         for tile in tiles(len(squares), len(squares), 2**20):
             products = dense(centres[tile] @ across)
-            distances[tile] = self._finish(squares[tile, None] + squares - 2 * products)
+            distances[tile] = self._from_squares(squares[tile, None] + squares - 2 * products)
         return distances
 
 
@@ -130,8 +129,8 @@ def link_rows(
 ) -> list[Join]:
     """Return all the joins of the rows, from the nearest.
 
-    Only those down to `count` groups, and below the threshold, need be right. If too many groups
-    are left after that, each is joined to whichever of its neighbours is nearest.
+    Only the joins down to `count` groups, and below the threshold, must be average linkage. If too
+    many groups are left after those, single linkage joins them.
     """
     roots, joins = np.arange(len(weight)), list[Join]()
     if len(weight) > distances.most_dense:
@@ -181,7 +180,7 @@ class _Rounds:
         self.near = self.first, self.second, self.costs
 
     def _distinct(self, first: IntArray, second: IntArray) -> tuple[IntArray, IntArray, IntArray]:
-        """Return each pair of two different groups once, and where it stood."""
+        """Return each pair of two different groups once, and its position in the input."""
         low, high = np.minimum(first, second).astype(np.int64), np.maximum(first, second)
         kept = np.unique(low * len(self.roots) + high, return_index=True)[1]
         kept = kept[low[kept] != high[kept]]
@@ -210,13 +209,12 @@ class _Rounds:
         least, best = np.full(len(self.roots), np.inf), np.full(len(self.roots), -1)
         for ends in (self.first, self.second):
             np.minimum.at(least, ends, self.costs)
-        edges = np.flatnonzero(
-            (self.costs == least[self.first]) & (self.costs == least[self.second])
-        )
-        edges = np.random.default_rng(0).permutation(edges)  # Ties would else join one at a time.
-        for ends in (self.first, self.second):
-            np.maximum.at(best, ends[edges], np.arange(len(edges)))
+        is_mutual = (self.costs == least[self.first]) & (self.costs == least[self.second])
+        # Tied edges take turns at random. In their own order they would join one to a round.
+        edges = np.random.default_rng(0).permutation(np.flatnonzero(is_mutual))
         turns = np.arange(len(edges))
+        for ends in (self.first, self.second):
+            np.maximum.at(best, ends[edges], turns)
         edges = edges[(best[self.first[edges]] == turns) & (best[self.second[edges]] == turns)]
         # There are fewer joins below any cost than groups that have an edge below it.
         limit = np.partition(least, n_wanted)[n_wanted]
@@ -227,9 +225,8 @@ class _Rounds:
         renamed[gone], is_changed[kept], is_changed[gone] = kept, True, True
         self.roots[:] = renamed[self.roots]
         is_stale = is_changed[self.first] | is_changed[self.second]
-        first, second, _ = self._distinct(
-            renamed[self.first[is_stale]], renamed[self.second[is_stale]]
-        )
+        stale = renamed[self.first[is_stale]], renamed[self.second[is_stale]]
+        first, second, _ = self._distinct(*stale)
         self._keep(~is_stale)
         if len(first) == 0:
             return

@@ -27,7 +27,7 @@ def find_background(
     points = np.random.default_rng(seed).uniform(rows.min(0), rows.max(0), (_PROBES, rows.shape[1]))
     probes = np.sort(references(points)[:, 0])
     near, far = (values > np.quantile(probes, _LEVELS)[:, None]) @ shares / (1 - _LEVELS)
-    # Both estimate the share of noise. The tails of clusters would give much less far out.
+    # Both estimate the share of noise. For the mere tails of clusters, `far` is much the smaller.
     if near < TUNING.least_background or far < near / 2:
         return None
     order = np.argsort(values, kind="stable")

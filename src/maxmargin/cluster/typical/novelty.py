@@ -19,8 +19,8 @@ from maxmargin.scoring.build import chain, steps_of
 from maxmargin.scoring.certainty import OutlierScore
 from maxmargin.scoring.nodes import Chain, Node
 
-_USUAL = 0.99  # of the earlier rows, whose outlier scores set the limit
-_CHANCE = 1e-3
+_FAR_QUANTILE = 0.99  # of the earlier rows' outlier scores, beyond which a row is far
+_SIGNIFICANCE = 1e-3
 
 
 def warn_of_novelty(
@@ -29,15 +29,15 @@ def warn_of_novelty(
     """Compare all the rows with those that a model kept, or else the new rows with the old."""
     is_new = np.asarray(drawn.y) == -1
     if earlier.outlier_score is not None:
-        _compare(earlier.outlier_score, drawn, 1.0, embedder.n_jobs)
+        _warn_if_novel(earlier.outlier_score, drawn, 1.0, embedder.n_jobs)
     elif embedder.has_coordinates and 0 < is_new.sum() < len(drawn) - 2:
         compare = chain(embedder.metric, embedder.comparison(lambda: embedding))
         old, new = (drawn.select(np.flatnonzero(each)) for each in (~is_new, is_new))
         score = chain(compare, keep_references(old, compare, embedder.seed))
-        _compare(score, new, float(drawn.shares @ is_new), embedder.n_jobs)
+        _warn_if_novel(score, new, float(drawn.shares @ is_new), embedder.n_jobs)
 
 
-def _compare(outlier_score: Node, rows: Sample, part: float, n_jobs: int | None) -> None:
+def _warn_if_novel(outlier_score: Node, rows: Sample, part: float, n_jobs: int | None) -> None:
     """Warn if many rows are novel. `rows` stand for this `part` of the table."""
     *compare, references = steps_of(outlier_score)
     assert isinstance(references, OutlierScore)
@@ -55,12 +55,13 @@ def _compare(outlier_score: Node, rows: Sample, part: float, n_jobs: int | None)
 
 
 def _share_far(references: OutlierScore, old: Sample, new: Sample, n_jobs: int | None) -> float:
-    """Return the share past an outlier score that few old rows pass, if Fisher's test is sure."""
+    """Return the rise in the share of far rows, or 0 if Fisher's test does not confirm it."""
     before, now = (ArraySource(s.X, n_jobs=n_jobs).map_rows(references)[:, 0] for s in (old, new))
-    limit = np.quantile(before, _USUAL) * (1 + 1e-9)
+    limit = np.quantile(before, _FAR_QUANTILE) * (1 + 1e-9)
     table = [[np.sum(scores > limit), np.sum(scores <= limit)] for scores in (now, before)]
-    is_sure = stats.fisher_exact(table, alternative="greater").pvalue < _CHANCE
-    return float(new.shares @ (now > limit) - old.shares @ (before > limit)) if is_sure else 0.0
+    if stats.fisher_exact(table, alternative="greater").pvalue >= _SIGNIFICANCE:
+        return 0.0
+    return float(new.shares @ (now > limit) - old.shares @ (before > limit))
 
 
 def _share_apart(old: Sample, new: Sample, n_jobs: int | None) -> float:
@@ -71,4 +72,4 @@ def _share_apart(old: Sample, new: Sample, n_jobs: int | None) -> float:
     near = nearest_others(stack([old.X, new.X]), TUNING.neighbors, n_jobs).indices[len(old) :]
     counts = np.sum(near < len(old), axis=1)
     chances = stats.binom.cdf(counts, near.shape[1], len(old) / (len(old) + len(new)))
-    return float(new.shares @ ((chances < _CHANCE) & (counts <= near.shape[1] // 3)))
+    return float(new.shares @ ((chances < _SIGNIFICANCE) & (counts <= near.shape[1] // 3)))

@@ -38,15 +38,13 @@ class Inliers:
     rare: Sample | None = None  # some rows of each rare group; only an update's `drawn` has them
     # The rest is set only if outliers were left out.
     omitted: IntArray = field(default_factory=lambda: np.empty(0, np.intp))  # sorted positions
-    before: Sample | None = (
-        None  # the prepared sample, with its outliers, unless they are a background
-    )
+    before: Sample | None = None  # the prepared sample with its outliers; None for a background
     score: Node | None = None
     limit: float | None = None  # An outlier scores higher.
 
     @property
     def positions(self) -> IntArray:
-        """Of the source's rows, among all the rows."""
+        """The position of each of the source's rows, among all the rows that were given."""
         return np.delete(np.arange(self.source.n_rows + len(self.omitted)), self.omitted)
 
     def rare_rows(self, embedder: Embedder) -> Matrix | None:
@@ -54,14 +52,14 @@ class Inliers:
         return None if self.rare is None else embedder.metric(self.rare.X)
 
     def restore(self, labels: IntArray) -> IntArray:
-        """Return the labels with -1 for each outlier. Those of rows not in memory have that."""
+        """Insert -1 for each outlier. The labels of rows that are not in memory have it already."""
         if not (len(self.omitted) and isinstance(self.source, ArraySource)):
             return labels
         return np.insert(labels, self.omitted - np.arange(len(self.omitted)), -1)
 
     @contextmanager
     def mentioning_outliers(self) -> Iterator[None]:
-        """Add to a refusal why it speaks of fewer rows than were given."""
+        """Add the count of outliers to an error, whose own count of rows leaves them out."""
         try:
             yield
         except ValueError as error:
@@ -113,10 +111,10 @@ def _find_limit(
     values: FloatArray, sample: Sample, share: float | str, background: float | None
 ) -> float:
     order = np.argsort(values, kind="stable")
-    spread = _Spread(values[order], sample.shares[order].cumsum())
+    scores = _Distribution(values[order], sample.shares[order].cumsum())
     if isinstance(share, str):
-        return spread.between_rows(background or _natural_limit(spread, sample.X.shape[1]))
-    limit = spread.between_rows(float(spread.quantile(1 - share)))
+        return scores.between_rows(background or _automatic_limit(scores, sample.X.shape[1]))
+    limit = scores.between_rows(float(scores.quantile(1 - share)))
     _check_share(float(sample.shares @ (values > limit)), share, sample)
     return limit
 
@@ -131,8 +129,8 @@ def _check_share(found: float, wanted: float, sample: Sample) -> None:
 
 
 @dataclass(frozen=True)
-class _Spread:
-    """The distribution of some values."""
+class _Distribution:
+    """The empirical distribution of some weighted values."""
 
     values: FloatArray  # sorted
     totals: FloatArray  # the share of the weight up to and including each
@@ -150,18 +148,18 @@ class _Spread:
         return float(min(limit * 1.001, (limit + after.min(initial=np.inf)) / 2))
 
 
-def _natural_limit(spread: _Spread, n_columns: int) -> float:
+def _automatic_limit(scores: _Distribution, n_columns: int) -> float:
     """Return where the tail of the log outlier score would have ended, or a valley before that.
 
-    In a cluster with light tails, the share of the rows beyond a value halves at least as quickly
-    as it did nearer in. So the limit leaves few of such a cluster out, whatever its dimension.
+    The tail is extrapolated from the distance over which the share of the rows beyond a value
+    halves. A light tail falls at least that quickly, so it loses few rows, in any dimension.
     """
-    values = spread.values
+    values = scores.values
     if not values.any():
         return 0.0
-    if spread.quantile(0.5) == 0:  # Most rows have many copies, so their spacing says nothing.
+    if scores.quantile(0.5) == 0:  # Most rows have many copies, so their spacing says nothing.
         return float(values[values > 0][0] * TUNING.outlier_among_copies)
-    logs = _Spread(np.log(values.clip(1e-6 * spread.quantile(0.5))), spread.totals)
+    logs = _Distribution(np.log(values.clip(1e-6 * scores.quantile(0.5))), scores.totals)
     starts, halves = logs.quantile(1 - _TAILS), logs.quantile(1 - _TAILS / 2)
     ends = starts + (halves - starts) * np.log2(_TAILS / TUNING.clean_outlier_share)
     low, middle, high = logs.quantile(np.array([0.25, 0.5, 0.75]))
@@ -172,12 +170,11 @@ def _natural_limit(spread: _Spread, n_columns: int) -> float:
     return float(np.exp(_find_valley(logs, least, end, (high - low) * TUNING.valley_width)))
 
 
-def _find_valley(logs: _Spread, least: float, end: float, width: float) -> float:
-    """Return the surest valley before a second peak, or else the end."""
+def _find_valley(logs: _Distribution, least: float, end: float, width: float) -> float:
+    """Return the most significant dip in the density before a second peak, or else `end`."""
     places = np.linspace(least, end + 10 * width, 100)
-    counts = len(logs.values) * (
-        logs.share_below(places + width) - logs.share_below(places - width)
-    )
+    shares = logs.share_below(places + width) - logs.share_below(places - width)
+    counts = len(logs.values) * shares
     peaks = np.maximum.accumulate(counts[::-1])[::-1]
-    sureness = (peaks - counts) / np.sqrt(peaks + counts + 1e-9) * (places <= end)
-    return float(places[sureness.argmax()] if sureness.max() > TUNING.sure_valleys else end)
+    z_scores = (peaks - counts) / np.sqrt(peaks + counts + 1e-9) * (places <= end)
+    return float(places[z_scores.argmax()] if z_scores.max() > TUNING.sure_valleys else end)

@@ -31,7 +31,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score, f1_score, pairwise_distances
 from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 
-from maxmargin.kernels.approximate import approximate_neighbors
+from maxmargin.kernels.row_search import nearest_others
 
 
 def ari(y: np.ndarray, labels: np.ndarray) -> float:
@@ -104,7 +104,7 @@ def recall() -> None:
         "200,000 rows of Gaussians in 50 columns": blobs(200_000)[0],
         "200,000 texts": planted_texts(200_000)[0],
     }.items():
-        found, step = approximate_neighbors(X, 16, None).distances[:, 1:], X.shape[0] // 1000
+        found, step = nearest_others(X, 15, None).distances, X.shape[0] // 1000
         truth = NearestNeighbors(n_neighbors=16).fit(X).kneighbors(X[::step])[0][:, 1:] ** 2
         shares = [
             (found[::step, :n] <= 1.0001 * truth[:, n - 1 : n] + 1e-9).mean() for n in (15, 1)
@@ -136,7 +136,7 @@ def million() -> None:
     def leiden(X: np.ndarray) -> np.ndarray:
         import igraph
 
-        ends = approximate_neighbors(X, 16, None).indices[:, 1:]
+        ends = nearest_others(X, 15, None).indices
         graph = igraph.Graph(len(X), np.c_[np.arange(len(X)).repeat(15), ends.ravel()])
         return np.array(graph.community_leiden("modularity").membership)
 

@@ -23,7 +23,8 @@ from maxmargin import (
 )
 from maxmargin.cluster.geometry import average_linkage
 from maxmargin.kernels import row_search
-from maxmargin.kernels.approximate import approximate_neighbors
+from maxmargin.kernels.cells import search_cells
+from maxmargin.kernels.postings import search_postings
 
 
 def fit(X, k="auto", **options):
@@ -142,7 +143,7 @@ def test_approximate_neighbours_are_mostly_the_true_ones(is_sparse):
     if is_sparse:
         X = normalize(sparse.random_array((2000, 3000), density=0.004, random_state=0).tocsr())
         X = X[np.diff(X.indptr) > 0]
-    found = approximate_neighbors(X, 6, None)
+    found = (search_postings if is_sparse else search_cells)(X, 6, None)
     truth = NearestNeighbors(n_neighbors=6).fit(X).kneighbors(X)[0] ** 2
     assert np.mean(np.isclose(found.distances, truth)) > 0.97
     steps = X[found.indices[:, 3]] - X

@@ -11,9 +11,9 @@ from maxmargin.kernels.neighbors import LandmarkSearch
 
 def search(landmarks, X, count, *, compiled):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(neighbors, "_COMPILE_FROM_ROWS", 0 if compiled else np.inf)
+        patch.setattr(neighbors, "_WORTH_LOADING", -1 if compiled else np.inf)
         if not compiled:
-            patch.setattr(neighbors._search_compiled, "_compiled", None)
+            patch.setattr(neighbors._settle_compiled, "_compiled", None)
         return LandmarkSearch(landmarks).nearest(X, count)
 
 

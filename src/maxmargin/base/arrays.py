@@ -37,9 +37,9 @@ def join_columns(parts: list[Matrix]) -> Matrix:
     return np.hstack(parts)
 
 
-def tiles(n_rows: int, width: int, cells: int = 2**17) -> list[slice]:
+def tiles(n_rows: int, width: int, cells: int = 2**17, least: int = 16) -> list[slice]:
     """Divide rows into runs of about so many cells, which by default stay in the cache."""
-    step = max(16, cells // width)
+    step = max(least, cells // width)
     return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
@@ -80,7 +80,9 @@ def find_origin(X: Matrix) -> FloatArray:
     so that `shift` keeps sparse rows sparse.
     """
     if not sparse.issparse(X):
-        return np.asarray(np.median(X, axis=0), dtype=np.float64)
+        ordered = np.array(X.T, np.float64, order="C")
+        ordered.sort()  # which is several times as fast as `np.median`
+        return np.asarray((ordered[:, (len(X) - 1) // 2] + ordered[:, len(X) // 2]) / 2)
     origin = np.zeros(X.shape[1])
     full = np.flatnonzero(2 * np.bincount(X.indices, minlength=X.shape[1]) >= X.shape[0])
     origin[full] = np.median(X[:, full].toarray(), axis=0)
@@ -106,6 +108,12 @@ def indicators(labels: IntArray, n_groups: int) -> Matrix:
     return sparse.csr_array((ones, labels.astype(np.int32), starts), (len(labels), n_groups))
 
 
+def group_rows(labels: IntArray, n_groups: int) -> list[IntArray]:
+    """Return the positions of each group's rows, in their order."""
+    order = np.argsort(labels.astype(np.min_scalar_type(n_groups)), kind="stable")  # by radix
+    return np.split(order, np.bincount(labels, minlength=n_groups).cumsum()[:-1])
+
+
 def ranks_in_groups(labels: IntArray, keys: FloatArray) -> IntArray:
     """Return each row's place in its group, from 0 for the lowest key."""
     order, sizes = np.lexsort((keys, labels)), np.bincount(labels)
@@ -118,8 +126,9 @@ def mean_operator(labels: IntArray, weight: FloatArray, n_groups: int) -> Matrix
     """Return the sparse A for which `A @ X` holds each group's weighted mean, or 0 if empty."""
     totals = np.bincount(labels, weight, n_groups)
     shares = weight / np.where(totals > 0, totals, 1.0)[labels]
-    n_rows = len(labels)
-    return sparse.csr_array((shares, (labels, np.arange(n_rows))), shape=(n_groups, n_rows))
+    starts = np.arange(len(labels) + 1, dtype=np.int32)
+    shape = n_groups, len(labels)
+    return sparse.csc_array((shares, labels.astype(np.int32), starts), shape).tocsr()
 
 
 def column_moments(X: Matrix, weight: FloatArray) -> tuple[FloatArray, FloatArray]:

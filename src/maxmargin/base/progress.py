@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+_open_displays: list[Progress] = []  # of all threads
 
 
 @contextmanager
@@ -30,10 +31,12 @@ def show_progress(enabled: bool = True) -> Iterator[None]:
         disable=not console.is_interactive,
     )
     token = _display.set(display)
+    _open_displays.append(display)
     try:
         with display:
             yield
     finally:
+        _open_displays.remove(display)
         _display.reset(token)
 
 
@@ -56,6 +59,17 @@ def stage(
         if token:
             _display.reset(token)
     display.update(task, total=1, completed=1)
+
+
+@contextmanager
+def pause(description: str) -> Iterator[None]:
+    """Mark a wait, even if it falls in a worker thread or inside a stage that hides others."""
+    token = _display.set(next(iter(_open_displays), None))
+    try:
+        with stage(description):
+            yield
+    finally:
+        _display.reset(token)
 
 
 @contextmanager

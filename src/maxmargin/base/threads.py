@@ -1,21 +1,27 @@
 """Threads whose results do not depend on how many there are."""
 
+import operator
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller sees it)
 import sklearn  # noqa: F401  (the same for OpenMP)
 from threadpoolctl import ThreadpoolController
 
+from maxmargin.base.arrays import Matrix, stack, tiles
+
 T = TypeVar("T")
 R = TypeVar("R")
+
+# Cells of an array. Steps on smaller ones are so short that threads would only take turns.
+THREADED_FROM = 300_000
 
 _lock = threading.Lock()
 _blas_limit = ExitStack()
@@ -88,7 +94,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], n_threads: int) 
         yield from map(function, items)
         return
     pending: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(n_threads, initializer=partial(_start_worker, _is_serial())) as pool:
+    with _pool(n_threads) as pool:
         try:
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -100,9 +106,77 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], n_threads: int) 
             pool.shutdown(cancel_futures=True)
 
 
+def map_tiles(function: Callable[[T], R], tiles: Sequence[T], n_jobs: int | None) -> list[R]:
+    """Return `function(tile)` for each. This thread and some more each take the next one left."""
+    if (n_threads := min(count_threads(n_jobs), len(tiles))) <= 1:
+        return list(map(function, tiles))
+    left, results = deque(range(len(tiles))), dict[int, R]()
+
+    def work() -> None:
+        try:
+            while (index := _pop(left)) is not None:
+                results[index] = function(tiles[index])
+        finally:
+            left.clear()  # After an error, the other threads stop too.
+
+    with _pool(n_threads - 1) as pool:
+        others = [pool.submit(work) for _ in range(n_threads - 1)]
+        work()
+    for other in others:
+        other.result()
+    return [results[index] for index in range(len(tiles))]
+
+
+def _pop(left: deque[int]) -> int | None:
+    try:
+        return left.popleft()
+    except IndexError:
+        return None
+
+
+def side_by_side(calls: Sequence[Callable[[], R]], n_jobs: int | None) -> list[R]:
+    """Return the results of some calls, which run on as many threads as `n_jobs` allows."""
+    return map_tiles(operator.call, calls, n_jobs)
+
+
+def map_row_tiles(function: Callable[[Matrix], Matrix], X: Matrix, n_jobs: int | None) -> Matrix:
+    """Apply a row-by-row function to a matrix, in tiles whose temporaries stay in the cache."""
+    width = max(X.size // max(X.shape[0], 1), 1)  # A sparse matrix counts its stored cells.
+    if len(parts := tiles(X.shape[0], width, 2**17, least=128)) < 2:
+        return function(X)
+    return stack(map_tiles(lambda tile: function(X[tile]), parts, n_jobs))
+
+
+class shared_property(Generic[R]):
+    """A `cached_property` that is computed once, however many threads ask for it.
+
+    Python's own has one lock for all instances in 3.11, and none in later versions.
+    """
+
+    def __init__(self, function: Callable[[Any], R]) -> None:
+        self.function, self.__doc__ = function, function.__doc__
+
+    def __get__(self, instance: Any, owner: Any = None) -> R:
+        if instance is None:
+            return cast(R, self)
+        state, name = vars(instance), self.function.__name__
+        with state.setdefault(f"{name} lock", threading.Lock()):
+            try:
+                if name not in state:
+                    state[name] = self.function(instance)
+            finally:
+                state.pop(f"{name} lock", None)  # A lock cannot be pickled.
+        return cast(R, state[name])
+
+
+def _pool(n_threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(n_threads, initializer=partial(_start_worker, _is_serial()))
+
+
 def _start_worker(is_serial: bool) -> None:
     """OpenMP keeps its limit for each thread, so a new worker needs its own. BLAS shares one."""
-    _libraries("openmp").limit(limits=1)
+    for library in _libraries("openmp").lib_controllers:
+        library.set_num_threads(1)
     _this_thread.is_serial = is_serial
 
 

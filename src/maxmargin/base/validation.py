@@ -131,9 +131,18 @@ def _check_values(X: Matrix, names: Any, start: int) -> Matrix:
             X = X.copy()
             X.sum_duplicates()
     values = X.data if sparse.issparse(X) else X
-    if not (float(values.min(initial=0)) > -_LARGEST and float(values.max(initial=0)) < _LARGEST):
+    if not (_has_small_norm(values) or np.all(np.abs(values) < np.float64(_LARGEST))):
         raise _find_bad_cell(X, names, start)
     return X
+
+
+def _has_small_norm(values: FloatArray) -> bool:
+    """Say, in one quick pass, whether all the values together are far from too large."""
+    if values.flags.c_contiguous or values.flags.f_contiguous:
+        cells = values.ravel(order="K")
+        with np.errstate(all="ignore"):
+            return float(cells @ cells) < _LARGEST
+    return float(values.min(initial=0)) > -_LARGEST and float(values.max(initial=0)) < _LARGEST
 
 
 def _find_bad_cell(X: Matrix, names: Any, start: int) -> CellError:

@@ -12,7 +12,6 @@ from sklearn.base import (
     ClusterMixin,
     TransformerMixin,
 )
-from sklearn.metrics import silhouette_samples
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix
@@ -63,6 +62,8 @@ class ScoringClusterer(
         It favours round clusters. An outlier counts as 0, as do all the rows if they get one
         cluster. Rows of a precomputed matrix are compared by their entries. `y` is ignored.
         """
+        from sklearn.metrics import silhouette_samples  # It is slow to import, and seldom needed.
+
         check_is_fitted(self, "scoring_tree_")
         source = open_new_rows(self, X)
         source = source.attach(check_weights(sample_weight, source.n_rows))

@@ -7,8 +7,8 @@ import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, mean_operator
 from maxmargin.cluster.geometry.gaussian import fit_linear, fit_quadratic
-from maxmargin.cluster.geometry.k_means import nearest_centres
 from maxmargin.cluster.tuning import TUNING
+from maxmargin.kernels.centres import nearest_centres
 from maxmargin.scoring.build import centre_scores, chain
 from maxmargin.scoring.nodes import Affine, NearestRows, Node, Normalize
 

@@ -12,6 +12,7 @@ from maxmargin.cluster.geometry import k_means as km
 from maxmargin.cluster.geometry.linkage import CutLinkage
 from maxmargin.cluster.geometry.record import Geometry, fills
 from maxmargin.cluster.tuning import TUNING
+from maxmargin.kernels.centres import nearest_centres
 from maxmargin.rows.sampling import Sample
 from maxmargin.scoring.build import chain
 from maxmargin.scoring.nodes import Node, Normalize
@@ -85,7 +86,7 @@ Labeller = Callable[[Geometry, int], IntArray]
 
 def k_means(geometry: Geometry, k: int) -> IntArray:
     """Minimise the sum of squared distances to the clusters' means."""
-    return km.k_means(geometry.points, geometry.shares, k, geometry.seed)
+    return km.k_means(geometry.points, geometry.shares, k, geometry.seed, geometry.step_jobs)
 
 
 def k_means_of_columns(geometry: Geometry, k: int) -> IntArray:
@@ -125,7 +126,7 @@ def _level_of_size(geometry: Geometry, k: int, least: float) -> IntArray:
     labels = hierarchy.labels(level)
     largest = np.argsort(-np.bincount(labels, shares), kind="stable")[:k]
     centres = mean_operator(labels, shares, labels.max() + 1) @ geometry.points
-    homes = km.nearest_centres(centres, centres[largest])[0]
+    homes = nearest_centres(centres, centres[largest])[0]
     homes[largest] = np.arange(len(largest))
     return np.asarray(homes[labels])
 
@@ -153,5 +154,5 @@ def refine_on_all_drawn(candidate: Candidate, geometry: Geometry) -> Candidate:
     ):
         return candidate
     drawn, start = geometry.drawn_points, mean_operator(candidate.labels, rows.shares, k) @ rows.X
-    moved = km.lloyd(drawn.X, drawn.shares, start).labels_
+    moved = km.lloyd(drawn.X, drawn.shares, start).labels
     return replace(candidate, rows=drawn, labels=moved) if fills(moved, k) else candidate

@@ -71,7 +71,7 @@ class Embedder:
         """Return the rows to learn from: as directions under cosine, or else less extreme ones."""
         if self.changes_units:
             return drawn.transformed(self.metric)
-        return drop_extreme_rows(drawn, [View(self.kernel)], k)
+        return drop_extreme_rows(drawn, [View(self.kernel)], k, self.n_jobs)
 
     def embed(self, sample: Sample, k: int) -> Embedding:
         """Return the coordinates in which to find k clusters among prepared rows."""
@@ -88,7 +88,8 @@ class Embedder:
         if recipe.is_planar or self.sample_size:
             return len(sample)
         by_width = min(TUNING.rows_per_column * sample.X.shape[1], TUNING.drawn_rows)
-        return max(TUNING.least_rows, by_width, TUNING.rows_per_cluster * k)
+        count = max(TUNING.least_rows, by_width, TUNING.rows_per_cluster * k)
+        return len(sample) if count > 0.95 * len(sample) else count  # A copy would cost more.
 
     def geometry(self, sample: Sample, embedding: Embedding, k: int) -> Geometry:
         """Return the geometry of some of the prepared rows."""

@@ -122,7 +122,9 @@ def _search(source: RowSource, cover: Cover, near: FloatArray) -> tuple[Sample, 
             return Sample(rows.X, rows.weights(), np.ones(len(rows), np.intp)), []
         far = draw_sample(ArraySource(rows.X, rows.weight), len(rows), 0)
         points = cover.place(cover.metric(far.X))
-        groups = _keep_parted(_propose_groups(points, cover), points, near, cover.centres)
+        groups = _keep_parted(
+            _propose_groups(points, cover, source.n_jobs), points, near, cover.centres
+        )
         if len(passes) == _MOST_PASSES or 2 * sum(len(g.rows) for g in groups) < size * len(passes):
             return far, groups
         seen = cover  # These groups may have crowded others out, so look again without them.
@@ -146,11 +148,11 @@ def _gather(
     )
 
 
-def _propose_groups(points: FloatArray, cover: Cover) -> list[_Group]:
+def _propose_groups(points: FloatArray, cover: Cover, n_jobs: int | None) -> list[_Group]:
     """Return the components of mutual neighbours, but for those that a discrete value sets off."""
     if (n_rows := len(points)) < TUNING.rare_rows:
         return []
-    neighbors = nearest_others(points, TUNING.rare_rows - 1, 1).indices
+    neighbors = nearest_others(points, TUNING.rare_rows - 1, n_jobs, is_rough=True).indices
     groups = []
     for rows in mutual_groups(neighbors, np.arange(n_rows), TUNING.rare_rows):
         own = points[rows]

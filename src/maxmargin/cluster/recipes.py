@@ -176,7 +176,7 @@ def embed(
         trace = fit_projection(sample, _PLANE, seed, False).leading(_PLANE, TUNING.tie_break)
         return Embedding(Concatenate([features, trace]), CURVED_KERNEL)
     rank = TUNING.vector_components if is_automatic else count_components(k)
-    projection = fit_projection(sample, rank, seed, is_automatic and equalize)
+    projection = fit_projection(sample, rank, seed, is_automatic and equalize, n_jobs)
     recipe = _recognise(sample, projection, seed) if is_automatic else LINEAR_KERNEL
     return Embedding(projection.leading(recipe.rank or count_components(k)), recipe)
 

@@ -4,13 +4,14 @@ Methods are tried from the plainest to the most flexible. A flexible one finds a
 noise, so it is taken only if its cost is clearly below every earlier one.
 """
 
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.threads import map_tiles
 from maxmargin.cluster.boundaries import ROWS, Boundary
 from maxmargin.cluster.candidates import Candidate, Labeller
 from maxmargin.cluster.geometry.gaussian import settle_mixture
@@ -35,19 +36,28 @@ def select(methods: Sequence[Method], geometry: Geometry, k: int, has_gaps: bool
 
     With `has_gaps`, k - 1 gaps that are clearly wider than all others overrule that choice.
     """
-    label = cache(lambda labeller: labeller(geometry, k))
     first, *others = methods
+    start = first.label(geometry, k)
     if k == 1 or not others:
-        return Candidate.on(geometry, first.name, label(first.label), k, first.boundary)
-    best = _propose(first, label(first.label), geometry, k)
+        return Candidate.on(geometry, first.name, start, k, first.boundary)
+    best = _propose(first, start, geometry, k)
     least = best.cost
-    for method in others:
-        if method.threshold * least <= TUNING.cut_floor:  # Even a cut of 0 would not pass.
-            continue
-        candidate = _propose(method, label(method.label), geometry, k)
-        if candidate.cost < method.threshold * least:
-            best = candidate
-        least = min(least, candidate.cost)
+
+    def can_pass(method: Method) -> bool:
+        """Say whether a cut of 0 would pass."""
+        return method.threshold * least > TUNING.cut_floor
+
+    def propose_all(labeller: Labeller) -> dict[Method, Candidate]:
+        labels = start if labeller is first.label else labeller(geometry, k)
+        return {m: _propose(m, labels, geometry, k) for m in others if m.label is labeller}
+
+    others = list(filter(can_pass, others))
+    labellers = list(dict.fromkeys(method.label for method in others))
+    proposed = ChainMap(*map_tiles(propose_all, labellers, geometry.step_jobs))
+    for method in filter(can_pass, others):
+        if proposed[method].cost < method.threshold * least:
+            best = proposed[method]
+        least = min(least, proposed[method].cost)
     return _follow_wide_gaps(best, geometry) if has_gaps and k < len(geometry.points) else best
 
 

@@ -13,10 +13,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags  # public, despite its name
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin.base.arrays import FloatArray, IntArray, indicators
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, indicators
 from maxmargin.base.errors import MaxMarginWarning
 from maxmargin.base.progress import stage
+from maxmargin.base.threads import map_tiles
 from maxmargin.base.validation import check_number, draw_seed, is_dask
+from maxmargin.cluster.base import ScoringClusterer
 from maxmargin.scoring.build import steps_of
 from maxmargin.scoring.nodes import Chain, Outbid
 
@@ -133,21 +135,26 @@ class Resamples:
     def stability(self, n_resamples: int, rng: Generator) -> FloatArray:
         """Return each cluster's mean, over the resamples that had a row of it."""
         k = getattr(self.estimator, "n_clusters_", None) or int(self.labels.max()) + 1
-        totals, counts, n_kept = np.zeros(k), np.zeros(k), len(self.labels)
+        n_kept = len(self.labels)
+        size = max(n_kept // 2, min(2 * k, (n_kept + k) // 2))
+        draws = [(_choose(n_kept, size, rng), int(rng.integers(2**31))) for _ in range(n_resamples)]
+        # Only our own estimators are known to bear being fitted on several threads at once.
+        n_jobs = self.estimator.n_jobs if isinstance(self.estimator, ScoringClusterer) else 1
         with (
             stage("Resampling", n_resamples, hide_inner=True) as advance,
             warnings.catch_warnings(),
         ):
             warnings.simplefilter("ignore", MaxMarginWarning)  # The whole fit gave them once.
-            for _ in range(n_resamples):
-                half = _choose(n_kept, max(n_kept // 2, min(2 * k, (n_kept + k) // 2)), rng)
-                ours = self.labels[half]
-                totals += _best_overlaps(ours, self._refit(half, k, rng), k)
-                counts += np.bincount(ours + 1, minlength=k + 1)[1:] > 0
-                advance(1)
-        return np.divide(totals, counts, out=np.full(k, np.nan), where=counts > 0)
 
-    def _refit(self, half: IntArray, k: int, rng: Generator) -> IntArray:
+            def compare(draw: tuple[IntArray, int]) -> tuple[FloatArray, BoolArray]:
+                ours, theirs = self.labels[draw[0]], self._refit(*draw, k)
+                advance(1)
+                return _best_overlaps(ours, theirs, k), np.isin(np.arange(k), ours)
+
+            totals, counts = np.sum(map_tiles(compare, draws, n_jobs), axis=0)
+        return np.asarray(np.divide(totals, counts, out=np.full(k, np.nan), where=counts > 0))
+
+    def _refit(self, half: IntArray, seed: int, k: int) -> IntArray:
         estimator = clone(self.estimator)
         given = estimator.get_params()
         per_row = {name: values[half] for name, values in self.per_row.items()}
@@ -160,7 +167,9 @@ class Resamples:
         if "outliers" in given:
             changes["outliers"] = None
         if "random_state" in given:
-            changes["random_state"] = int(rng.integers(2**31))
+            changes["random_state"] = seed
+        if isinstance(estimator, ScoringClusterer):
+            changes |= {"n_jobs": 1, "verbose": False}
         rows = _safe_indexing(self.X, half)
         rows = rows if self.columns is None else _safe_indexing(rows, self.columns[half], axis=1)
         return np.asarray(estimator.set_params(**changes).fit_predict(rows, **per_row))

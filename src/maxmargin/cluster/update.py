@@ -158,7 +158,7 @@ def _alternatives(
     """Yield k-means from the earlier clusters, and fresh clusters numbered to match those."""
     points, shares = geometry.points, geometry.shares
     if recipe.methods[0].boundary is CENTRES:
-        labels = lloyd(points, shares, mean_operator(start, shares, k) @ points).labels_
+        labels = lloyd(points, shares, mean_operator(start, shares, k) @ points).labels
         yield Candidate.on(geometry, "k-means from the earlier clusters", labels, k, CENTRES)
     fresh = find_fresh()
     overlaps = overlaps_of(_labels_of(fresh, geometry), start, shares, k)

@@ -135,5 +135,5 @@ def cluster_views_from(X: Matrix, views: list[View], start: IntArray, seed: int)
     sample = replace(sample, X=joined(sample.X))
     components = kernel_components(sample, LinearKernel(), k, seed, 1, is_ridge=True)
     points, shares = components(sample.X), sample.shares
-    labels = lloyd(points, shares, mean_operator(np.asarray(sample.y), shares, k) @ points).labels_
+    labels = lloyd(points, shares, mean_operator(np.asarray(sample.y), shares, k) @ points).labels
     return chain(joined, components, CENTRES.fit(points, shares, labels, k))

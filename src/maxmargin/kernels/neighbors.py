@@ -20,11 +20,13 @@ from maxmargin.base.arrays import (
     like,
     shift,
     squared_norms,
+    tiles,
 )
-from maxmargin.base.compiled import Loop, helper
+from maxmargin.base.compiled import helper, in_place
 
-_TILE_ROWS = 96  # Even with 1000 landmarks their products, 384 kB, stay in the L2 cache.
-_COMPILE_FROM_ROWS = 2048  # With fewer, NumPy is done before the compiled loop has loaded.
+_TILE_ROWS = 96  # at least; with fewer, BLAS spends most of its time copying the landmarks
+_NEIGHBOR_COST = 200  # of each neighbour in the NumPy form, in comparisons with one landmark
+_WORTH_LOADING = 3e8  # comparisons in all; fewer take less time than loading the compiled loop
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ class LandmarkSearch:
 
     def __init__(self, landmarks: Matrix) -> None:
         self.landmarks = landmarks
-        self._origin = find_origin(landmarks)
+        self._origin = find_origin(
+            landmarks if sparse.issparse(landmarks) else landmarks[:: 1 + len(landmarks) // 200]
+        )
         shifted = shift(landmarks, self._origin)
         norms = squared_norms(shifted)
         if sparse.issparse(landmarks):
@@ -71,18 +75,8 @@ class LandmarkSearch:
         found = Neighbors(np.empty((n_rows, count), np.int32), np.empty((n_rows, count)))
         if sparse.issparse(X):
             self._search_sparse(X, found)
-        elif n_rows >= _COMPILE_FROM_ROWS or _search_compiled.loaded:
-            _search_compiled(
-                np.require(X, np.float64, ["C", "W"]),
-                np.require(self.landmarks, np.float64, ["C", "W"]),
-                np.require(self._origin, requirements="W"),
-                self._scale,
-                np.require(self._table, requirements="W"),
-                found.indices,
-                found.distances,
-            )
         else:
-            self._search_numpy(X, found)
+            self._search_dense(X, found)
         return found
 
     def _search_sparse(self, X: Matrix, found: Neighbors) -> None:
@@ -97,23 +91,49 @@ class LandmarkSearch:
             rows, columns = np.nonzero(~(distances > limit))
             _keep_nearest(rows, columns, np.maximum(distances[rows, columns], 0.0), found, tile)
 
-    def _search_numpy(self, X: FloatArray, found: Neighbors) -> None:
-        count = found.indices.shape[1]
-        for start in range(0, len(X), _TILE_ROWS):
-            tile = slice(start, start + _TILE_ROWS)
+    def _search_dense(self, X: FloatArray, found: Neighbors) -> None:
+        n_landmarks, count = len(self.landmarks), found.indices.shape[1]
+        work = len(X) * (n_landmarks + _NEIGHBOR_COST * count)
+        is_compiled = _settle_compiled.is_worth(work, _WORTH_LOADING)
+        n_lanes = min(n_landmarks, max(64, 16 * (count // 6)))
+        lanes = np.empty(n_lanes, np.float32), np.empty(n_lanes + 1, np.uint32)
+        shortlist = np.zeros(n_landmarks + 4, np.uint32), np.empty(n_landmarks + 4)
+        landmarks = np.require(self.landmarks, np.float64, ["C", "W"])
+        for tile in tiles(len(X), max(n_landmarks, X.shape[1]), 2**18, _TILE_ROWS):
+            rows = np.require(X[tile], np.float64, ["C", "W"])
+            scaled = np.ones((len(rows), len(self._table)), np.float32)
             with np.errstate(over="ignore", invalid="ignore"):
-                scaled = (X[tile] - self._origin) * self._scale
-                products = scaled.astype(np.float32) @ self._table[:-1] + self._table[-1]
-                kth = np.partition(products, count - 1, axis=1)[:, count - 1]
-                limit = kth + _rounding_room(kth, squared_norms(scaled), X.shape[1])
-            rows, columns = np.nonzero(~(products > limit[:, None]))
-            distances = np.empty(len(rows))
-            for first in range(0, len(rows), 2048):  # Ties can make the shortlist long.
-                pairs = slice(first, first + 2048)
-                gaps = X[tile][rows[pairs]] - self.landmarks[columns[pairs]]
-                # A running sum adds in the compiled loop's order; `sum` adds in pairs.
-                distances[pairs] = np.cumsum(gaps * gaps, axis=1)[:, -1]
-            _keep_nearest(rows, columns, distances, found, tile)
+                np.multiply(rows - self._origin, self._scale, out=scaled[:, :-1])
+                norms = squared_norms(scaled[:, :-1]).astype(np.float64)
+                given = rows, landmarks, scaled @ self._table, norms
+                nearest = found.indices[tile], found.distances[tile]
+                if is_compiled:
+                    _settle_compiled(*given, *nearest, *lanes, *shortlist)
+                else:
+                    _settle(*given, Neighbors(*nearest))
+
+
+def _settle(
+    X: FloatArray, landmarks: FloatArray, products: FloatArray, norms: FloatArray, found: Neighbors
+) -> None:
+    """Shortlist the landmarks by the products, and store the nearest by their exact distances."""
+    count = found.indices.shape[1]
+    kth = np.partition(_lane_minima(products, count), count - 1, axis=1)[:, count - 1]
+    limit = (kth + _rounding_room(kth, norms, X.shape[1])).astype(np.float32)
+    rows, columns = np.divmod(np.flatnonzero(~(products > limit[:, None])), len(landmarks))
+    distances = np.empty(len(rows))
+    for pairs in tiles(len(rows), X.shape[1]):  # Ties can make the shortlist long.
+        gaps = X[rows[pairs]] - landmarks[columns[pairs]]
+        # A running sum adds in the compiled loop's order; `sum` adds in pairs.
+        distances[pairs] = np.cumsum(gaps * gaps, axis=1)[:, -1]
+    _keep_nearest(rows, columns, distances, found, slice(None))
+
+
+def _lane_minima(values: FloatArray, count: int) -> FloatArray:
+    """Do as `_fold_minima` does, for each row."""
+    n_rows, width = values.shape
+    n_lanes = min(max(128, 4 * count), width)
+    return np.asarray(values[:, : width - width % n_lanes].reshape(n_rows, -1, n_lanes).min(axis=1))
 
 
 def _keep_nearest(
@@ -137,42 +157,27 @@ def _rounding_room(product: Matrix, norm: Matrix, n_columns: int) -> Matrix:
     return (n_columns + 4) * 2.0**-23 * (8.0 * norm + 2.0 * np.abs(product + norm)) + 1e-35
 
 
-@Loop
-def _search_compiled(
+@in_place
+def _settle_compiled(
     X: FloatArray,
     landmarks: FloatArray,
-    origin: FloatArray,
-    scale: float,
-    table: FloatArray,
+    products: FloatArray,
+    norms: FloatArray,
     indices: IntArray,
     distances: FloatArray,
+    minima: FloatArray,
+    lanes: IntArray,
+    shortlist: IntArray,
+    exact: FloatArray,
 ) -> None:
-    n_rows, n_columns = X.shape
-    n_landmarks, count = len(landmarks), indices.shape[1]
-    tile = np.ones((_TILE_ROWS, n_columns + 1), np.float32)
-    products = np.empty((_TILE_ROWS, n_landmarks), np.float32)
-    norms = np.empty(_TILE_ROWS)
-    minima = np.empty(min(n_landmarks, max(64, 16 * (count // 6))), np.float32)
-    lanes = np.empty(len(minima) + 1, np.uint32)
-    shortlist = np.zeros(n_landmarks + 4, np.uint32)
-    exact = np.empty(n_landmarks + 4)
-    for start in range(0, n_rows, _TILE_ROWS):
-        size = min(_TILE_ROWS, n_rows - start)
-        for row in range(size):
-            norm = 0.0
-            for column in range(n_columns):
-                value = (X[start + row, column] - origin[column]) * scale
-                tile[row, column] = value
-                norm += value * value
-            norms[row] = norm
-        np.dot(tile[:size], table, products[:size])
-        for row in range(size):
-            _fold_minima(products[row], minima)
-            kth = _bound_kth(minima, count)
-            limit = np.float32(kth + _rounding_room(kth, norms[row], n_columns))
-            length = _fill_shortlist(products[row], minima, limit, lanes, shortlist)
-            _measure(X[start + row], landmarks, shortlist, length, exact)
-            _rank(shortlist, exact, length, indices[start + row], distances[start + row])
+    """Do as `_settle` does. The last four arrays are working space."""
+    for row in range(len(X)):
+        _fold_minima(products[row], minima)
+        kth = _bound_kth(minima, indices.shape[1])
+        limit = np.float32(kth + _rounding_room(kth, norms[row], X.shape[1]))
+        length = _fill_shortlist(products[row], minima, limit, lanes, shortlist)
+        _measure(X[row], landmarks, shortlist, length, exact)
+        _rank(shortlist, exact, length, indices[row], distances[row])
 
 
 # The steps below avoid branches that depend on the data, which would mostly be mispredicted.

@@ -5,9 +5,10 @@ from scipy import sparse, spatial
 
 from maxmargin.base.arrays import Matrix, dense
 from maxmargin.base.threads import count_threads
-from maxmargin.kernels.approximate import approximate_neighbors
+from maxmargin.kernels.cells import search_cells
 from maxmargin.kernels.landmarks import find_neighbors
 from maxmargin.kernels.neighbors import LandmarkSearch, Neighbors
+from maxmargin.kernels.postings import search_postings
 
 TREE_COLUMNS = 4  # With more, a k-d tree is no faster than comparing all pairs.
 EXACT_ROWS = 40_000  # Among more wide rows, `nearest_others` is approximate.
@@ -36,12 +37,20 @@ def _is_narrow(rows: Matrix) -> bool:
     return rows.shape[1] <= TREE_COLUMNS and not sparse.issparse(rows)
 
 
-def nearest_others(points: Matrix, count: int, n_jobs: int | None) -> Neighbors:
-    """Return each row's `count` nearest rows, itself left out, or all if there are fewer."""
+def nearest_others(
+    points: Matrix, count: int, n_jobs: int | None, *, is_rough: bool = False
+) -> Neighbors:
+    """Return each row's `count` nearest rows, itself left out, or all if there are fewer.
+
+    With `is_rough`, wide dense rows are searched approximately however few they are, and their
+    distances have only float32's precision.
+    """
     n_rows = points.shape[0]
     count = min(count, n_rows - 1)
-    if n_rows > EXACT_ROWS and not _is_narrow(points):
-        found = approximate_neighbors(points, count + 1, n_jobs)
+    if sparse.issparse(points) and n_rows > EXACT_ROWS:
+        found = search_postings(points, count + 1, n_jobs)
+    elif (is_rough or n_rows > EXACT_ROWS) and not (sparse.issparse(points) or _is_narrow(points)):
+        found = search_cells(points, count + 1, n_jobs, is_rough=is_rough)
     else:
         found = RowSearch(points).nearest(points, count + 1, n_jobs)
     is_other = found.indices != np.arange(n_rows)[:, None]

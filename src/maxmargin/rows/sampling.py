@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix, stack
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix, stack, tiles
+from maxmargin.base.threads import map_row_tiles, map_tiles
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.sources import RowSource
 
@@ -62,14 +63,21 @@ class Sample:
 
 def uniform_at(positions: IntArray, seed: int) -> FloatArray:
     """Return a number in (0, 1) for each position: the SplitMix64 stream, read at random."""
-    state = (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    return np.asarray(((scramble(state + np.uint64(seed)) >> np.uint64(12)) + 0.5) / 2.0**52)
+    return np.asarray(((_bits_at(positions, seed) >> np.uint64(12)) + 0.5) / 2.0**52)
+
+
+def _bits_at(positions: IntArray, seed: int) -> NDArray[np.uint64]:
+    step = 0x9E3779B97F4A7C15
+    state = positions.astype(np.uint64) * np.uint64(step)
+    state += np.uint64((step + int(seed)) % 2**64)
+    return scramble(state)
 
 
 def scramble(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Mix each number's bits, one to one. Model files hold the results, so this cannot change."""
     for bits, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        state = (state ^ (state >> np.uint64(bits))) * np.uint64(factor)
+        state = state ^ (state >> np.uint64(bits))
+        state *= np.uint64(factor)
     return state ^ (state >> np.uint64(31))
 
 
@@ -95,9 +103,8 @@ def draw_sample(
     if len(positions) == 0:
         raise ValueError("Every sample_weight is zero. At least one weight must be above zero.")
     rows = source.take(positions)
-    sample = _merge_identical(
-        rows.X, np.maximum(rows.weights(), floor / _emphasis(rows, emphasis)), rows.y
-    )
+    weight = np.maximum(rows.weights(), floor / _emphasis(rows, emphasis))
+    sample = _merge_identical(rows.X, weight, rows.y, n_jobs=source.n_jobs)
     if len(sample) >= min_distinct or floor == 0.0:
         return sample
 
@@ -159,12 +166,21 @@ class _TopPriorities:
         return positions[kept], priorities[kept]
 
 
-def draw_positions(n_rows: int, size: int, seed: int) -> tuple[IntArray, FloatArray]:
+def draw_positions(
+    n_rows: int, size: int, seed: int, n_jobs: int | None = 1
+) -> tuple[IntArray, FloatArray]:
     """Return the top priorities of rows that all weigh 1, which need not be read for that."""
-    spans = (np.arange(start, min(start + 2**15, n_rows)) for start in range(0, n_rows, 2**15))
-    return reduce(
-        _TopPriorities.merge, (_TopPriorities(size, p, 1.0 / uniform_at(p, seed)) for p in spans)
-    ).top()
+
+    def below(share: float, tile: slice) -> IntArray:
+        positions = np.arange(tile.start, min(tile.stop, n_rows))
+        return positions[_bits_at(positions, seed) < np.uint64(share * 2.0**64)]
+
+    # The chance that too few numbers lie below this share is under 1e-20.
+    share, positions = (size + 10 * size**0.5 + 100) / max(n_rows, 1), None
+    if share < 1:
+        positions = stack(map_tiles(partial(below, share), tiles(n_rows, 4), n_jobs))
+    positions = np.arange(n_rows) if positions is None else positions
+    return _TopPriorities(size, positions, 1.0 / uniform_at(positions, seed)).top()
 
 
 def _top_priorities(
@@ -176,23 +192,20 @@ def _top_priorities(
         return _TopPriorities(size, positions, weight / uniform_at(positions, seed))
 
     if emphasis is None and not source.is_weighted:
-        return draw_positions(source.n_rows, size, seed)
+        return draw_positions(source.n_rows, size, seed, source.n_jobs)
     return source.map_reduce(prioritise, _TopPriorities.merge).top()
 
 
-def _first_copies(X: Matrix, targets: NDArray[Any]) -> IntArray:
+def _first_copies(X: Matrix, targets: NDArray[Any], along: FloatArray) -> IntArray:
     """Return, for each row, the first that has the same cells and target."""
+    # Only rows that lie at one place along a direction need comparing.
+    _, places, counts = np.unique(along, return_inverse=True, return_counts=True)
+    suspects = np.flatnonzero(counts[places] > 1)
     if sparse.issparse(X):
-        spans = map(slice, X.indptr[:-1], X.indptr[1:])
-        keys = (X.indices[span].tobytes() + X.data[span].tobytes() for span in spans)
-        suspects = np.arange(X.shape[0])
-    else:  # Only rows that share a hash need comparing.
-        factors = scramble(np.arange(1, 2 * X.shape[1] + 1, dtype=np.uint64)).astype(np.uint32) | 1
-        _, group, counts = np.unique(
-            X.view(np.uint32) @ factors, return_inverse=True, return_counts=True
-        )
-        suspects = np.flatnonzero(counts[group] > 1)
-        keys = X[suspects].view(f"V{8 * X.shape[1]}").ravel().tolist()
+        spans = map(slice, X.indptr[suspects], X.indptr[suspects + 1])
+        keys = [X.indices[span].tobytes() + X.data[span].tobytes() for span in spans]
+    else:
+        keys = _as_float64(X[suspects]).view(f"V{8 * X.shape[1]}").ravel().tolist()
     first, seen = np.arange(X.shape[0]), dict[tuple[bytes, float], int]()
     triples = zip(suspects.tolist(), keys, targets[suspects].tolist(), strict=True)
     first[suspects] = [seen.setdefault((key, target), row) for row, key, target in triples]
@@ -200,21 +213,38 @@ def _first_copies(X: Matrix, targets: NDArray[Any]) -> IntArray:
 
 
 def _merge_identical(
-    X: Matrix, weight: FloatArray, y: NDArray[Any] | None = None, counts: IntArray | None = None
+    X: Matrix,
+    weight: FloatArray,
+    y: NDArray[Any] | None = None,
+    counts: IntArray | None = None,
+    n_jobs: int | None = 1,
 ) -> Sample:
+    # Sorting along a fixed direction gives shuffled, repeated, weighted, dense and sparse
+    # forms of the same rows one order, and so one result.
+    direction = uniform_at(np.arange(X.shape[1]), 0)
     if sparse.issparse(X):
         X = X.astype(np.float64)
         X.sum_duplicates()
         X.eliminate_zeros()
-    else:
-        X = np.add(X, 0.0, dtype=np.float64, order="C")  # -0.0 and 0.0 are one value.
+        along = X @ direction
+    else:  # Unlike BLAS, `einsum` rounds alike wherever a row stands.
+        along = map_row_tiles(lambda R: np.einsum("ij,j->i", _as_float64(R), direction), X, n_jobs)
     targets = np.zeros(len(weight)) if y is None else y
-    first = _first_copies(X, targets)
-    distinct, group = np.unique(first, return_inverse=True)
+    distinct, group = np.unique(_first_copies(X, targets, along), return_inverse=True)
     counts = np.bincount(group, counts).astype(np.intp)
-    # Sorting along a fixed direction gives shuffled, repeated, weighted, dense and sparse
-    # forms of the same rows one order, and so one result.
-    along = X @ uniform_at(np.arange(X.shape[1]), 0)
     order = np.lexsort((targets[distinct], along[distinct]))
     totals, kept = np.bincount(group, weight).astype(np.float64), distinct[order]
-    return Sample(X[kept], totals[order], counts[order], None if y is None else y[kept])
+    rows = X[kept] if sparse.issparse(X) else _gather(X, kept, n_jobs)
+    return Sample(rows, totals[order], counts[order], None if y is None else y[kept])
+
+
+def _gather(X: FloatArray, rows: IntArray, n_jobs: int | None) -> FloatArray:
+    found = np.empty((len(rows), X.shape[1]))
+    parts = tiles(len(rows), max(X.shape[1], 1), 2**18)
+    map_tiles(lambda tile: _as_float64(X[rows[tile]], found[tile]), parts, n_jobs)
+    return found
+
+
+def _as_float64(X: FloatArray, out: FloatArray | None = None) -> FloatArray:
+    """Adding 0 makes -0.0 and 0.0 one value."""
+    return np.asarray(np.add(X, 0.0, out=out, dtype=np.float64, order="C"))

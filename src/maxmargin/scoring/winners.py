@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, squared_norms, tiles
+from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, shift, squared_norms, tiles
 from maxmargin.scoring.build import steps_of
 from maxmargin.scoring.nodes import (
     Affine,
@@ -46,9 +46,21 @@ class Winners:
     def _screened(self) -> "tuple[Chain, _Projection, _Screen] | None":
         """The tree's first steps, and the rest in float32, if that can hold them."""
         steps = [*self._steps[:-2], *_fewest_products(self._steps[-2:])]
-        screen = _make_screen(steps.pop(), self._tail) if steps else None
-        projection = _Projection.taken_from(steps)
-        return None if screen is None or projection is None else (Chain(steps), projection, screen)
+        last = steps.pop() if steps else None
+        affine = steps.pop() if steps and isinstance(steps[-1], Affine) else None
+        moved = steps.pop() if steps and isinstance(steps[-1], Shift) else None
+        assert isinstance(affine, Affine | None)
+        assert isinstance(moved, Shift | None)
+        with np.errstate(all="ignore"):
+            if affine is None and isinstance(last, Affine):  # The screen makes the only product.
+                origin, last = _move_origin(moved, last)
+            elif affine is not None:
+                origin, affine = _move_origin(moved, affine)
+            else:
+                origin, steps = None, steps if moved is None else [*steps, moved]
+            projection = _Projection(origin, affine)
+        screen = _make_screen(last, self._tail)
+        return (Chain(steps), projection, screen) if screen and projection.is_safe else None
 
     @property
     def is_tiled(self) -> bool:
@@ -60,19 +72,14 @@ class Winners:
             return self._direct(X).astype(np.int32)
         if X.shape[0] <= _FEW_ROWS:
             return np.asarray(self.tree(X).argmax(axis=1), np.int32)
-        labels = np.full(X.shape[0], -1, np.int32)
         if self._screened is None:
-            for tile in tiles(len(labels), self.tree(X[:1]).shape[1], _TILE_CELLS):
-                labels[tile] = self.tree(X[tile]).argmax(axis=1)
-            return labels
+            parts = tiles(X.shape[0], self.tree(X[:1]).shape[1], _TILE_CELLS)
+            return np.concatenate([self.tree(X[p]).argmax(axis=1) for p in parts], dtype=np.int32)
         head, projection, screen = self._screened
-        rows = head(X)
-        # A screen needs dense points, and sparse rows may be far too wide to become those.
-        is_screened = projection.weights is not None or not sparse.issparse(rows)
+        rows, labels = head(X), np.empty(X.shape[0], np.int32)
         for tile in tiles(len(labels), screen.width, _TILE_CELLS):
-            if is_screened:
-                with np.errstate(all="ignore"):  # A row that overflows wins nothing here.
-                    labels[tile] = screen.clear_winners(*screen.score(*projection(rows[tile])))
+            with np.errstate(all="ignore"):  # A row that overflows wins nothing here.
+                labels[tile] = screen.clear_winners(*screen.score(*projection(rows[tile])))
             if len(unclear := tile.start + np.flatnonzero(labels[tile] < 0)):
                 labels[unclear] = self.tree(X[unclear]).argmax(axis=1)
         return labels
@@ -101,45 +108,45 @@ def _outbid_winners(count: int, main: Winners, rivals: Winners, X: Matrix) -> In
     return np.where(best >= 0, n_main + best, main(X))
 
 
+def _move_origin(shift: Shift | None, affine: Affine) -> tuple[FloatArray | None, Affine]:
+    """Return an origin that float32 holds, or None if it is near, and the node to follow it."""
+    if shift is None:
+        return None, affine
+    is_far = np.linalg.norm(np.abs(shift.origin) @ np.abs(affine.weights)) > _FAR_ORIGIN
+    origin = (shift.origin * is_far).astype(np.float32)
+    intercept = affine.intercept + (origin - shift.origin) @ affine.weights
+    return origin if is_far else None, Affine(affine.weights, intercept)
+
+
 class _Projection:
-    """A `Shift` and an `Affine` node in float32. Either may be missing."""
+    """x - origin and then an `Affine` node, in float32. Either step may be missing."""
 
-    def __init__(self, shift: Shift | None, affine: Affine | None) -> None:
-        self.exact = Chain([node for node in (shift, affine) if node is not None])
-        self.weights = None
+    def __init__(self, origin: FloatArray | None, affine: Affine | None) -> None:
+        self.origin, self.affine, self.is_safe = origin, affine, True
         if affine is not None:
-            origin = np.zeros(len(affine.weights)) if shift is None else shift.origin
-            is_far = np.linalg.norm(np.abs(origin) @ np.abs(affine.weights)) > _FAR_ORIGIN
-            self.origin = (origin * is_far).astype(np.float32)  # The intercept takes the rest.
-            intercept = affine.intercept + (self.origin - origin) @ affine.weights
             self.weights = np.ascontiguousarray(affine.weights, np.float32)
-            self.intercept = intercept.astype(np.float32)
-            self.size, self.offset = np.linalg.norm(affine.weights), np.linalg.norm(intercept)
+            self.intercept = affine.intercept.astype(np.float32)
+            self.size, self.offset = (
+                float(np.linalg.norm(affine.weights)),
+                float(np.linalg.norm(affine.intercept)),
+            )
+            self.is_safe = _is_safe(self.size)
 
-    @classmethod
-    def taken_from(cls, steps: list[Node]) -> "_Projection | None":
-        """Remove those nodes from the end of the steps. Return None if float32 cannot hold them."""
-        if not (steps and isinstance(affine := steps[-1], Affine)):
-            return cls(None, None)
-        steps.pop()
-        shift = steps.pop() if steps and isinstance(steps[-1], Shift) else None
-        assert shift is None or isinstance(shift, Shift)
-        with np.errstate(all="ignore"):
-            projection = cls(shift, affine)
-        return projection if _is_safe(projection.size) else None
-
-    def __call__(self, X: Matrix) -> tuple[FloatArray, FloatArray]:
-        """Return the points, and for each a bound on the length of its error."""
-        if self.weights is None or sparse.issparse(X):
-            points = np.asarray(self.exact(X), np.float32)
-            return points, _ROUNDING * _lengths(points)
-        if self.origin.any():
+    def __call__(self, X: Matrix) -> tuple[Matrix, FloatArray, FloatArray]:
+        """Return the points, their lengths, and for each a bound on the length of its error."""
+        if sparse.issparse(X):
+            X = shift(X, self.origin)
+            X = (X if self.affine is None else self.affine(X)).astype(np.float32)
+            return X, (lengths := _lengths(X)), _ROUNDING * lengths
+        if self.origin is not None:
             X = np.subtract(X, self.origin, out=np.empty(X.shape, np.float32))
-        centred = np.asarray(X, np.float32)
-        points = centred @ self.weights
+        lengths = _lengths(X := np.asarray(X, np.float32))
+        if self.affine is None:
+            return X, lengths, _ROUNDING * lengths
+        points = X @ self.weights
         points += self.intercept
-        reach = _lengths(centred) * np.float32(self.size) + np.float32(self.offset)
-        return points, (X.shape[1] + 4) * _ROUNDING * reach
+        errors = (X.shape[1] + 4) * _ROUNDING * (lengths * self.size + self.offset)
+        return points, _lengths(points), errors
 
 
 class _Screen(ABC):
@@ -152,7 +159,9 @@ class _Screen(ABC):
         self._tally = np.array([np.ones(len(numbers)), numbers], np.float32)
 
     @abstractmethod
-    def score(self, points: FloatArray, errors: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def score(
+        self, points: Matrix, lengths: FloatArray, errors: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
         """Return scores of shape (n_clusters, n_rows), and a bound on each row's errors in them.
 
         A row's scores may all be off by one amount. A cluster that cannot win may score too high.
@@ -171,9 +180,11 @@ class _LinearScreen(_Screen):
         self.weights, self.intercept = weights.astype(np.float32), intercept.astype(np.float32)
         self.size, self.offset = float(_lengths(weights).max()), float(np.abs(intercept).max())
 
-    def score(self, points: FloatArray, errors: FloatArray) -> tuple[FloatArray, FloatArray]:
-        rounding = (points.shape[1] + 4) * _ROUNDING * (_lengths(points) * self.size + self.offset)
-        scores = self.weights @ points.T
+    def score(
+        self, points: Matrix, lengths: FloatArray, errors: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        rounding = (points.shape[1] + 4) * _ROUNDING * (lengths * self.size + self.offset)
+        scores = np.ascontiguousarray(self.weights @ points.T)
         scores += self.intercept[:, None]
         return scores, rounding + self.size * errors
 
@@ -185,9 +196,11 @@ class _NearestScreen(_LinearScreen):
         super().__init__(2 * node.rows, intercept, numbers)
         self.groups, self.width = list(map(slice, edges[:-1], edges[1:])), len(node.rows)
 
-    def score(self, points: FloatArray, errors: FloatArray) -> tuple[FloatArray, FloatArray]:
-        scores, errors = super().score(points, errors)
-        errors += _ROUNDING**2 * squared_norms(points)  # The node adds this term, and rounds.
+    def score(
+        self, points: Matrix, lengths: FloatArray, errors: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        scores, errors = super().score(points, lengths, errors)
+        errors += (_ROUNDING * lengths) ** 2  # The node adds this term, and rounds.
         return np.array([scores[group].max(axis=0) for group in self.groups]), errors
 
 
@@ -214,16 +227,18 @@ class _QuadraticScreen(_Screen):
             columns = [slopes[:, None] * centres, peaks - slopes * squared_norms(centres) / 2]
             self.ceilings = np.column_stack([*columns, -slopes / 2])
 
-    def score(self, points: FloatArray, errors: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def score(
+        self, points: Matrix, lengths: FloatArray, errors: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
         rounding = (points.shape[1] + 4) * _ROUNDING
-        slip = self.size * errors + rounding * (_lengths(points) * self.size + self.offset)
+        slip = self.size * errors + rounding * (lengths * self.size + self.offset)
 
         def bound(best: FloatArray) -> FloatArray:
             """A cluster that matters is at most this far, in its own spreads, from the row."""
             far = np.sqrt(2 * (self.top - best) + 2 * rounding * self.height) + 2 * slip
             return np.asarray(far * slip + rounding * (far**2 + self.height))
 
-        rows = _with_ones(points)
+        rows = _with_ones(points := dense(points))
         if self.ceilings is None:
             scores = np.array([squared_norms(rows @ root) for root in self.roots])
             scores = self.peaks[:, None] - scores / 2
@@ -253,15 +268,14 @@ class _QuadraticScreen(_Screen):
 
 
 def _fewest_products(steps: list[Node]) -> list[Node]:
-    """Multiply two `Affine` nodes out if the second narrows the rows. An identity is left last."""
+    """Multiply two `Affine` nodes out if the second narrows the rows."""
     match steps:
         case [Affine() as first, Affine() as second] if len(second.intercept) < len(second.weights):
-            product = Affine(first.weights @ second.weights, second(first.intercept[None])[0])
-            return [product, Affine(np.eye(len(second.intercept)), np.zeros_like(second.intercept))]
+            return [Affine(first.weights @ second.weights, second(first.intercept[None])[0])]
     return steps
 
 
-def _make_screen(node: Node, tail: Sequence[Node]) -> _Screen | None:
+def _make_screen(node: Node | None, tail: Sequence[Node]) -> _Screen | None:
     """Return None unless the tail only renumbers the node's scores and adds constants to them."""
     if not isinstance(node, Affine | Quadratic | NearestRows):
         return None

@@ -15,7 +15,7 @@ def parse_decimals(text: pa.Array, out: FloatArray) -> bool:
     """Fill `out`, with NaN for an empty cell. Return False to leave the cells to another parser."""
     if text.type != pa.string() or text.null_count or not len(text):
         return False
-    if _parse.for_steps(len(text), _WORTH_LOADING) is not _parse:
+    if not _parse.is_worth(len(text), _WORTH_LOADING):
         return False
     return _parse(*view_bytes(text), out)
 

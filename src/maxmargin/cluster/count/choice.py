@@ -4,7 +4,10 @@ Two questions are kept apart. Which count suits the rows best is judged by the c
 the evidence its shape. Whether there are clusters at all gives the evidence its height.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -12,6 +15,7 @@ from scipy.spatial.distance import pdist
 from maxmargin.base.arrays import FloatArray, IntArray
 from maxmargin.base.errors import warn
 from maxmargin.base.progress import stage
+from maxmargin.base.threads import side_by_side
 from maxmargin.cluster.count.graph_level import Rating, rate_levels
 from maxmargin.cluster.count.islands import count_islands
 from maxmargin.cluster.count.null import compare_with_nulls
@@ -135,15 +139,24 @@ def rate_counts(geometry: Geometry, recipe: Recipe, most: int) -> Rating:
     """
     if len(geometry.points) < 3:
         return Rating(np.zeros(2))
-    if recipe.counts_on_graph and 3 * rate_levels(geometry).merit.argmax() > geometry.n_micro:
-        geometry = geometry.with_micro_clusters(2 * most)  # There may be many more clusters.
+    own: Rating | None = None
     if geometry.is_graph and recipe.criterion is not None:  # Its points have shapes of their own.
-        best = recipe.criterion(geometry)
+        geometry, best = _rate_on_graph(geometry, recipe.criterion, most)
     else:
-        round_ = find_round_clusters(geometry, most)
+        find_round = partial(find_round_clusters, geometry, most)
+        if recipe.counts_on_graph and recipe.criterion is not None:
+            _ = geometry.graph  # on all the threads
+            both: list[Any] = [
+                partial(_rate_on_graph, geometry, recipe.criterion, most),
+                find_round,
+            ]
+            (geometry, own), round_ = side_by_side(both, geometry.step_jobs)
+        else:
+            round_ = find_round()
         best = Rating(round_.merit, strength=round_.strength)
-        if recipe.criterion is not None and not (recipe.is_planar and round_.is_lasting):
-            best = _prefer(recipe.criterion(geometry), round_, recipe)
+        if own is None and recipe.criterion and not (recipe.is_planar and round_.is_lasting):
+            own = recipe.criterion(geometry)
+        best = best if own is None else _prefer(own, round_, recipe)
         if recipe.is_planar and (count := count_islands(geometry, most)) > 1:
             # Each island is a cluster. It is split only if every part has a valley around it.
             is_unparted = best.merit is round_.merit and round_.shallowest < -np.log(
@@ -157,6 +170,15 @@ def rate_counts(geometry: Geometry, recipe: Recipe, most: int) -> Rating:
     best = best if best.merit.any() else Rating(np.array([0.0, 0.0, 1.0]))
     cleaner = compare_with_nulls(geometry, int(best.merit.argmax()), recipe.is_shuffled)
     return best._replace(strength=max(best.strength, cleaner / recipe.null_chance))
+
+
+def _rate_on_graph(
+    geometry: Geometry, criterion: Callable[[Geometry], Rating], most: int
+) -> tuple[Geometry, Rating]:
+    """Apply the criterion, on a finer hierarchy if there may be many more clusters."""
+    if 3 * rate_levels(geometry).merit.argmax() > geometry.n_micro:
+        geometry = geometry.with_micro_clusters(2 * most)
+    return geometry, criterion(geometry)
 
 
 def _prefer(own: Rating, round_: RoundClusters, recipe: Recipe) -> Rating:

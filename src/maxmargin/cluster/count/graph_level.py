@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, dense
+from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 from maxmargin.cluster.geometry.gaussian import shrink
 from maxmargin.cluster.geometry.record import Geometry
 from maxmargin.cluster.tuning import TUNING
@@ -49,7 +49,7 @@ def _join_unparted(geometry: Geometry, labels: IntArray) -> IntArray:
     the groups that they are in by then must lack a valley, or one join would lead to the next.
     """
     groups = np.arange(labels.max() + 1)
-    links = dense(geometry.graph.between(labels, len(groups)))
+    links = geometry.graph.between(labels, len(groups))
     means = np.triu(links / np.outer(links.sum(axis=1), links.sum(axis=1)), 1)
     for a, b in sorted(zip(*np.nonzero(means), strict=True), key=lambda pair: -means[pair]):
         is_open = groups[a] != groups[b] and len(np.unique(groups)) > 2

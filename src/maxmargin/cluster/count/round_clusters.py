@@ -68,7 +68,7 @@ def find_round_clusters(rows: Geometry, most: int) -> RoundClusters:
     for k in 2 + np.argsort(-lives[2:], kind="stable")[: TUNING.examined_levels]:
         labels = groups_after(joins[: count - k], count)[micro]
         start = mean_operator(labels, rows.shares, k) @ rows.points
-        found = _measure_valleys(rows, lloyd(rows.points, rows.shares, start).cluster_centers_)
+        found = _measure_valleys(rows, lloyd(rows.points, rows.shares, start).centres)
         is_sure = found.sureness > TUNING.sure_valleys and found.shallowest > TUNING.ridge_depth
         merit[k] = max(lives[k] * min(found.depth, 1.0) * is_sure, 0.0)
         shallowest[k], sureness = found.shallowest, max(sureness, found.sureness)

@@ -19,7 +19,7 @@ def fit_diffusion(links: Matrix, shares: FloatArray, rank: int, seed: int) -> No
     for _ in range(_ROUNDS):
         block = orthonormal(block - roots * (roots.T @ block)) / roots
         for _ in range(_STEPS):  # The walk stays put at times, which damps the modes that swing.
-            block = (block + 2 * graph.smooth(block, 1)) / 3
+            block = (block + 2 * (graph.walk @ block)) / 3
         block *= roots
     modes = np.c_[block / roots, np.full(len(shares), 1e-9)]
     return chain(Affine(modes, np.zeros(modes.shape[1])), Normalize())

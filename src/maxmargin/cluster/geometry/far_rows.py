@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from maxmargin.base.arrays import (
+    BoolArray,
     FloatArray,
     IntArray,
     dense,
     find_origin,
     mean_operator,
     ranks_in_groups,
-    squared_distances,
     squared_norms,
     tiles,
 )
@@ -25,6 +25,8 @@ from maxmargin.scoring.nodes import Node
 
 _HELD_SHARE = 0.5  # of a cell's rows, within its ball. More could take in a rare group.
 _LEAST_CELL = 1 / 3  # of an even share; a smaller cell gets no ball
+_NEAR_ORIGIN = 10.0  # in units; so near an origin need not be subtracted
+_SECOND_LOOK = 100  # what it costs to gather a row again, in tests against one ball
 
 
 @dataclass(frozen=True)
@@ -72,35 +74,79 @@ class Cover:
         They are those whose least squared distance to a centre, over that ball's squared radius, is
         highest. `y` holds that ratio. `near` are a sample's points, which tell how high it must be.
         """
-        ratios = (squared_distances(near, self.centres) / self.squares).min(axis=1)
-        floor = max(np.quantile(ratios, np.clip(1 - 5 * most / source.n_rows, 0.5, 0.97)), 1.0)
+        ratios = self._ratios(near)
+        share = np.clip(1 - 5 * most / source.n_rows, 0.5, 0.97)
+        floor = max(float(np.quantile(ratios.min(axis=0), share)), 1.0)
+        sieve = self._sieve(_fullest(ratios <= floor), floor)
         join: Callable[[Block, Block], Block] = partial(_join, most)
-        find = partial(self._find_in_block, floor, most)
+        find = partial(self._find_in_block, sieve, floor, most)
         return source.long_blocks().map_reduce(find, join, "Looking for rare groups")
 
-    def _find_in_block(self, floor: float, most: int, block: Block) -> Block:
-        ratios = np.zeros(len(block), np.float32)
+    def _ratios(self, points: FloatArray) -> FloatArray:
+        """Return the (n_balls, n_points) squared distances, over the balls' squared radii."""
+        points = points.astype(np.float32)
+        ratios = (-2 * self.centres).astype(np.float32) @ points.T
+        ratios += squared_norms(points)
+        ratios += squared_norms(self.centres).astype(np.float32)[:, None]
+        return np.asarray(ratios / self.squares.astype(np.float32)[:, None])
+
+    def _sieve(self, balls: IntArray, floor: float) -> "_Sieve":
+        is_far = np.linalg.norm(self.origin) > _NEAR_ORIGIN * self.unit
+        origin = self.origin.astype(np.float32) if is_far else None
+        centres = self.unit * self.centres[balls] + self.origin - (0 if origin is None else origin)
+        reaches = floor * self.unit**2 * self.squares[balls] - squared_norms(centres)
+        return _Sieve(origin, (2 * centres).astype(np.float32), reaches.astype(np.float32)[:, None])
+
+    def _find_in_block(self, sieve: "_Sieve", floor: float, most: int, block: Block) -> Block:
+        passed, parts = [], []
         with np.errstate(all="ignore"):
-            # The ratios are this table times the points, their squared lengths and ones.
-            ones = np.ones(len(self.centres))
-            table = np.c_[
-                -2 / self.unit * self.centres, ones / self.unit**2, squared_norms(self.centres)
-            ]
-            table = (table / self.squares[:, None]).astype(np.float32)
-            parts = tiles(len(block), max(table.shape), 2**18)
-            room = np.ones(
-                (min(parts[0].stop, len(block)) if parts else 0, table.shape[1]), np.float32
-            )
-            for tile in parts:
+            for tile in tiles(len(block), max(sieve.weights.shape), 2**19):
                 X = dense(self.metric(block.X[tile]))
-                points = room[: len(X)]
-                np.subtract(X, self.origin.astype(X.dtype), out=points[:, :-2])
-                points[:, -2] = squared_norms(points[:, :-2])
-                np.min(table @ points.T, axis=0, out=ratios[tile])
+                passed.append(tile.start + (rows := sieve.passes(X)))
+                parts.append(X.take(rows, axis=0))
+            rows = np.concatenate(passed)
+            ratios = self._ratios(self.place(np.concatenate(parts))).min(axis=0)
         # A row that overflows is an outlier, and belongs to no group.
-        rows = np.flatnonzero((ratios > floor) & (ratios < np.inf) & (block.weights() > 0))
-        rows = rows[_highest(ratios[rows], most)]
-        return replace(block.select(rows), y=ratios[rows])
+        is_far = (ratios > floor) & (ratios < np.inf)
+        kept = np.flatnonzero(is_far if block.weight is None else is_far & (block.weight[rows] > 0))
+        kept = kept[_highest(ratios[kept], most)]
+        return replace(block.select(rows[kept]), y=ratios[kept])
+
+
+@dataclass(frozen=True)
+class _Sieve:
+    """Balls that hold most rows. x is in one if 2 x·centre + radius² - |centre|² ≥ |x|²."""
+
+    origin: FloatArray | None  # to subtract first, if float32 would otherwise cancel
+    weights: FloatArray  # (n_balls, n_columns)
+    reaches: FloatArray  # (n_balls, 1)
+
+    def passes(self, X: FloatArray) -> IntArray:
+        """Return the rows that are in none of the balls."""
+        if self.origin is not None:
+            X = np.subtract(X, self.origin, out=np.empty(X.shape, np.float32))
+        norms = squared_norms(X := np.asarray(X, np.float32))
+        scores = self.weights @ X.T
+        scores += self.reaches
+        return np.flatnonzero(scores.max(axis=0) < norms)
+
+
+def _fullest(holds: BoolArray) -> IntArray:
+    """Return, greedily, the balls that each take in enough further points to repay their test.
+
+    `holds` is (n_balls, n_points).
+    """
+    table, is_left, balls = (
+        holds.astype(np.float32),
+        np.ones(holds.shape[1], np.float32),
+        list[int](),
+    )
+    while (gains := table @ is_left).max() * (len(holds) + _SECOND_LOOK) > len(
+        is_left
+    ) or not balls:
+        balls.append(int(gains.argmax()))
+        is_left[holds[balls[-1]]] = 0.0
+    return np.array(balls)
 
 
 def _join(most: int, first: Block, second: Block) -> Block:

@@ -6,11 +6,11 @@ Each covariance is shrunk towards the clusters' common one, and that towards a s
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from maxmargin.base.arrays import (
     FloatArray,
     IntArray,
+    group_rows,
     mean_operator,
     squared_distances,
     squared_norms,
@@ -30,7 +30,7 @@ class Mixture(NamedTuple):
 
 def fit_quadratic(points: FloatArray, shares: FloatArray, labels: IntArray, k: int) -> Quadratic:
     """Return the log densities of the labelled clusters, each with its own covariance."""
-    members = _members(labels, k)
+    members = group_rows(labels, k)
     return _estimate(points, members, [shares[rows] for rows in members])
 
 
@@ -48,21 +48,27 @@ def settle_mixture(points: FloatArray, shares: FloatArray, labels: IntArray, k: 
 
     A row has parts only in the few clusters that start nearest to it, so a round is linear in k.
     """
-    near = _nearest_clusters(points, shares, labels, k)  # (n_rows, reach), as are the parts
-    parts = (near == labels[:, None]).astype(np.float64)
-    cells = _members(near.ravel(), k)
-    members, scores = [each // near.shape[1] for each in cells], np.empty(near.size)
+    near = _nearest_clusters(
+        points, shares, labels, k
+    ).T.copy()  # (reach, n_rows), as the parts are
+    parts, rough = 1.0 * (near == labels), points.astype(np.float32)
+    cells = group_rows(near.ravel(), k)
+    members, scores = [each % len(points) for each in cells], np.empty(near.size)
     for _ in range(TUNING.mixture_rounds):
-        weights = (parts * shares[:, None]).ravel()
-        fit = _estimate(points, members, [weights[each] for each in cells])
+        weights = (parts * shares).ravel()
+        fit = _estimate(rough, members, [weights[each] for each in cells])
+        means, roots = fit.means.astype(np.float32), fit.roots.astype(np.float32)
         for p, (each, rows) in enumerate(zip(cells, members, strict=True)):
-            whitened = (points[rows] - fit.means[p]) @ fit.roots[p]
-            scores[each] = fit.intercept[p] - squared_norms(whitened) / 2
-        last, parts = parts, special.softmax(scores.reshape(near.shape), axis=1)
-        if shares @ np.abs(parts - last).sum(axis=1) < 2 * _SETTLED:
+            centred = rough.take(rows, axis=0)
+            centred -= means[p]
+            scores[each] = fit.intercept[p] - squared_norms(centred @ roots[p]) / 2
+        by_row = scores.reshape(near.shape)
+        last, parts = parts, np.exp(np.maximum(by_row - by_row.max(axis=0), -100.0))
+        parts /= parts.sum(axis=0)
+        if np.abs(parts - last).sum(axis=0) @ shares < 2 * _SETTLED:
             break
-    labels = near[np.arange(len(near)), parts.argmax(axis=1)]
-    return Mixture(labels, float(1.0 - shares @ parts.max(axis=1)))
+    labels = near[parts.argmax(axis=0), np.arange(len(points))]
+    return Mixture(labels, float(1.0 - shares @ parts.max(axis=0)))
 
 
 def _nearest_clusters(points: FloatArray, shares: FloatArray, labels: IntArray, k: int) -> IntArray:
@@ -76,23 +82,19 @@ def _nearest_clusters(points: FloatArray, shares: FloatArray, labels: IntArray, 
     return np.concatenate(near)
 
 
-def _members(labels: IntArray, k: int) -> list[IntArray]:
-    return np.split(
-        np.argsort(labels, kind="stable"), np.bincount(labels, minlength=k).cumsum()[:-1]
-    )
-
-
 def _estimate(points: FloatArray, members: list[IntArray], weights: list[FloatArray]) -> Quadratic:
     """Fit each Gaussian to some rows, with their weights in it. All the weights sum to 1."""
     k, rank = len(members), points.shape[1]
     totals, means, own = np.empty(k), np.empty((k, rank)), np.empty((k, rank, rank))
     for p, (rows, weight) in enumerate(zip(members, weights, strict=True)):
         totals[p] = weight.sum() + 1e-100
-        matters = weight > 1e-7 * totals[p]  # The rest add nothing but time.
-        some, parts = points[rows[matters]], weight[matters] / totals[p]
-        means[p] = parts @ some
-        centred = (some - means[p]) * np.sqrt(parts)[:, None]
-        own[p] = centred.T @ centred
+        matters = np.flatnonzero(weight > 1e-7 * totals[p])  # The rest add nothing but time.
+        some = points.take(rows[matters], axis=0)
+        parts = (weight[matters] / (weight[matters].sum() or 1.0)).astype(points.dtype)
+        means[p] = mean = parts @ some
+        some -= mean
+        some *= np.sqrt(parts)[:, None]
+        own[p] = some.T @ some
     common = shrink(np.tensordot(totals, own, 1), TUNING.sphere_share)
     share = TUNING.own_covariance_share
     factors = np.linalg.cholesky(share * own + (1 - share) * common)

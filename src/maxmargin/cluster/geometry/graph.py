@@ -1,13 +1,13 @@
 """The neighbour graph of the sampled rows, and the normalised cut of a labelling on it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, indicators, scale_rows
+from maxmargin.base.threads import shared_property
 from maxmargin.cluster.tuning import TUNING
 from maxmargin.kernels.neighbors import Neighbors
 
@@ -43,18 +43,30 @@ class Graph:
         links = links + sparse.csr_array((1e-9 * shares[lone], (lone, hubs)), links.shape)
         return cls(sparse.csr_array(links + links.T))
 
-    @cached_property
+    @shared_property
     def degrees(self) -> FloatArray:
-        return np.asarray(self.links.sum(axis=1))
+        return np.asarray(self.links @ np.ones(self.links.shape[1]))
 
-    @cached_property
-    def _walk(self) -> Matrix:
-        return sparse.diags_array(1.0 / self.degrees) @ self.links
+    @shared_property
+    def walk(self) -> Matrix:
+        """The chances that a random walk steps from each row to each other."""
+        walk = self.links.copy()
+        walk.data /= np.repeat(self.degrees, np.diff(walk.indptr))
+        return walk
 
-    def between(self, labels: IntArray, k: int) -> Matrix:
-        """Return the sparse (k, k) totals of the links between clusters, and within each."""
-        members = indicators(labels, k)
-        return members.T @ (self.links @ members)
+    @shared_property
+    def _pairs(self) -> tuple[IntArray, IntArray, FloatArray]:
+        """The two rows and the weight of each link, listed once."""
+        links = self.links
+        rows = np.repeat(np.arange(links.shape[0]), np.diff(links.indptr))
+        once = np.flatnonzero(rows < links.indices)
+        return rows[once], links.indices[once].astype(np.intp), links.data[once]
+
+    def between(self, labels: IntArray, k: int) -> FloatArray:
+        """Return the (k, k) totals of the links between clusters, and within each."""
+        (first, second, weights), labels = self._pairs, labels.astype(np.intp)
+        totals = np.bincount((k * labels)[first] + labels[second], weights, k**2).reshape(k, k)
+        return np.asarray(totals + totals.T, np.float64)
 
     def cut(self, labels: IntArray, k: int) -> float:
         """Return the normalised cut: 0 if no link joins two clusters, and 1 for arbitrary ones.
@@ -62,28 +74,24 @@ class Graph:
         It adds up the share of each cluster's links that leave it. That is the share of the
         cluster that lies inside the margin.
         """
-        volumes = np.bincount(labels, self.degrees, k)
-        kept = self._inside(labels, k) / np.where(volumes > 0, volumes, 1.0)
+        first, second, weights = self._pairs
+        own, volumes = labels[first], np.bincount(labels, self.degrees, k)
+        inside = 2 * np.bincount(own, weights * (own == labels[second]), k)
+        kept = inside / np.where(volumes > 0, volumes, 1.0)
         return max(float(k - kept.sum()), 0.0) / max(k - 1, 1)
-
-    def _inside(self, labels: IntArray, k: int) -> FloatArray:
-        """Return the total of the links within each cluster."""
-        links = self.links
-        is_inside = np.repeat(labels, np.diff(links.indptr)) == labels[links.indices]
-        by_row = np.add.reduceat(links.data * is_inside, links.indptr[:-1])  # Every row has links.
-        return np.asarray(np.bincount(labels, by_row, k), np.float64)
 
     def smooth(self, points: FloatArray, steps: int) -> FloatArray:
         """Replace each row by the weighted mean of its neighbours, `steps` times."""
+        walk, rough = self.walk.astype(np.float32), points.astype(np.float32)
         for _ in range(steps):
-            points = self._walk @ points
-        return points
+            rough = walk @ rough
+        return rough.astype(np.float64)
 
     def visit(self, starts: FloatArray, steps: int) -> FloatArray:
         """Return how often walks from each column's rows visit each row, for the row's weight."""
         visits = starts = starts / self.degrees[:, None]
         for _ in range(steps):
-            visits = starts + (1 - 1 / steps) * (self._walk @ visits)
+            visits = starts + (1 - 1 / steps) * (self.walk @ visits)
         return visits
 
     def refine(
@@ -109,18 +117,21 @@ class Graph:
         self, labels: IntArray, k: int, by_modularity: bool
     ) -> tuple[IntArray, IntArray]:
         """Return the rows that would gain by moving alone, and where each should go."""
-        reach = (self.links @ indicators(labels, k)).tocoo()  # from each row to each cluster
-        is_own = reach.col == labels[reach.row]
-        own = np.bincount(reach.row[is_own], reach.data[is_own], len(labels))
-        inside, volumes = np.bincount(labels, own, k), np.bincount(labels, self.degrees, k)
-        rows, new, links = (part[~is_own] for part in (reach.row, reach.col, reach.data))
-        old, degrees = labels[rows], self.degrees[rows]
-        rest = np.maximum(volumes[old] - degrees, 1e-9 * volumes[old])
-        gains = (
-            (inside[new] + 2 * links) / (volumes[new] + degrees) - inside[new] / volumes[new]
-        ) + ((inside[old] - 2 * own[rows]) / rest - inside[old] / volumes[old])
+        n_rows, degrees = len(labels), self.degrees
+        reach = self.links @ indicators(labels, k)  # from each row to each cluster
+        rows, new = np.repeat(np.arange(n_rows), np.diff(reach.indptr)), reach.indices
+        is_own = new == labels[rows]
+        own = np.bincount(rows, reach.data * is_own, n_rows)
+        inside, volumes = np.bincount(labels, own, k), np.bincount(labels, degrees, k)
+        others = np.flatnonzero(~is_own)
+        rows, new, links = rows[others], new[others].astype(np.intp), reach.data[others]
+        rest = np.maximum(volumes[labels] - degrees, 1e-9 * volumes[labels])  # without the row
         if by_modularity:
-            gains = links - own[rows] - degrees * (volumes[new] - rest) / volumes.sum()
+            gains = links - own[rows] - degrees[rows] * (volumes[new] - rest[rows]) / volumes.sum()
+        else:  # These are the changes in inside / volume, of the old cluster and of the new.
+            kept = inside / np.where(volumes > 0, volumes, 1.0)
+            leaving, degrees = (inside[labels] - 2 * own) / rest - kept[labels], degrees[rows]
+            gains = leaving[rows] + (2 * links - degrees * kept[new]) / (volumes[new] + degrees)
         good = np.flatnonzero(gains > 1e-12)
         good = good[np.argsort(-gains[good], kind="stable")]
         best = good[np.unique(rows[good], return_index=True)[1]]

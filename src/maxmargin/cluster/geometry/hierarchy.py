@@ -42,9 +42,7 @@ class Hierarchy:
         lower the normalised cut, which mends the seams between micro-clusters.
         """
         micro, joins = graph.refine(micro, TUNING.level_rounds, rng), list[Join]()
-        roots: IntArray = np.arange(
-            micro.max() + 1
-        )  # the micro-cluster that stands for each's group
+        roots: IntArray = np.arange(micro.max() + 1)  # A group goes by one of its micro-clusters.
         while len(names := np.unique(roots)) > 1:
             groups = np.searchsorted(names, roots)
             if joins:
@@ -66,7 +64,7 @@ class Hierarchy:
 
     def cuts(self, graph: Graph) -> Cuts:
         """Measure every level."""
-        links = dense(graph.between(self.micro, self.size))
+        links = graph.between(self.micro, self.size)
         links /= links.sum()
         volumes, is_left = links.sum(axis=1), np.ones(self.size, bool)
         curves = np.zeros((3, self.size + 1))

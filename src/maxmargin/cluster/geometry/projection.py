@@ -14,7 +14,13 @@ from maxmargin.base.arrays import (
     find_origin,
     shift,
 )
-from maxmargin.cluster.geometry.spectrum import find_spectrum
+from maxmargin.cluster.geometry.spectrum import (
+    DIRECT_UP_TO,
+    FLOAT32_FROM,
+    find_moments,
+    find_spectrum,
+    spectrum_of,
+)
 from maxmargin.cluster.tuning import TUNING
 from maxmargin.rows.sampling import Sample
 from maxmargin.scoring.build import chain
@@ -40,17 +46,31 @@ class Projection:
         return chain(Shift(self.origin), Affine(basis, -scale * self.offset[:rank]))
 
 
-def fit_projection(sample: Sample, rank: int, seed: int, equalize: Equalize = True) -> Projection:
+def fit_projection(
+    sample: Sample, rank: int, seed: int, equalize: Equalize = True, n_jobs: int | None = 1
+) -> Projection:
     """Return up to `rank` components."""
-    origin = find_origin(sample.X[:: 1 + len(sample) // 1000])
-    rows = shift(sample.X, origin)
-    variances = column_moments(rows, sample.weight)[1]
-    factors = _equalizing_factors(rows, variances / (1.0 if equalize is False else equalize) ** 2)
+    X, origin = sample.X, find_origin(sample.X[:: 1 + len(sample) // 1000])
+    if is_direct := not sparse.issparse(X) and len(origin) <= DIRECT_UP_TO:
+        mean, covariance = find_moments(X, origin, sample.shares, n_jobs)
+        variances = np.maximum(covariance.diagonal(), 0.0)
+    else:
+        rows = shift(X, origin)
+        variances = column_moments(rows, sample.weight)[1]
+    factors = _equalizing_factors(
+        X, origin, variances / (1.0 if equalize is False else equalize) ** 2
+    )
     is_categorical = factors is not None
     scale = factors if equalize is not False and factors is not None else np.ones(len(origin))
     scale = scale / (np.sqrt(variances @ scale**2) or 1.0)
-    scaled = rows @ sparse.diags_array(scale) if sparse.issparse(rows) else rows * scale
-    spectrum = find_spectrum(scaled, sample.shares, rank, seed)
+    if is_direct:
+        dtype = np.float32 if len(origin) >= FLOAT32_FROM else np.float64
+        spectrum = spectrum_of(
+            (covariance * scale * scale[:, None]).astype(dtype), mean * scale, rank
+        )
+    else:
+        scaled = rows @ sparse.diags_array(scale) if sparse.issparse(rows) else rows * scale
+        spectrum = find_spectrum(scaled, sample.shares, rank, seed)
     if len(spectrum.values) == 0:  # The rows are all alike.
         return Projection(origin, np.zeros((len(origin), 1)), np.zeros(1), np.ones(1), False)
     roots = np.sqrt(spectrum.values)
@@ -58,17 +78,19 @@ def fit_projection(sample: Sample, rank: int, seed: int, equalize: Equalize = Tr
     return Projection(origin, basis, spectrum.offset * roots, spectrum.values, is_categorical)
 
 
-def _equalizing_factors(X: Matrix, variances: FloatArray) -> FloatArray | None:
+def _equalizing_factors(X: Matrix, origin: FloatArray, variances: FloatArray) -> FloatArray | None:
     """Return what brings the columns to one spread, or None unless two-valued ones prevail.
 
     A two-valued column has the most variance that its range allows, and would drown the others.
     A rare flag is not raised, since its few rows would then be an island.
     """
-    is_flag, spreads = _is_two_valued(X), np.sqrt(variances)
-    if variances[is_flag].sum() <= TUNING.flag_share * variances.sum():
-        return None
+    for rows in (X[:: 1 + X.shape[0] // 200], X):  # A few rows can show that they do not.
+        is_flag = _is_two_valued(rows)
+        if variances[is_flag].sum() <= TUNING.flag_share * variances.sum():
+            return None
+    spreads = np.sqrt(variances)
     if is_flag.all() and X.shape[1] >= TUNING.vector_components:
-        counts = (X != 0).sum(axis=1)  # One-hot rows all set as many flags.
+        counts = (shift(X, origin) != 0).sum(axis=1)  # One-hot rows all set as many flags.
         if np.std(counts) > TUNING.set_size_spread * np.mean(counts):
             return None  # These are sets, such as words or the fragments of molecules.
     floors = np.where(is_flag, 1.0, TUNING.least_spread) * spreads[spreads > 0].mean()

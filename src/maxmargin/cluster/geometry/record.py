@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, join_columns, squared_norms
+from maxmargin.base.threads import THREADED_FROM, map_row_tiles, shared_property
 from maxmargin.cluster.geometry.graph import Graph
 from maxmargin.cluster.geometry.hierarchy import Cuts, Hierarchy
 from maxmargin.cluster.geometry.k_means import micro_clusters
@@ -16,7 +16,6 @@ from maxmargin.cluster.tuning import TUNING
 from maxmargin.kernels.neighbors import Neighbors
 from maxmargin.kernels.row_search import nearest_others
 from maxmargin.rows.sampling import Sample, thin
-from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.nodes import Node, Normalize
 
 # From the rows' columns and their points, to the coordinates in which neighbours are sought.
@@ -76,7 +75,7 @@ class Geometry:
     ) -> "Geometry":
         """Keep `size` of the drawn rows, and those whose cluster is known."""
         kept = thin(drawn, size, seed, None if drawn.y is None else drawn.y >= 0)
-        points = np.asarray(ArraySource(kept.X, n_jobs=n_jobs).map_rows(embed))
+        points = np.asarray(map_row_tiles(embed, kept.X, n_jobs))
         return cls(kept, points, drawn, embed, similarity, seed, n_jobs, n_micro)
 
     def with_micro_clusters(self, count: int) -> "Geometry":
@@ -98,6 +97,11 @@ class Geometry:
         """Whether the graph was given, and the points come from it."""
         return self.similarity is by_links
 
+    @property
+    def step_jobs(self) -> int | None:
+        """The threads for work of many small steps."""
+        return self.n_jobs if self.points.size >= THREADED_FROM else 1
+
     def has_room_for(self, k: int) -> bool:
         """Say whether its rows and its micro-clusters were sized for as many as k clusters."""
         return 3 * k <= self.n_micro
@@ -111,26 +115,24 @@ class Geometry:
         rounds, rng = TUNING.refine_rounds * (1 + by_modularity), np.random.default_rng(self.seed)
         return self.graph.refine(labels, rounds, rng, by_modularity)
 
-    @cached_property
+    @shared_property
     def shares(self) -> FloatArray:
         """The rows' weights, which sum to 1."""
         return self.sample.shares
 
-    @cached_property
+    @shared_property
     def drawn_points(self) -> Sample:
         """All the drawn rows, embedded."""
         if len(self.drawn) == len(self.sample):
             return replace(self.sample, X=self.points)
-        source = ArraySource(self.drawn.X, n_jobs=self.n_jobs)
-        return replace(self.drawn, X=source.map_rows(self.embed))
+        return replace(self.drawn, X=map_row_tiles(self.embed, self.drawn.X, self.n_jobs))
 
-    @cached_property
+    @shared_property
     def neighbors(self) -> Neighbors:
-        return nearest_others(
-            self.similarity(self.sample.X, self.points), TUNING.neighbors, self.n_jobs
-        )
+        points = self.similarity(self.sample.X, self.points)
+        return nearest_others(points, TUNING.neighbors, self.n_jobs, is_rough=True)
 
-    @cached_property
+    @shared_property
     def graph(self) -> Graph:
         if self.is_graph:
             return Graph.of_links(self.sample.X, self.shares)
@@ -138,22 +140,22 @@ class Geometry:
         count = max(round(len(self.points) ** 0.5), TUNING.core_neighbor)
         return Graph.of(self.neighbors.first(min(count, TUNING.neighbors)), self.shares)
 
-    @cached_property
+    @shared_property
     def smoothed(self) -> FloatArray:
         """The points after some steps of diffusion on the graph, which average out their noise."""
         return self.graph.smooth(self.points, TUNING.smoothing_steps)
 
-    @cached_property
+    @shared_property
     def hierarchy(self) -> Hierarchy:
         """Micro-clusters are the cells of k-means on the smoothed points."""
         micro = micro_clusters(self.smoothed, self.shares, self.count_micro_clusters(), self.seed)
         return Hierarchy.build(self.graph, self.points, micro, np.random.default_rng(self.seed))
 
-    @cached_property
+    @shared_property
     def cuts(self) -> Cuts:
         return self.hierarchy.cuts(self.graph)
 
-    @cached_property
+    @shared_property
     def spanning_tree(self) -> SpanningTree:
         return SpanningTree.of(self.points, self.neighbors)
 

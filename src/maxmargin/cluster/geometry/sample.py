@@ -14,6 +14,7 @@ from maxmargin.base.arrays import (
     squared_norms,
 )
 from maxmargin.base.progress import stage
+from maxmargin.base.threads import map_row_tiles
 from maxmargin.cluster.constraints.known import Known
 from maxmargin.cluster.tuning import TUNING
 from maxmargin.kernels.views import View
@@ -50,22 +51,24 @@ def require_distinct(sample: Sample, k: int) -> None:
         )
 
 
-def drop_extreme_rows(sample: Sample, views: Sequence[View], k: int) -> Sample:
+def drop_extreme_rows(
+    sample: Sample, views: Sequence[View], k: int, n_jobs: int | None = 1
+) -> Sample:
     """Leave out the few rows that lie far beyond all the others, in any view.
 
     One such row would set every scale and take a cluster. It still gets a label.
     """
     is_extreme = np.zeros(len(sample), bool)
     for view in views:
-        is_extreme |= _is_extreme(view.read(sample.X), sample)
+        is_extreme |= _is_extreme(view.read(sample.X), sample, n_jobs)
     kept = np.flatnonzero(~is_extreme)
     is_enough = len(kept) >= k and sample.counts[kept].sum() >= TUNING.least_rows_per_cluster * k
     return sample.select(kept) if is_extreme.any() and is_enough else sample
 
 
-def _is_extreme(X: Matrix, sample: Sample) -> BoolArray:
-    with np.errstate(over="ignore"):
-        squares = squared_norms(shift(X, find_origin(X[:: 1 + len(sample) // 1000])))
+def _is_extreme(X: Matrix, sample: Sample, n_jobs: int | None) -> BoolArray:
+    origin = find_origin(X[:: 1 + len(sample) // 1000])
+    squares = map_row_tiles(lambda rows: squared_norms(shift(rows, origin)), X, n_jobs)
     order = np.argsort(-squares, kind="stable")
     most = max(TUNING.extreme_rows, TUNING.extreme_share * sample.counts.sum())
     is_few = (sample.counts[order].cumsum() <= most) & (sample.shares[order].cumsum() <= 0.1)

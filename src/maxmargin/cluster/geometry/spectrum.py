@@ -1,12 +1,16 @@
 """The leading principal components of a sample's kernel features."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy import linalg
 
-from maxmargin.base.arrays import FloatArray, Matrix, dense, scale_rows, squared_norms
+from maxmargin.base.arrays import FloatArray, Matrix, dense, scale_rows, squared_norms, tiles
+from maxmargin.base.threads import count_threads, ordered_map
 
-_DIRECT_UP_TO = 2000
+DIRECT_UP_TO = 2000  # features, whose covariance is formed
+FLOAT32_FROM = 128  # columns, from which its products take most of the time
 _POWER_STEPS, _SPARE = 5, 16
 
 
@@ -17,7 +21,6 @@ class Spectrum:
     values: FloatArray  # (rank,); the features' variance along each, largest first
     basis: FloatArray  # (n_features, rank)
     offset: FloatArray  # (rank,)
-    components: FloatArray  # (n_rows, rank)
 
     def value(self, index: int) -> float:
         """Return a variance, which is 0 beyond the rank."""
@@ -27,22 +30,56 @@ class Spectrum:
 def find_spectrum(features: Matrix, shares: FloatArray, rank: int, seed: int) -> Spectrum:
     """Return up to `rank` components of the rows, weighted by `shares`, which sum to 1."""
     mean = shares @ features
-    n_features = len(mean)
-    if n_features <= _DIRECT_UP_TO:
-        weighted = scale_rows(features, np.sqrt(shares))
-        covariance = dense(weighted.T @ weighted) - np.outer(mean, mean)
-        values, vectors = _top_eigenpairs(covariance, rank)
-    else:
-        values, vectors = _subspace_iteration(features, shares, mean, rank, seed)
-    kept = values > 1e-10 * max(values[0], 1e-4 * float(mean @ mean))  # The rest is rounding.
-    basis = vectors[:, kept] / np.sqrt(values[kept])
-    offset = mean @ basis
-    return Spectrum(values[kept], basis, offset, features @ basis - offset)
+    if len(mean) > DIRECT_UP_TO:
+        return _keep_real(*_subspace_iteration(features, shares, mean, rank, seed), mean)
+    weighted = scale_rows(features, np.sqrt(shares))
+    return spectrum_of(dense(weighted.T @ weighted) - np.outer(mean, mean), mean, rank)
+
+
+def spectrum_of(covariance: FloatArray, mean: FloatArray, rank: int) -> Spectrum:
+    """Return up to `rank` components of features with these moments."""
+    return _keep_real(*_top_eigenpairs(covariance, rank), mean)
+
+
+def _keep_real(values: FloatArray, vectors: FloatArray, mean: FloatArray) -> Spectrum:
+    """Drop the components that are only rounding."""
+    floor = 1e-10 if values.dtype == np.float64 else 1e-6
+    kept = values > floor * max(values[0], 1e-4 * float(mean @ mean))
+    values = values[kept].astype(np.float64)
+    basis = vectors[:, kept] / np.sqrt(values)
+    return Spectrum(values, basis, mean @ basis)
+
+
+def find_moments(
+    X: FloatArray, origin: FloatArray, shares: FloatArray, n_jobs: int | None
+) -> tuple[FloatArray, FloatArray]:
+    """Return the mean and the covariance of X - origin. Wide rows are multiplied in float32."""
+    n_rows, n_columns = X.shape
+    unit = float(np.abs(X[:: 1 + n_rows // 100] - origin).max()) or 1.0
+
+    def multiply(run: slice, dtype: type) -> FloatArray:
+        rows, roots = X[run], np.sqrt(shares[run])[:, None]
+        weighted: FloatArray = np.empty((len(rows), n_columns + 1), dtype)
+        weighted[:, -1:] = roots
+        with np.errstate(all="ignore"):
+            for tile in tiles(len(rows), n_columns, 2**16):
+                np.multiply(rows[tile] - origin, roots[tile] / unit, out=weighted[tile, :-1])
+            products = weighted.T @ weighted
+        is_done = dtype is np.float64 or np.isfinite(products.diagonal()).all()
+        return products if is_done else multiply(run, np.float64)
+
+    dtype = np.float32 if n_columns >= FLOAT32_FROM else np.float64
+    runs = tiles(n_rows, 1, 2500)
+    total = np.zeros((n_columns + 1, n_columns + 1))
+    for part in ordered_map(partial(multiply, dtype=dtype), runs, count_threads(n_jobs)):
+        total += part
+    mean = unit * total[-1, :-1]
+    return mean, unit * (unit * total[:-1, :-1]) - np.outer(mean, mean)
 
 
 def _top_eigenpairs(matrix: FloatArray, rank: int) -> tuple[FloatArray, FloatArray]:
     # Categories and islands repeat an eigenvalue, and LAPACK's drivers for a subset can then fail.
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = linalg.eigh(matrix, driver="evd")
     return values[::-1][:rank], vectors[:, ::-1][:, :rank]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -20,10 +19,10 @@ from maxmargin.base.arrays import (
     squared_norms,
     tiles,
 )
+from maxmargin.base.threads import map_row_tiles, shared_property
 from maxmargin.cluster.tuning import TUNING
 from maxmargin.kernels.row_search import nearest_others
 from maxmargin.rows.sampling import Sample, uniform_at
-from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.build import steps_of
 from maxmargin.scoring.certainty import Memberships
 from maxmargin.scoring.nodes import Chain, NearestRows, Node
@@ -42,19 +41,28 @@ class Members:
     ranks: IntArray  # a random order within each cluster
     tree: Node  # which scores the clusters
     k: int
+    n_jobs: int | None
 
     @classmethod
-    def draw(cls, sample: Sample, labels: IntArray, tree: Node, k: int) -> "Members":
+    def draw(
+        cls, sample: Sample, labels: IntArray, tree: Node, k: int, n_jobs: int | None = 1
+    ) -> "Members":
         """Take all of a small cluster, and a fair sample of a large one."""
         ranks = ranks_in_groups(labels, uniform_at(np.arange(len(labels)), 0))
         kept = np.flatnonzero(ranks < max(TUNING.least_rows // k, TUNING.rows_per_cluster))
-        return cls(sample.select(kept), kept, labels[kept], ranks[kept], tree, k)
+        return cls(sample.select(kept), kept, labels[kept], ranks[kept], tree, k, n_jobs)
 
     def _score_tiles(self) -> Iterator[tuple[slice, FloatArray]]:
         for tile in tiles(len(self.labels), self.k, _TILE_CELLS):
-            yield tile, self.tree(self.rows.X[tile])
+            yield tile, self._first_scores if tile.start == 0 else self.tree(self.rows.X[tile])
 
-    @cached_property
+    @shared_property
+    def _first_scores(self) -> FloatArray:
+        """Those of the first tile, which is mostly the only one."""
+        first = tiles(len(self.labels), self.k, _TILE_CELLS)[0]
+        return np.asarray(map_row_tiles(self.tree, self.rows.X[first], self.n_jobs))
+
+    @shared_property
     def _rivalry(self) -> tuple[IntArray, FloatArray]:
         parts = [find_rivals(scores, self.labels[tile]) for tile, scores in self._score_tiles()]
         rivals, margins = map(np.concatenate, zip(*parts, strict=True))
@@ -86,19 +94,19 @@ class Members:
         edges = np.searchsorted(labels[order], np.arange(1, self.k))
         return [self.positions[rows[:EXEMPLARS]] for rows in np.split(order, edges)]
 
-    def memberships(self, outlier_score: Node, n_jobs: int | None) -> Memberships:
+    def memberships(self, outlier_score: Node) -> Memberships:
         """Return the node that turns a row's scores and outlier score into probabilities."""
         steps = steps_of(self.tree)
         widths: FloatArray = np.ones(self.k)
         nearest = [i for i, step in enumerate(steps) if isinstance(step, NearestRows)]
         if self.k > 1 and len(self.labels) > 1:
             head = Chain(steps[: nearest[0]]) if nearest else None
-            widths = self._spacings(head, n_jobs) if head else self._overlaps()
-        return Memberships(_fill_gaps(widths), self._reaches(outlier_score, n_jobs))
+            widths = self._spacings(head) if head else self._overlaps()
+        return Memberships(_fill_gaps(widths), self._reaches(outlier_score))
 
-    def _spacings(self, head: Node, n_jobs: int | None) -> FloatArray:
+    def _spacings(self, head: Node) -> FloatArray:
         """Scores that are squared distances give the odds of a kernel density estimate."""
-        near = nearest_others(head(self.rows.X), TUNING.near_neighbors, n_jobs)
+        near = nearest_others(head(self.rows.X), TUNING.near_neighbors, self.n_jobs, is_rough=True)
         means = mean_operator(self.labels, self.rows.weight, self.k)
         return np.asarray(2 * (means @ np.sqrt(near.distances).mean(axis=1)) ** 2)
 
@@ -149,10 +157,10 @@ class Members:
             parts = special.expit(slopes[pairs] * margins + offsets[pairs])
         return np.divide(1.0, slopes, out=np.zeros(k), where=slopes > 0)
 
-    def _reaches(self, outlier_score: Node, n_jobs: int | None) -> FloatArray:
+    def _reaches(self, outlier_score: Node) -> FloatArray:
         """Return an outlier score that few of each cluster's own rows pass."""
         some = np.flatnonzero(self.ranks < max(TUNING.reach_rows // self.k, 8))
-        values = ArraySource(self.rows.X[some], n_jobs=n_jobs).map_rows(outlier_score)[:, 0]
+        values = outlier_score(self.rows.X[some])[:, 0]
         some, logs = some[values > 0], np.log(values[values > 0])
         if len(some) == 0:  # Every row has many copies.
             return np.full(self.k, np.inf)

@@ -1,11 +1,12 @@
 """What a fit says of its clusters: their centres, their exemplars and how sure a row's is."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from maxmargin.base.arrays import (
     FloatArray,
@@ -18,6 +19,7 @@ from maxmargin.base.arrays import (
     row_products,
     squared_norms,
 )
+from maxmargin.base.threads import THREADED_FROM, side_by_side
 from maxmargin.cluster.typical.members import EXEMPLARS, Members
 from maxmargin.rows.blocks import Block
 from maxmargin.rows.sampling import Sample
@@ -27,6 +29,7 @@ from maxmargin.scoring.nodes import Node
 from maxmargin.scoring.winners import Winners
 
 _MOST_DENSE_CELLS = 2**25
+_RUN_ROWS = 64  # of each cluster, in the mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,19 +71,20 @@ def summarise(
     k, n_jobs = tree(drawn.X[:1]).shape[1], source.n_jobs
     predicted = ArraySource(drawn.X, n_jobs=n_jobs).map_rows(Winners(tree))
     predicted = predicted if drawn.y is None else np.where(drawn.y >= 0, drawn.y, predicted)
-    members = Members.draw(drawn, predicted, tree, k)
-    link = members.memberships(outlier_score, n_jobs)
-    link = replace(link, reaches=link.reaches.clip(max=outlier_limit or np.inf))
+    members = Members.draw(drawn, predicted, tree, k, n_jobs)
     if isinstance(source, ArraySource):
-        centres = _find_centres(source.attach(y=labels), k)
+        centres, sizes = _find_centres(source.attach(y=labels), k)
     else:
-        centres = _find_centres(ArraySource(drawn.X, drawn.weight, predicted), k)
-    sizes = np.bincount(labels if isinstance(source, ArraySource) else predicted, minlength=k)
+        centres, sizes = _find_centres(ArraySource(drawn.X, drawn.weight, predicted), k)
     if len(missed := np.flatnonzero(sizes == 0)):
         centres[missed] = dense(members.best_for(missed))
-    return Summary(
-        centres, [drawn.X[rows] for rows in members.exemplars(compare)], outlier_score, link
-    )
+    calls: list[Any] = [
+        partial(members.memberships, outlier_score),
+        partial(members.exemplars, compare),
+    ]
+    link, exemplars = side_by_side(calls, n_jobs if members.rows.X.size >= THREADED_FROM else 1)
+    link = replace(link, reaches=link.reaches.clip(max=outlier_limit or np.inf))
+    return Summary(centres, [drawn.X[rows] for rows in exemplars], outlier_score, link)
 
 
 def summarise_small_groups(
@@ -99,17 +103,24 @@ def summarise_small_groups(
     return Summary(centres, exemplars, outlier_score, link)
 
 
-def _find_centres(source: ArraySource, k: int) -> FloatArray:
-    """Return the weighted mean of each cluster in `y`, or the plain one if it has no weight."""
+def _find_centres(source: ArraySource, k: int) -> tuple[FloatArray, FloatArray]:
+    """Return each cluster's weighted mean and weight. If it has none, its rows count alike."""
     labels, weight = np.asarray(source.rows.y), source.rows.weight
     if weight is not None:
         weight = np.where(np.bincount(labels, weight, k)[labels] > 0, weight, 1.0)
 
-    def add_up(block: Block) -> Matrix:
-        members = indicators(np.asarray(block.y), k)
-        members.data = block.weights()
-        return members.T @ block.X
+    scale = 1.0 if weight is None else weight.max()
 
-    totals = np.bincount(labels, weight, k)
-    sums = dense(source.attach(weight).long_blocks().map_reduce(add_up, operator.add))
-    return np.asarray(sums / (totals + (totals == 0))[:, None])
+    def add_up(block: Block) -> tuple[Matrix, FloatArray]:
+        # Float32 rows are not copied. Their runs are short enough to be summed as they are.
+        is_single = block.X.dtype == np.float32 and not sparse.issparse(block.X)
+        runs = np.arange(len(block), dtype=np.int32) // (_RUN_ROWS * k if is_single else len(block))
+        members = indicators(np.asarray(block.y) + k * runs, k * (runs[-1] + 1))
+        members.data = (block.weights() / scale).astype(np.float32 if is_single else float)
+        sums = members.T @ block.X
+        sums = sums.reshape(-1, k, sums.shape[1]).sum(axis=0, dtype=float) if is_single else sums
+        return sums, np.bincount(np.asarray(block.y), members.data, k).astype(float)
+
+    blocks = source.attach(weight).long_blocks()
+    sums, totals = blocks.map_reduce(add_up, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    return dense(sums) / (totals + (totals == 0))[:, None], totals

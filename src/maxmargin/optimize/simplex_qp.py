@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
-from maxmargin.base.compiled import helper, reordered
+from maxmargin.base.compiled import dot, helper, reordered
 
 _LIFT = 1e-13  # of the diagonal. It lets a dependent variable in, which then drives another out.
 _SLACK = 1e-11  # of the largest gain. A smaller advantage is taken for rounding error.
@@ -101,7 +101,7 @@ def _minimise(
     if is_fresh:
         _price(gram, gains, x, support, m, slopes)
     for _ in range(20 + 5 * size):
-        mean, best, least = _dot(slopes, x), 0, slopes[0]
+        mean, best, least = dot(slopes, x), 0, slopes[0]
         for j in range(size):
             if slopes[j] < least:
                 best, least = j, slopes[j]
@@ -122,15 +122,7 @@ def _minimise(
             x[j] /= total
         _price(gram, gains, x, support, m, slopes)
         is_fresh = False
-    return m, _dot(slopes, x) + _dot(gains, x)
-
-
-@helper
-def _dot(a: FloatArray, b: FloatArray) -> float:
-    total = 0.0
-    for j in range(len(b)):
-        total += a[j] * b[j]
-    return total
+    return m, dot(slopes, x) + dot(gains, x)
 
 
 @helper
@@ -204,11 +196,11 @@ def _advance(
     Return the share of the step that was taken, and that variable's place in the support, or -1.
     """
     u, v = solved[0, :m], solved[1, :m]
-    multiplier = _dot(u, v) / _dot(v, v)
+    multiplier = dot(u, v) / dot(v, v)
     reach, leaving = 1.0, -1
     for i in range(m - 1, -1, -1):
         u[i] -= multiplier * v[i]
-        step[i] = (u[i] + _dot(factor[i, i + 1 :], step[i + 1 : m])) * (-1 / factor[i, i])
+        step[i] = (u[i] + dot(factor[i, i + 1 :], step[i + 1 : m])) * (-1 / factor[i, i])
     for i in range(m):
         if x[support[i]] + reach * step[i] <= 0 and step[i] < 0:
             reach, leaving = x[support[i]] / -step[i], i

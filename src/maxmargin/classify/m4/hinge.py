@@ -6,26 +6,26 @@ The method of multipliers replaces each hinge by one rounded over a `width` and 
 row's multiplier, and Newton's method minimises that. Only the rows on the rounded part enter the
 Hessian. The multipliers converge to the exact answer while the width is still above 0.
 
-One text serves NumPy, for any rows, and Numba, for the many small problems of many classes.
+`small_pairs.py` has the same method in compiled loops, for the small problems of many classes.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, Matrix, dense
-from maxmargin.base.compiled import helper
 from maxmargin.classify.m4.shrinkage import ImplicitCovariances, ShrunkCovariances
 from maxmargin.optimize.convergence import Convergence
 from maxmargin.optimize.line_search import find_step
 from maxmargin.optimize.linear_systems import solve_conjugate, solve_positive
 
-_NARROWING = 0.2  # of the width in a round; less takes fewer rounds, of more Newton steps each
+NARROWING = 0.2  # of the width in a round; less takes fewer rounds, of more Newton steps each
+NARROWEST = 1e-6  # under a soft margin
 _HOPELESS = 1e10  # The margin is then 1e-5 of that between the means, or there is none.
-_TINY = 1e-100  # the least variance, since w = 0 is a possible answer
+TINY = 1e-100  # the least variance, since w = 0 is a possible answer
 
 
 class InseparableError(ValueError):
@@ -79,51 +79,22 @@ class _Hessian(NamedTuple):
 def solve_hinge(
     rows: HingeRows, settings: HingeSettings, start: Iterate, width: float
 ) -> tuple[Iterate, Convergence]:
-    """Solve from any start. A narrow first `width` suits a good one."""
-    S = settings.covariances
+    """Solve from any start. A narrow first `width` suits a good one.
+
+    A row's shortfall is 1 - sign (w'x + b). Its next multiplier is its last one plus
+    shortfall / width, clipped to [0, 1] or, under a hard margin, to [0, ∞).
+    """
+    S, is_hard, tol = settings.covariances, settings.is_hard, settings.tol
     if isinstance(S, ImplicitCovariances):
         # Conjugate gradients slow down as the width narrows, and the multipliers do not need it to.
         solve, narrowest = partial(_solve_implicitly, S), 1e-3
     else:
-        solve, narrowest = partial(_solve_directly, S), 1e-6
-    limits = 1e-14 if settings.is_hard else narrowest, settings.is_hard, settings.tol
-    rule, has_converged, n_iter, gap = minimise(
-        rows, S, start, width, *limits, settings.max_iter, solve
-    )
-    return rule, Convergence("converged" if has_converged else "max_iter", n_iter, gap)
-
-
-@helper
-def penalty_at(S: ShrunkCovariances, w: FloatArray) -> Penalty:
-    """Return Ω(w)."""
-    images = (S @ w).reshape(2, len(w))
-    sigmas = np.sqrt(np.maximum(images @ w, _TINY))
-    return Penalty((sigmas[0] + sigmas[1]) ** 2 / 8, sigmas, images)
-
-
-@helper
-def minimise(
-    rows: HingeRows,
-    S: ShrunkCovariances,
-    start: Iterate,
-    width: float,
-    narrowest: float,
-    is_hard: bool,
-    tol: float,
-    max_iter: int,
-    solve: Callable[[_Hessian, FloatArray], FloatArray] | None,
-) -> tuple[Iterate, bool, int, float]:
-    """Return the rule, whether it has converged, the count of steps and the gap.
-
-    `solve` finds a Newton step, and is None in compiled code. A row's shortfall is
-    1 - sign (w'x + b), and its next multiplier is its last one plus shortfall / width,
-    clipped to [0, 1] or, under a hard margin, to [0, ∞).
-    """
+        solve, narrowest = partial(_solve_directly, S), NARROWEST
     (X, signs, costs), (w, b, multipliers) = rows, start
     cap = np.inf if is_hard else 1.0
     penalty, shortfall = penalty_at(S, w), 1.0 - signs * (X @ w + b)
     first_value, gap = penalty.value, np.inf
-    for n_iter in range(1, max_iter + 1):
+    for n_iter in range(1, settings.max_iter + 1):
         unclipped = multipliers + shortfall / width
         clipped = _clip(unclipped, cap)
         step, step_b, decrement = _newton_step(rows, S, penalty, unclipped, clipped, width, solve)
@@ -134,7 +105,7 @@ def minimise(
         primal = penalty.value / least**2 + (0.0 if is_hard else costs @ _clip(shortfall, np.inf))
         gap = (abs(primal - dual) + abs(decrement)) / primal
         if gap <= tol and decrement <= max(1e-3, tol) * tol * primal:
-            return Iterate(w / least, b / least, clipped), True, n_iter, gap
+            return Iterate(w / least, b / least, clipped), Convergence("converged", n_iter, gap)
 
         if decrement > 0:
             change = signs * (X @ step + step_b)
@@ -147,16 +118,23 @@ def minimise(
             if is_hard and dual > _HOPELESS * first_value:
                 raise InseparableError
             multipliers = _clip(multipliers + shortfall / width, cap)
-            width = max(width * _NARROWING, narrowest)
-    return Iterate(w, b, _clip(multipliers + shortfall / width, cap)), False, max_iter, gap
+            width = max(width * NARROWING, 1e-14 if is_hard else narrowest)
+    last = Iterate(w, b, _clip(multipliers + shortfall / width, cap))
+    return last, Convergence("max_iter", settings.max_iter, gap)
 
 
-@helper
+def penalty_at(S: ShrunkCovariances, w: FloatArray) -> Penalty:
+    """Return Ω(w)."""
+    images = (S @ w).reshape(2, len(w))
+    sigmas = np.sqrt(np.maximum(images @ w, TINY))
+    return Penalty((sigmas[0] + sigmas[1]) ** 2 / 8, sigmas, images)
+
+
 def _clip(values: FloatArray, cap: float) -> FloatArray:
+    """This takes a fraction of the time of `np.clip` on few values."""
     return np.minimum(np.maximum(values, 0.0), cap)
 
 
-@helper
 def _newton_step(
     rows: HingeRows,
     S: ShrunkCovariances,
@@ -164,7 +142,7 @@ def _newton_step(
     unclipped: FloatArray,
     clipped: FloatArray,
     width: float,
-    solve: Callable[[_Hessian, FloatArray], FloatArray] | None,
+    solve: Callable[[_Hessian, FloatArray], FloatArray],
 ) -> tuple[FloatArray, float, float]:
     """Return the steps in w and b, and Newton's decrement. Centring the rows eliminates b."""
     sigmas, images, signed = penalty.sigmas, penalty.images, rows.costs * clipped * rows.signs
@@ -179,8 +157,7 @@ def _newton_step(
     total = curvature.sum() if len(curved) else rows.costs.sum() / width
     centre = curvature @ X / total if len(curved) else 0.0 * tilt
     hessian, right = _Hessian(blend, tilt, X, centre, curvature), centre * gradient_b - gradient
-    # Numba compiles only the branch that applies.
-    step = _solve_in_loops(S, hessian, right) if solve is None else solve(hessian, right)
+    step = solve(hessian, right)
     step_b = -gradient_b / total - centre @ step
     return step, step_b, -(gradient @ step + gradient_b * step_b)
 
@@ -191,36 +168,6 @@ def _solve_directly(S: FloatArray, hessian: _Hessian, right: FloatArray) -> Floa
     return solve_positive(
         blend[0] * S[:d] + blend[1] * S[d:] - np.outer(tilt, tilt) + X.T @ X, right
     )
-
-
-@helper
-def _solve_in_loops(S: Any, hessian: _Hessian, right: FloatArray) -> FloatArray:
-    """As `_solve_directly`, with none of the copies that would take most of a small step's time."""
-    blend, tilt, X, centre, curvature = hessian
-    d = len(tilt)
-    for i in range(len(X)):
-        root = curvature[i] ** 0.5
-        for j in range(d):
-            X[i, j] = (X[i, j] - centre[j]) * root
-    # Gaussian elimination in the upper triangle, with `right` as a last column.
-    gram, upper = X.T @ X, np.empty((d, d + 1))
-    for i in range(d):
-        row = upper[i]
-        for j in range(d):
-            row[j] = blend[0] * S[i, j] + blend[1] * S[d + i, j] - tilt[i] * tilt[j] + gram[i, j]
-        row[d], tail = right[i], row[i:]
-        for k in range(i):
-            factor, above = upper[k, i] / upper[k, k], upper[k, i:]
-            for j in range(len(tail)):
-                tail[j] -= factor * above[j]
-        if not row[i] > 0:
-            raise FloatingPointError
-    for i in range(d - 1, -1, -1):
-        total = upper[i, d]
-        for j in range(i + 1, d):
-            total -= upper[i, j] * right[j]
-        right[i] = total / upper[i, i]
-    return right
 
 
 def _solve_implicitly(S: ImplicitCovariances, hessian: _Hessian, right: FloatArray) -> FloatArray:
@@ -234,7 +181,6 @@ def _solve_implicitly(S: ImplicitCovariances, hessian: _Hessian, right: FloatArr
     return solve_conjugate(multiply, right[:, None], tol=0.03, max_iter=500)[0][:, 0]
 
 
-@helper
 def _slope(
     t: float,
     along: tuple[FloatArray, FloatArray, FloatArray],
@@ -246,6 +192,6 @@ def _slope(
     """Return the objective's derivative along a step. `along` holds σ, w'S step and step'S step."""
     (sigmas, cross, curve), total, growth = along, 0.0, 0.0
     for c in range(2):
-        sigma = max(sigmas[c] ** 2 + t * (2 * cross[c] + t * curve[c]), _TINY) ** 0.5
+        sigma = max(sigmas[c] ** 2 + t * (2 * cross[c] + t * curve[c]), TINY) ** 0.5
         total, growth = total + sigma, growth + (cross[c] + t * curve[c]) / sigma
     return float(total * growth / 4 - gains @ _clip(unclipped - t * rate, cap))

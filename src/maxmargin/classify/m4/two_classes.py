@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
-from maxmargin.base.compiled import helper
 from maxmargin.classify.covariances import far_origin
 from maxmargin.classify.m4.hinge import HingeSettings, penalty_at
 from maxmargin.classify.m4.screening import MarginProblem, solve_screened
@@ -94,13 +93,11 @@ def fit_pair(pair: Pair, options: M4Settings) -> MarginRule:
     return MarginRule(rule.w, *outcome, support, C, shrinkage.share, convergence)
 
 
-@helper
 def has_margin_rows(multipliers: FloatArray) -> bool:
     """Say whether any row lies on a soft margin, and so fixes the intercept."""
     return bool(np.minimum(multipliers, 1.0 - multipliers).max() > 1e-6)
 
 
-@helper
 def conclude(
     S: ShrunkCovariances,
     w: FloatArray,

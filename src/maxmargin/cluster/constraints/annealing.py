@@ -8,13 +8,14 @@ broken on the way, at a penalty that rises for as long as they stay broken. With
 row goes only to a cluster that it touches, and only if its own stays in one piece.
 """
 
+import random
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
-from maxmargin.base.compiled import Loop, helper
+from maxmargin.base.compiled import helper, in_place
 from maxmargin.cluster.constraints.shortlists import Shortlists
 
 # Sweeps from hot to cold, for each row and at most. Few rows settle early, and need many starts.
@@ -72,11 +73,21 @@ def anneal(
     n_cycles = -(-n_sweeps // min(_CYCLE_PER_ROW * len(labels), _LONGEST_CYCLE))
     problem = listers, edges, resources, adjacency or Adjacency.of(), scales
     for _ in range(n_cycles):
-        _cool(clusters, scores, places, *problem, n_sweeps // n_cycles, rng)
+        least = resources.least_penalties
+        work = places.copy(), np.zeros(least.shape), least.copy(), np.zeros(len(scales), bool)
+        _cool(
+            clusters,
+            scores,
+            places,
+            *problem,
+            *work,
+            n_sweeps // n_cycles,
+            int(rng.integers(2**31)),
+        )
     return lists.pick(places)
 
 
-@Loop
+@in_place
 def _cool(
     clusters: IntArray,
     scores: FloatArray,
@@ -86,16 +97,20 @@ def _cool(
     resources: Resources,
     adjacency: Adjacency,
     scales: FloatArray,
+    places: IntArray,
+    totals: FloatArray,
+    penalties: FloatArray,
+    is_broken: BoolArray,
     n_sweeps: int,
-    rng: np.random.Generator,
+    seed: int,
 ) -> None:
     """Start from `best`, each row's place on its list, and overwrite it with any better ones.
 
-    The rows that list cluster q are `listers[edges[q] : edges[q + 1]]`.
+    The rows that list cluster q are `listers[edges[q] : edges[q + 1]]`. The arrays from
+    `places` on are its working space.
     """
+    random.seed(seed)  # This is Numba's own generator, of which each thread has one.
     (n_rows, length), has_rule = clusters.shape, len(adjacency.nodes) > 0
-    places, totals = best.copy(), np.zeros(resources.lower.shape)
-    penalties, is_broken = resources.least_penalties.copy(), np.zeros(len(scales), np.bool_)
     gain, best_gain, least_missed = 0.0, 0.0, np.inf
     for i in range(len(adjacency.nodes)):
         adjacency.owners[adjacency.nodes[i]] = clusters[i, places[i]]
@@ -109,17 +124,17 @@ def _cool(
             break
         heat = _HOT * (_COLD / _HOT) ** min(sweep / n_sweeps, 1.0)
         for i in range(n_rows):
-            to = (places[i] + 1 + int(rng.random() * (length - 1))) % length
+            to = (places[i] + 1 + int(random.random() * (length - 1))) % length
             p, q = clusters[i, places[i]], clusters[i, to]
             if sweep >= n_sweeps and not (is_broken[p] or is_broken[q]):
                 continue
             if has_rule and not _touches(adjacency, i, q):
                 continue
             rise, j, onward = scores[i, to] - scores[i, places[i]], -1, 0
-            for _ in range(length * int(rng.random() < _CHAIN_SHARE)):
-                drawn = listers[edges[q] + int(rng.random() * (edges[q + 1] - edges[q]))]
+            for _ in range(length * int(random.random() < _CHAIN_SHARE)):
+                drawn = listers[edges[q] + int(random.random() * (edges[q + 1] - edges[q]))]
                 if clusters[drawn, places[drawn]] == q:
-                    j, onward = drawn, _onward(clusters, drawn, places[drawn], p, rng.random())
+                    j, onward = drawn, _onward(clusters, drawn, places[drawn], p, random.random())
                     break
             if has_rule and j >= 0 and not _touches(adjacency, j, clusters[j, onward]):
                 j = -1
@@ -128,9 +143,9 @@ def _cool(
                 rise += scores[j, onward] - scores[j, places[j]]
                 further, n_further = _shift(resources, penalties, totals, j, q, clusters[j, onward])
                 cost, n_more = cost + further, n_more + n_further
-            if (cost > rise and cost - rise > -heat * scales[p] * np.log(1.0 - rng.random())) or (
-                has_rule and not _hand_over(adjacency, i, q, j, clusters[j, onward])
-            ):
+            if (
+                cost > rise and cost - rise > -heat * scales[p] * np.log(1.0 - random.random())
+            ) or (has_rule and not _hand_over(adjacency, i, q, j, clusters[j, onward])):
                 if j >= 0:
                     _shift(resources, penalties, totals, j, clusters[j, onward], q)
                 _shift(resources, penalties, totals, i, q, p)

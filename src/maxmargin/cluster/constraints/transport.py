@@ -7,17 +7,17 @@ optimal if each maximises score + price, and a price is positive only at a lower
 only at an upper bound.
 """
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray, IntArray
-from maxmargin.base.compiled import Loop, helper
+from maxmargin.base.compiled import helper, in_place
 from maxmargin.cluster.constraints.bounds import SizeBounds
+from maxmargin.cluster.constraints.heaps import Heaps, meld, remove
 from maxmargin.cluster.constraints.shortlists import Shortlists
 
-_COMPILE_FROM_STEPS = 150_000  # about as long in Python as loading the compiled loop
+_COMPILE_FROM_STEPS = 80_000  # about as long in Python as loading the compiled loop
 
 
 class Transport(NamedTuple):
@@ -40,13 +40,17 @@ def solve_transport(lists: Shortlists, bounds: SizeBounds, prices: FloatArray) -
     steps = lists.scores.size + n_paths * k * lists.scores.shape[1]
     potentials = np.append(prices, 0.0)
     excess = np.append(sizes - quotas, quotas.sum() - len(labels))
+    room = np.concatenate([bounds.upper - quotas, quotas - bounds.lower]).astype(np.int64)
     _move_rows.for_steps(steps, _COMPILE_FROM_STEPS)(
         np.require(lists.clusters, np.int32, ["C", "W"]),
         np.require(lists.scores, np.float64, ["C", "W"]),
         labels,
         potentials,
         excess,
-        np.array([bounds.upper - quotas, quotas - bounds.lower]),
+        room,
+        *_start_arcs(room, min(k * k, lists.scores.size * lists.scores.shape[1])),
+        *Heaps.of(lists.scores.size + k + 1),
+        np.empty((k + 1, 2), np.int64),
     )
     if excess.any():
         return None
@@ -68,21 +72,27 @@ def count_misplaced(sizes: IntArray, quotas: IntArray) -> int:
     return int(max(np.maximum(sizes - quotas, 0).sum(), np.maximum(quotas - sizes, 0).sum()))
 
 
-class _Arcs(NamedTuple):
-    """The arc from p to q moves the row of p that loses least by going to q.
+# The graph's nodes are the clusters and a pool, node k, that trades their quotas. The arc from p to
+# q moves the row of p that loses least by going to q. So each arc has a heap of its rows, in which
+# a row's entry is row × the shortlists' length + q's place on its list.
+# These are the columns of the table of arcs. Those that leave a node form a linked list.
+_TARGET, _NEXT, _HEAP = range(3)
 
-    The arcs that leave a cluster form a linked list. A heap for each keeps its rows in order, and
-    drops a row that has left p when it comes to the top.
+
+def _start_arcs(room: IntArray, most: int) -> tuple[IntArray, FloatArray, IntArray]:
+    """Return the table of arcs, their losses, and each node's first arc followed by their count.
+
+    Arc p leads from p to the pool, and arc k + q from the pool to q. `room` says how often each of
+    those can be used. There is space for `most` others.
     """
+    k = len(room) // 2
+    arcs, losses = np.empty((2 * k + most, 3), np.int64), np.empty(2 * k + most)
+    arcs[:k], losses[: 2 * k] = (k, -1, -1), np.where(room > 0, 0.0, np.inf)
+    arcs[k : 2 * k, _TARGET], arcs[k : 2 * k, _NEXT] = np.arange(k), [*range(k + 1, 2 * k), -1]
+    return arcs, losses, np.append(np.arange(k + 1, dtype=np.int64), 2 * k)
 
-    first: IntArray  # (n_clusters,); -1 ends a list
-    following: list[int]
-    targets: list[int]
-    losses: list[float]
-    heaps: list[list[tuple[float, int]]]
 
-
-@Loop
+@in_place
 def _move_rows(
     clusters: IntArray,
     scores: FloatArray,
@@ -90,113 +100,113 @@ def _move_rows(
     potentials: FloatArray,
     excess: IntArray,
     room: IntArray,
+    arcs: IntArray,
+    losses: FloatArray,
+    firsts: IntArray,
+    keys: FloatArray,
+    links: IntArray,
+    steps: IntArray,
 ) -> None:
-    """Successive shortest paths over the clusters and a pool, node k, that trades their quotas.
-
-    `room` is (2, k): how far each quota can grow, and shrink. It stops if a surplus has no way out.
-    """
-    k = len(excess) - 1
-    arcs = _Arcs(np.full(k, -1), [-1], [-1], [np.inf], [[(np.inf, -1)]])
+    """Send each surplus along successive shortest paths. Stop if one has no way out."""
+    k, is_left = len(excess) - 1, True
     for row in range(len(labels)):
-        _offer(arcs, clusters[row], scores[row], row, labels[row])
-    parents, taken = np.empty(k + 1, np.int64), np.empty(k + 1, np.int64)
-    while excess.max() > 0:
-        for source in np.flatnonzero(excess > 0):
-            q = _cheapest_path(arcs, room, potentials, excess, source, parents, taken)
+        _place(clusters, scores, arcs, losses, firsts, keys, links, row, -1, labels[row])
+    while is_left:
+        is_left = False
+        for source in range(k + 1):
+            if excess[source] <= 0:
+                continue
+            q = _cheapest_path(potentials, excess, arcs, losses, firsts, keys, links, steps, source)
             if q < 0:
                 return
             excess[q] += 1
             excess[source] -= 1
+            is_left = is_left or excess[source] > 0
             while q != source:  # Backwards, so that each arc moves the row that it priced.
-                p = parents[q]
-                if p == k or q == k:
-                    cluster, step = (p, 1) if q == k else (q, -1)
-                    room[0, cluster] -= step
-                    room[1, cluster] += step
+                p, arc = steps[q, 0], steps[q, 1]
+                if arc < 2 * k:
+                    back = (arc + k) % (2 * k)
+                    room[arc], room[back] = room[arc] - 1, room[back] + 1
+                    losses[arc] = 0.0 if room[arc] > 0 else np.inf
+                    losses[back] = 0.0 if room[back] > 0 else np.inf
                 else:
-                    row = arcs.heaps[taken[q]][0][1]
+                    row = arcs[arc, _HEAP] // clusters.shape[1]
+                    _place(clusters, scores, arcs, losses, firsts, keys, links, row, p, q)
                     labels[row] = q
-                    _offer(arcs, clusters[row], scores[row], row, q)
-                    _drop_leavers(arcs, labels, p)
                 q = p
 
 
 @helper
-def _offer(arcs: _Arcs, clusters: IntArray, scores: FloatArray, row: int, p: int) -> None:
-    """Put a row of p on the arcs to the other clusters of its shortlist."""
-    first, following, targets, losses, heaps = arcs
-    own = 0.0
-    for place in range(len(clusters)):
-        own = scores[place] if clusters[place] == p else own
-    for place in range(len(clusters)):
-        q, loss, arc = clusters[place], own - scores[place], first[p]
+def _place(
+    clusters: IntArray,
+    scores: FloatArray,
+    arcs: IntArray,
+    losses: FloatArray,
+    firsts: IntArray,
+    keys: FloatArray,
+    links: IntArray,
+    row: int,
+    old: int,
+    new: int,
+) -> None:
+    """Take a row off the arcs that leave its old cluster, if any, and put it on the new one's."""
+    length, own = clusters.shape[1], 0.0
+    for place in range(length):
+        own = scores[row, place] if clusters[row, place] == new else own
+    for turn in range(length * (old < 0), 2 * length):
+        p, place = (old, turn) if turn < length else (new, turn - length)
+        q, arc, entry = clusters[row, place], firsts[p], row * length + place
         if q == p:
             continue
-        while arc >= 0 and targets[arc] != q:
-            arc = following[arc]
+        while arc >= 0 and arcs[arc, _TARGET] != q:
+            arc = arcs[arc, _NEXT]
         if arc < 0:
-            following.append(first[p])
-            targets.append(q)
-            losses.append(np.inf)
-            heaps.append([(np.inf, -1)])
-            arc = first[p] = len(targets) - 1
-        heapq.heappush(heaps[arc], (loss, row))
-        losses[arc] = min(losses[arc], loss)
-
-
-@helper
-def _drop_leavers(arcs: _Arcs, labels: IntArray, p: int) -> None:
-    first, following, _, losses, heaps = arcs
-    arc = first[p]
-    while arc >= 0:
-        heap = heaps[arc]
-        while heap[0][1] >= 0 and labels[heap[0][1]] != p:
-            heapq.heappop(heap)
-        losses[arc], arc = heap[0][0], following[arc]
+            arc = firsts[-1]
+            arcs[arc, _TARGET], arcs[arc, _NEXT], arcs[arc, _HEAP] = q, firsts[p], -1
+            firsts[p], firsts[-1] = arc, arc + 1
+        if turn < length:
+            top = remove(keys, links, arcs[arc, _HEAP], entry)
+        else:
+            keys[entry] = own - scores[row, place]
+            top = meld(keys, links, arcs[arc, _HEAP], entry)
+        arcs[arc, _HEAP], losses[arc] = top, keys[top] if top >= 0 else np.inf
 
 
 @helper
 def _cheapest_path(
-    arcs: _Arcs,
-    room: IntArray,
     potentials: FloatArray,
     excess: IntArray,
-    source: int | np.integer,
-    parents: IntArray,
-    taken: IntArray,
+    arcs: IntArray,
+    losses: FloatArray,
+    firsts: IntArray,
+    keys: FloatArray,
+    links: IntArray,
+    steps: IntArray,
+    source: int,
 ) -> int:
     """Run Dijkstra to the nearest deficit, move the prices and return it, or -1 if there is none.
 
-    Each node is reached from its parent, by the arc that it has `taken`.
+    The last entries of the heaps are the nodes, with their distances as keys. `steps` gets the node
+    and the arc by which each is reached.
     """
-    first, following, targets, losses, _ = arcs
-    k = len(excess) - 1
-    distances, queue = np.full(k + 1, np.inf), [(0.0, int(source))]
-    distances[source] = 0.0
-
-    def reach(p: int, q: int, loss: float, arc: int) -> None:
-        distance = distances[p] + max(loss + potentials[p] - potentials[q], 0.0)
-        if distance < distances[q]:
-            distances[q], parents[q], taken[q] = distance, p, arc
-            heapq.heappush(queue, (distance, q))
-
-    while queue:
-        distance, p = heapq.heappop(queue)
-        if distance > distances[p]:
-            continue
+    start = len(keys) - len(excess)
+    for entry in range(start, len(keys)):
+        keys[entry], links[entry, 0] = np.inf, -1
+    queue, keys[start + source] = start + source, 0.0
+    while queue >= 0:
+        p, distance = queue - start, keys[queue]
         if excess[p] < 0:
-            for q in range(k + 1):
-                potentials[q] += min(distances[q] - distance, 0.0)
+            for q in range(len(excess)):
+                potentials[q] += min(keys[start + q] - distance, 0.0)
             return p
-        if p == k:
-            for q in range(k):
-                if room[1, q] > 0:
-                    reach(p, q, 0.0, -1)
-            continue
-        if room[0, p] > 0:
-            reach(p, k, 0.0, -1)
-        arc = first[p]
+        queue, arc = remove(keys, links, queue, queue), firsts[p]
         while arc >= 0:
-            reach(p, targets[arc], losses[arc], arc)
-            arc = following[arc]
+            q = arcs[arc, _TARGET]
+            further = distance + max(losses[arc] + potentials[p] - potentials[q], 0.0)
+            if further < keys[start + q]:
+                if keys[start + q] < np.inf:
+                    queue = remove(keys, links, queue, start + q)
+                keys[start + q], steps[q, 0], steps[q, 1] = further, p, arc
+                queue = meld(keys, links, queue, start + q)
+            arc = arcs[arc, _NEXT]
     return -1

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from maxmargin.base.arrays import FloatArray
-from maxmargin.base.compiled import helper, reordered
+from maxmargin.base.compiled import dot, helper, reordered
 from maxmargin.kernels.formulas import PolynomialKernel, RBFKernel
 from maxmargin.optimize.cutting_plane.preimage import mean_shift, quasi_newton
 
@@ -67,7 +67,7 @@ def _rbf_total(
     b: FloatArray, rows: FloatArray, weights: FloatArray, norms: FloatArray
 ) -> tuple[float, FloatArray]:
     """Return Σ weights exp(-|row - b|²), and its gradient."""
-    single, own = _single(b), b @ b
+    single, own = _single(b), dot(b, b)
     value, gradient, height = 0.0, np.zeros(len(b)), _TILE // (len(b) + 1) + 16
     for first in range(0, len(rows), height):
         tile, c, squares = rows[first : first + height], weights[first:], norms[first:]
@@ -87,8 +87,8 @@ def _polynomial_cost(
     b: FloatArray, rows: FloatArray, weights: FloatArray, radius: float, coef0: float, degree: int
 ) -> tuple[float, FloatArray]:
     """Return -log(|Σ weights (row·b + coef0)^degree| / √k(b, b)), and its gradient."""
-    single, own = _single(b), b @ b + coef0
-    inverse = 1 / (radius * math.sqrt(b @ b) + abs(coef0))  # It keeps every power within ±1.
+    single, own = _single(b), dot(b, b) + coef0
+    inverse = 1 / (radius * math.sqrt(dot(b, b)) + abs(coef0))  # It keeps every power within ±1.
     value, gradient, height = 0.0, np.zeros(len(b)), _TILE // (len(b) + 1) + 16
     for first in range(0, len(rows), height):
         tile, c = rows[first : first + height], weights[first:]

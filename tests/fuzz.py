@@ -19,6 +19,7 @@ with atheris.instrument_imports(include=["maxmargin.io", "maxmargin.table"]):
     from maxmargin.io.tables.opening import open_table
     from maxmargin.rows.partitions import Threads
     from maxmargin.table.encoding.encoder import TableEncoder
+    from maxmargin.table.encoding.planning import Policy
 
 SAVED = Path(__file__).parent / "io" / "models" / "saved" / "2"
 
@@ -36,7 +37,7 @@ def tables(data, path):
     ]
     with suppress(ValueError):
         for columns in found[:1]:
-            TableEncoder.fit(columns, {}, "range", None, 0)
+            TableEncoder.fit(columns, Policy(), "range")
 
 
 def models(data, path):

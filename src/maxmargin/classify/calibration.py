@@ -73,13 +73,15 @@ def fit_link(scores: FloatArray, y: IntArray, weight: FloatArray, priors: FloatA
 
 def _minimise_loss(pieces: FloatArray, targets: FloatArray) -> list[FloatArray]:
     """Return the slopes and the intercepts. `pieces` is (n_pieces, n_rows, n_classes)."""
-    (n, n_rows, k), shares = pieces.shape, targets.sum(axis=1, keepdims=True)
+    (n, n_rows, k), shares = pieces.shape, targets.sum(axis=1)
     bending = np.diff(np.eye(n), axis=0) * np.sqrt(_STIFFNESS / n_rows)
+    # NumPy is slow along a short last axis, so the classes go before the rows.
+    table, targets = pieces.transpose(0, 2, 1).reshape(n, -1), np.ascontiguousarray(targets.T)
 
     def loss(theta: FloatArray) -> tuple[float, FloatArray]:
-        logs = special.log_softmax(np.tensordot(theta[:n], pieces, 1) + theta[n:], axis=1)
+        logs = special.log_softmax((theta[:n] @ table).reshape(k, -1) + theta[n:, None], axis=0)
         excess, bends = np.exp(logs) * shares - targets, bending @ theta[:n]
-        gradient = np.append(np.tensordot(pieces, excess) + bends @ bending, excess.sum(axis=0))
+        gradient = np.append(table @ excess.ravel() + bends @ bending, excess.sum(axis=1))
         return float(bends @ bends / 2 - np.vdot(targets, logs)), gradient
 
     bounds, options = [(_LEAST_SLOPE, None)] * n + [(None, None)] * k, {"ftol": 1e-13, "gtol": 1e-9}

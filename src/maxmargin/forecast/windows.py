@@ -7,7 +7,6 @@ or for the time before the series began.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import signal
 
 from maxmargin.base.arrays import BoolArray, FloatArray, IntArray
 
@@ -151,6 +150,8 @@ def _trend(values: FloatArray, period: int) -> FloatArray:
 
 def find_level(adjusted: FloatArray, drift: FloatArray) -> Level:
     """Smooth at several rates, about a line of slope `drift`, and weigh each by its errors."""
+    from scipy import signal  # Saving any model imports this module, and this import is slow.
+
     values = adjusted[:, -_SMOOTHED:]
     values = values - drift[:, None] * np.arange(1 - values.shape[1], 1)
     is_known = ~np.isnan(values)

@@ -47,7 +47,7 @@ class LandmarkMap(FeatureMap):
         gram = kernel(landmarks, landmarks)
         if np.abs(gram - gram.T).max() > 1e-5 * np.abs(gram).max():
             raise ValueError("The kernel is not symmetric: kernel(A, B) must be kernel(B, A).T.")
-        values, vectors = linalg.eigh(gram, driver="evd")
+        values, vectors = np.linalg.eigh(gram)
         if values[0] < -1e-4 * abs(values[-1]):
             warn(
                 "The kernel is not positive semi-definite, so only its positive part is used. "

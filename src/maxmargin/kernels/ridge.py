@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
-from maxmargin.base.arrays import FloatArray, IntArray
+from maxmargin.base.arrays import FloatArray, IntArray, tiles
 from maxmargin.rows.hashes import NAMES_A_ROW, hash_rows
 from maxmargin.rows.sampling import Sample
 
@@ -46,31 +45,37 @@ def best_ridge(
     them all out, because a kernel could otherwise gain by being narrow enough to recall rows.
     """
     root = np.sqrt(shares)[:, None]
-    weighted = (features - shares @ features) * root
-    values, vectors = linalg.eigh(weighted.T @ weighted, driver="evd")
+    weighted = features - shares @ features
+    weighted *= root
+    values, vectors = np.linalg.eigh(weighted.T @ weighted)  # SciPy's would hold Python's lock.
     values, components = np.maximum(values, 0.0), weighted @ vectors
     centred = (targets - shares @ targets) * root
     projected, squares = components.T @ centred, components**2
     variance = float(values.sum()) or 1.0
 
-    def leave_out(share: float, draws: IntArray | int) -> FloatArray:
-        inverse = 1.0 / (values + share * variance)
-        residuals = centred - components @ (inverse[:, None] * projected)
-        residuals /= np.maximum(1.0 - (shares + squares @ inverse) / draws, 1e-12)[:, None]
+    inverses = 1.0 / (values + variance * _RIDGES[:, None])  # (n_ridges, n_features)
+    leverages = shares + inverses @ squares.T
+
+    def leave_out(ridges: slice, draws: IntArray | int) -> FloatArray:
+        """Return the residuals, of shape (n_ridges, n_targets, n_rows)."""
+        coefs = (inverses[ridges, None] * projected.T).reshape(-1, len(values))
+        residuals = centred.T - (coefs @ components.T).reshape(-1, *centred.T.shape)
+        residuals /= np.maximum(1.0 - leverages[ridges] / draws, 1e-12)[:, None]
         return np.asarray(residuals)
 
-    def lose(share: float, draws: IntArray | int) -> FloatArray:
-        residuals = leave_out(share, draws)
+    def lose(ridges: slice, draws: IntArray | int) -> FloatArray:
+        residuals = leave_out(ridges, draws)
         if is_margin:  # To overshoot a label is no error.
-            residuals = np.maximum(residuals * targets, 0.0)
+            residuals = np.maximum(residuals * targets.T, 0.0)
         return np.asarray((residuals**2).sum(axis=1))
 
-    losses = np.array([lose(share, draws) for share in _RIDGES])
+    batches = tiles(len(_RIDGES), targets.size, least=1)
+    losses = np.concatenate([lose(ridges, draws) for ridges in batches])
     errors = losses.sum(axis=1)
     # Of ridges that are as good as each other, the largest.
     best = judged = np.argmax(errors <= 1.001 * errors.min())
     if draws.max() > 1:
-        losses = np.array([lose(share, 1) for share in _RIDGES])
+        losses = np.concatenate([lose(ridges, 1) for ridges in batches])
         judged = losses.sum(axis=1).argmin()
-    scores = targets - leave_out(_RIDGES[judged], 1) / root
+    scores = targets - leave_out(slice(judged, judged + 1), 1)[0].T / root
     return RidgeFit(float(losses[judged].sum()), float(_RIDGES[best]), variance, scores, losses)

@@ -17,12 +17,12 @@ from scipy import linalg
 from maxmargin.base.arrays import FloatArray, IntArray, Matrix, dense, find_origin, shift
 from maxmargin.base.progress import stage
 from maxmargin.kernels.base import Kernel
-from maxmargin.kernels.features import FeatureMap, LandmarkMap, LinearMap
-from maxmargin.kernels.formulas import FormulaKernel
+from maxmargin.kernels.features import FeatureMap, LandmarkMap, LinearMap, whiten_by_pivots
+from maxmargin.kernels.formulas import FormulaKernel, RBFKernel
 from maxmargin.kernels.landmarks import choose_landmarks
 from maxmargin.kernels.ridge import RidgeFit, best_ridge, count_draws
 from maxmargin.rows.sampling import Sample, draw_sample, thin
-from maxmargin.rows.sources import ArraySource, RowSource
+from maxmargin.rows.sources import RowSource
 from maxmargin.rows.wild import tame_rows
 
 _LANDMARK_ROWS = 20_000  # More place the landmarks better, and slow each Lloyd step.
@@ -176,7 +176,7 @@ class WidthTuner(Tuner):
         if self._given.n_landmarks or few == many or len(self.sample) <= few:
             return self._given.n_landmarks or few
         half = choose_landmarks(self._trial, _TRIAL_LANDMARKS // 2, self._seed, self._source.n_jobs)
-        features = LandmarkMap.nystroem(self.kernel, half).transform(self._trial.X)
+        features = _trial_features(self.kernel, half, self._trial.X)
         return many if self.ridge.error < _WORTH_MORE * self._regress(features).error else few
 
     @cached_property
@@ -192,10 +192,10 @@ class WidthTuner(Tuner):
             most = _NARROWEST
             if self._emphasis is not None and len(self._emphasis) > 2:
                 # Wider first: once a class is lost, a narrower kernel costs it nothing more.
-                most = _descend(cache(self._judge_on_all_classes), (-2, 2, -1, 1))
+                most = _descend(cache(self._judge_on_all_classes), -2)
             # One class against the rest likes a narrower kernel than a pair does, so the even
             # trial only sets a limit.
-            found = _descend(lambda power: self._ridge_at(min(power, most)).error, (2, -2, 1, -1))
+            found = _descend(lambda power: self._ridge_at(min(power, most)).error, 2)
             return min(found, most)
 
     def _judge_on_all_classes(self, power: int) -> float:
@@ -219,13 +219,18 @@ class WidthTuner(Tuner):
 
     def _even_features(self, power: int) -> Matrix:
         kernel, (rows, landmarks) = self._given.adapt(self._trial, 2.0**power), self._even_trial
-        return LandmarkMap.nystroem(kernel, landmarks).transform(rows.X)
+        return _trial_features(kernel, landmarks, rows.X)
 
     def _try_width(self, power: int) -> RidgeFit:
         kernel = self._given.adapt(self._trial, 2.0**power)
-        feature_map = LandmarkMap.nystroem(kernel, self._trial_landmarks)
-        rows = ArraySource(self._trial.X, n_jobs=self._source.n_jobs)
-        return self._regress(rows.map_rows(feature_map.transform))
+        return self._regress(_trial_features(kernel, self._trial_landmarks, self._trial.X))
+
+
+def _trial_features(kernel: FormulaKernel, landmarks: Matrix, X: Matrix) -> Matrix:
+    """Any whitening gives the same regression. The quick one needs a definite kernel."""
+    if not isinstance(kernel, RBFKernel):
+        return LandmarkMap.nystroem(kernel, landmarks).transform(X)
+    return kernel(X, landmarks) @ whiten_by_pivots(kernel(landmarks, landmarks))
 
 
 def _balance(rows: Sample) -> Sample:
@@ -243,10 +248,15 @@ def _principal_coordinates(X: Matrix) -> FloatArray:
     return np.asarray(vectors * np.sqrt(np.maximum(values, 0.0)))
 
 
-def _descend(error: Callable[[int], float], steps: tuple[int, ...]) -> int:
-    """Walk downhill from 0, with each of the steps in turn."""
+def _descend(error: Callable[[int], float], step: int) -> int:
+    """Walk downhill from 0 in steps of 2, the given way first. Then try 1 to the better side."""
+
+    def at(power: int) -> float:
+        return error(power) if _WIDEST <= power <= _NARROWEST else np.inf
+
     best = 0
-    for step in steps:
-        while _WIDEST <= best + step <= _NARROWEST and error(best + step) < error(best) * 0.999:
-            best += step
-    return best
+    for stride in (step, -step):
+        while at(best + stride) < at(best) * 0.999:
+            best += stride
+    between = best + (step if at(best + step) <= at(best - step) else -step) // 2
+    return between if at(between) < at(best) * 0.999 else best

@@ -15,7 +15,6 @@ from maxmargin.cli.rows import add_predictions
 from maxmargin.cli.run import Run
 from maxmargin.cli.values import parse_settings
 from maxmargin.io.tables.geojson import is_geojson
-from maxmargin.report.cluster_page import cluster_page
 from maxmargin.table.columns import fold
 from maxmargin.table.depots import Depots
 from maxmargin.table.encoding.encoder import TableEncoder
@@ -56,8 +55,11 @@ def cluster_table(run: Run) -> None:
     if before is not None:
         summarise_moves(run, found, before, found.all_labels(source), shares)
     run.add_model(given["model"], model)
-    title = f"Clusters of {given['table'].name}"
-    run.add_report(lambda summary: cluster_page(title, summary, found, places, before))
+    if given["report"]:
+        from maxmargin.report.cluster_page import cluster_page  # Its plots are slow to import.
+
+        title = f"Clusters of {given['table'].name}"
+        run.add_report(lambda summary: cluster_page(title, summary, found, places, before))
     # Territories get a column of each row's earlier group, unless the table has one already.
     earlier_column = before if places is not None and previous is None else None
     add_predictions(run, source, model, found.of_block, places, earlier_column)

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from maxmargin.base.arrays import FloatArray, Matrix, dense, squared_distances
+from maxmargin.base.arrays import FloatArray, Matrix, dense, squared_distances, squared_norms
 
 _ROWS, _ROUNDS = 1200, 3  # A round costs the cube of the rows.
 _RIDGE = 0.3
+_FARTHEST = 30.0  # in the exponent. Smaller values would be subnormal in products, which is slow.
 _MOST_RESPONSES = 10
 _LEAST_WEIGHT = 0.02
 MOST_FEATURES = 1000
@@ -25,7 +26,8 @@ def find_relevance(X: Matrix, y: NDArray[Any], are_classes: bool) -> FloatArray:
     rows = np.sort(rng.permutation(len(y))[:_ROWS])
     points, y = dense(X[rows]), y[rows, None]
     if are_classes:
-        responses = 1.0 * (y == np.unique(y))
+        classes = np.unique(y)  # Two classes have the same slopes, so one of them serves.
+        responses = 1.0 * (y == (classes[1:] if len(classes) == 2 else classes))
     else:  # One extreme target would set every slope.
         responses = y.clip(*np.quantile(y, [0.005, 0.995]))
     responses = responses - responses.mean(axis=0)
@@ -40,11 +42,16 @@ def find_relevance(X: Matrix, y: NDArray[Any], are_classes: bool) -> FloatArray:
 
 def _mean_slopes(points: FloatArray, responses: FloatArray) -> FloatArray:
     """Return the root mean square of the gradient of a ridge regression with a Gaussian kernel."""
-    squares = squared_distances(points, points)
-    gram = np.exp(-squares / (squares.mean() or 1.0))
-    duals = linalg.cho_solve(linalg.cho_factor(gram + _RIDGE * np.eye(len(gram))), responses)
+    # The ridge keeps the system well conditioned, so float32 serves.
+    unit = float(np.sqrt(2 * squared_norms(points).mean())) or 1.0  # the root mean square distance
+    rows = (points / unit).astype(np.float32)
+    gram = squared_distances(rows, rows).clip(max=_FARTHEST)
+    np.exp(-gram, out=gram)
+    system = gram + np.diag(np.full(len(gram), _RIDGE, np.float32))
+    scaled = (responses / (np.abs(responses).max() or 1.0)).astype(np.float32)
+    duals = linalg.cho_solve(linalg.cho_factor(system.T, overwrite_a=True), scaled)
     total = np.zeros(points.shape[1])
     for dual in duals.T:
-        gradients = gram @ (dual[:, None] * points) - (gram @ dual)[:, None] * points
+        gradients = gram @ (dual[:, None] * rows) - (gram @ dual)[:, None] * rows
         total += np.mean(gradients**2, axis=0)
     return np.sqrt(total)

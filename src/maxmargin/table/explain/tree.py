@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier
 
 from maxmargin.base.arrays import BoolArray, IntArray
 from maxmargin.table.explain.conditions import Condition
@@ -28,6 +27,8 @@ def grow_leaves(
         column[:] = np.unique(question.values[rows], return_inverse=True)[1]
     k = len(np.unique(labels))
     depth = max(_DEPTH, k.bit_length() + 4)
+    from sklearn.tree import DecisionTreeClassifier  # It would slow the start of every command.
+
     model = DecisionTreeClassifier(max_leaf_nodes=8 * most, max_depth=depth, random_state=seed)
     tree = model.fit(ranks, labels[rows]).tree_
     errors = tree.n_node_samples * (1 - tree.value[:, 0].max(axis=1))

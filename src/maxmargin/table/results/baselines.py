@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from maxmargin.base.arrays import FloatArray, IntArray
@@ -47,16 +48,18 @@ def _fixed(name: str, ours: Predictions, predicted: NDArray[Any]) -> Baseline:
 def linear_baseline(folds: Folds, are_classes: bool) -> Baseline:
     """Return logistic or least-squares regression on the same features and folds."""
     estimator = LogisticRegression(max_iter=300) if are_classes else Ridge()
-    found = folds.run(partial(_predict_fold, estimator, folds), "Trying a plain model")
+    found = folds.run([partial(_predict_fold, estimator, folds)], "Trying a plain model")[0]
     return Baseline("logistic regression" if are_classes else "linear regression", found, True)
 
 
-def _predict_fold(estimator: Any, folds: Folds, train: IntArray, test: IntArray) -> Predictions:
+def _predict_fold(
+    estimator: Any, folds: Folds, train: IntArray, test: IntArray, _: int
+) -> Predictions:
     X, y = folds.rows.X, np.asarray(folds.rows.y)
     # A class's first row is kept, so that thinning loses no class.
     firsts = train[np.unique(y[train], return_index=True)[1]] if y.dtype.kind != "f" else train[:0]
     train = np.union1d(train[:: 1 + len(train) // _MOST_ROWS], firsts)
-    return Predictions.of(estimator.fit(X[train], y[train]), X[test], y[test], test)
+    return Predictions.of(clone(estimator).fit(X[train], y[train]), X[test], y[test], test)
 
 
 def series_baselines(series: FloatArray, rows: IntArray, ours: Predictions) -> list[Baseline]:

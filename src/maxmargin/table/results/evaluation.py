@@ -85,7 +85,7 @@ def evaluate_folds(
 
     A classifier gets its probabilities from them.
     """
-    found = calibrate_by_folds(model, found or cross_validate(model, model.encoder_, folds))
+    found = calibrate_by_folds(model, found or cross_validate([model], model.encoder_, folds)[0])
     rows, columns = folds.rows, table.sample
     baselines = [
         *_plain_baselines(model, columns, rows, found),

@@ -64,14 +64,14 @@ def choose_kernel(
     kept = free[_thin(rows.y[free], model, n_folds, seed)]
     try:
         folds = Folds.of(model, rows.select(kept), n_folds, seed)
-        tried = {
-            name: cross_validate(clone(model).set_params(estimator=estimator), encoder, folds)
-            for name, estimator in rivals.items()
-        }
+        # The slow fits go first, so that the quick ones fill the threads at the end.
+        models = [clone(model).set_params(estimator=rivals[name]) for name in ("rbf", "linear")]
+        curved, flat = cross_validate(models, encoder, folds)
     except UnreachableError:
         return KernelChoice("linear", "the specificity was out of reach in a fold")
     except ValueError:
         return KernelChoice("linear", "the rows are too few to compare others on")
+    tried = {"linear": flat, "rbf": curved}
     measure, figures = _measure(tried, is_classifier(model))
     linear, rbf = (1 - x if is_classifier(model) else x for x in figures.values())
     kernel = "rbf" if rbf < _WORTH_A_KERNEL * linear else "linear"

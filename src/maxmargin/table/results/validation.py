@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -11,6 +12,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
 from maxmargin.base.arrays import IntArray
 from maxmargin.base.progress import stage
+from maxmargin.base.threads import count_threads, map_tiles, serial_libraries
 from maxmargin.classify.calibration import fit_link
 from maxmargin.table.encoding.encoder import TableEncoder
 from maxmargin.table.encoding.scaling import weigh_features
@@ -18,6 +20,9 @@ from maxmargin.table.model import TableModel
 from maxmargin.table.results.predictions import Predictions
 from maxmargin.table.targets import Encoded
 from maxmargin.table.training import find_relevance, new_estimator
+
+# From the rows to train on, those to test and a count of threads, to the predictions.
+Predict = Callable[[IntArray, IntArray, int], Predictions]
 
 
 @dataclass(frozen=True)
@@ -61,15 +66,21 @@ class Folds:
         splits = [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(count)]
         return cls(rows, splits, f"{count}-fold cross-validation by group")
 
-    def run(self, predict: Callable[[IntArray, IntArray], Predictions], title: str) -> Predictions:
-        """Join what a function predicts for each fold's test rows from its training rows."""
-        parts = []
-        with stage(title, len(self.splits), hide_inner=True) as advance, warnings.catch_warnings():
+    def run(self, predictors: Sequence[Predict], title: str) -> list[Predictions]:
+        """Return each function's predictions for all the folds, which run side by side."""
+        tasks = list(product(predictors, self.splits))
+        with stage(title, len(tasks), hide_inner=True) as advance, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The fit to all the rows gives them once.
-            for train, test in self.splits:
-                parts.append(predict(train, test))
+            n_threads = count_threads(None)
+
+            def predict(task: tuple[Predict, tuple[IntArray, IntArray]]) -> Predictions:
+                found = task[0](*task[1], max(n_threads // len(tasks), 1))
                 advance(1)
-        return Predictions.join(parts)
+                return found
+
+            with serial_libraries():
+                parts = iter(map_tiles(predict, tasks, n_threads))
+        return [Predictions.join([next(parts) for _ in self.splits]) for _ in predictors]
 
 
 def is_series(model: TableModel) -> bool:
@@ -79,16 +90,24 @@ def is_series(model: TableModel) -> bool:
     return bool(model.lags) or is_ordered
 
 
-def cross_validate(model: TableModel, encoder: TableEncoder, folds: Folds) -> Predictions:
-    """Return the predictions of models that did not see the rows. They have no probabilities."""
-    return folds.run(partial(_predict_fold, model, encoder, folds.rows), "Cross-validating")
+def cross_validate(
+    models: Sequence[TableModel], encoder: TableEncoder, folds: Folds
+) -> list[Predictions]:
+    """Return each model's predictions for rows that it did not see. They have no probabilities."""
+    predictors = [partial(_predict_fold, model, encoder, folds.rows) for model in models]
+    return folds.run(predictors, "Cross-validating")
 
 
 def _predict_fold(
-    model: TableModel, encoder: TableEncoder, rows: Encoded, train: IntArray, test: IntArray
+    model: TableModel,
+    encoder: TableEncoder,
+    rows: Encoded,
+    train: IntArray,
+    test: IntArray,
+    n_jobs: int,
 ) -> Predictions:
     assert rows.y is not None
-    known, estimator = rows.select(train), new_estimator(model, encoder)
+    known, estimator = rows.select(train), new_estimator(model, encoder).set_params(n_jobs=n_jobs)
     if is_classifier(estimator):  # Calibrating would cross-validate again within each fold.
         estimator.set_params(probability=False)
     weight = find_relevance(model, known)

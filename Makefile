@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # Many tests start the command, and each would compile SciPy's modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test test-slow lint docs bench
 
 demo: $(VENV)/.extra-plot
 	mkdir -p build
@@ -14,7 +14,10 @@ demo: $(VENV)/.extra-plot
 	@echo 'Open build/digits.html in a browser.'
 
 test: $(VENV)/.extra-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m 'not slow'
+
+test-slow: $(VENV)/.extra-test
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow --dist loadgroup
 
 lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff check .
@@ -29,6 +32,7 @@ bench: $(VENV)/.extra-bench
 	$(BIN)/python -m pip install -q --no-deps silero-vad  # Its ONNX model needs no PyTorch.
 	$(BIN)/python benchmarks/cluster_speed.py
 	$(BIN)/python benchmarks/command.py
+	$(BIN)/python benchmarks/first_fit.py
 	$(BIN)/python benchmarks/cluster_limits.py equal
 	$(BIN)/python benchmarks/territories.py
 	$(BIN)/python benchmarks/minimax.py

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 CHECK = Path(__file__).parents[1] / ".ci" / "deprecations.py"
 # The command calls this function while its own filters are in force.
 PLANT = """

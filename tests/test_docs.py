@@ -26,6 +26,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_examples_of_a_guide_run_and_show_something(page):
     runpy.run_path(str(ROOT / "examples" / "write_samples.py"))
     shown = {}

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def run(code, **settings):
     line = [sys.executable, "-c", f"import sys, numpy as np, maxmargin as mm; {code}"]
@@ -18,13 +20,15 @@ def test_a_small_fit_loads_neither_numba_nor_dask():
 def test_loops_compile_where_no_cache_can_be_written():
     """Numba tries each folder with a temporary file. Permissions would not stop root."""
     code = "import tempfile; tempfile.TemporaryFile = lambda **_: open('', 'w'); "
-    code += "from maxmargin.kernels.neighbors import Loop, _bound_kth; f = Loop(_bound_kth); "
+    code += "from maxmargin.base.compiled import Loop; "
+    code += "from maxmargin.kernels.neighbors import _bound_kth; f = Loop(_bound_kth); "
     code += "print(f(np.arange(3, 9, dtype='f'), 1), f._compiled.stats.cache_path)"
     assert run(code) == "3.0 None\n"
 
 
 def test_a_spoilt_cache_is_compiled_again(tmp_path):
-    code = "from maxmargin.kernels.neighbors import Loop, _bound_kth; "
+    code = "from maxmargin.kernels.neighbors import _bound_kth; "
+    code += "from maxmargin.base.compiled import Loop; "
     code += "print(Loop(_bound_kth)(np.arange(3, 9, dtype='f'), 1))"
     run(code, NUMBA_CACHE_DIR=str(tmp_path))
     (index,) = tmp_path.rglob("*.nbi")

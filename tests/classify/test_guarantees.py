@@ -34,6 +34,7 @@ def test_certificates_fail_in_at_most_five_percent_of_trials(law):
 
 @pytest.mark.parametrize("law", LAWS.values(), ids=LAWS)
 @pytest.mark.filterwarnings("ignore:.*every training row gets the same class")
+@pytest.mark.slow
 def test_confidence_holds_where_the_training_rows_alone_mislead(law):
     rng = np.random.default_rng(1)
     negatives = law.rvs((200_000, 3), random_state=rng)

@@ -113,6 +113,7 @@ def test_empty_columns_change_no_rule_of_m4():
     assert M4().fit(wide, y).scoring_tree_.nodes[0].columns.tolist() == columns.tolist()
 
 
+@pytest.mark.slow
 def test_many_noisy_classes_get_a_kernel_that_suits_their_pairs():
     X, y = datasets.make_classification(
         4000,
@@ -128,6 +129,7 @@ def test_many_noisy_classes_get_a_kernel_that_suits_their_pairs():
     assert ours > theirs - 0.015
 
 
+@pytest.mark.slow
 def test_weak_classes_of_unequal_size_do_not_all_go_to_the_larger():
     X, y = datasets.make_classification(
         4000, 50, n_informative=20, n_classes=80, n_clusters_per_class=1, random_state=0

@@ -105,6 +105,7 @@ def test_an_emptied_cluster_and_a_new_group_are_warnings(may):
     assert "% of the rows fit none" in said
 
 
+@pytest.mark.slow
 def test_an_update_shares_out_the_new_load_as_the_model_did():
     rng = np.random.default_rng(0)
     towns = pd.DataFrame(
@@ -238,6 +239,7 @@ def test_the_certificate_counts_each_new_patient_once():
     assert "No certificate" in run("evaluate", "m", "t.csv").stdout
 
 
+@pytest.mark.slow
 def test_guarantees_hold_for_new_patients():
     patients(200, 2, "t.csv")
     new, given = (

@@ -203,6 +203,7 @@ def test_a_failure_in_the_last_file_leaves_the_earlier_ones_whole(
     assert {path.name for path in tmp_path.iterdir()} == {"m", "train.csv", "test.csv"}
 
 
+@pytest.mark.slow
 def test_a_request_to_end_leaves_no_unpacked_input(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     command = [sys.executable, "-m", "maxmargin", "cluster", "-", "-k", "2", "--stream", "-q"]
@@ -222,6 +223,7 @@ def test_devices_take_a_model_and_are_named_when_full():
     assert "/dev/full: No space" in run("cluster train.csv -k 2 -o /dev/full", status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly():
     command = [sys.executable, "-m", "maxmargin", "cluster", "train.csv", "-k", "2", "-q"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

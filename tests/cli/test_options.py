@@ -50,6 +50,7 @@ def write_table(path, rng, kind):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_limits_that_cannot_bind_and_default_settings_change_no_label(tmp_path, seed):
     rng, path = np.random.default_rng(seed), tmp_path / "table"
     kind = ["documents", "amounts", "axes", "degrees", "flags", "wide"][seed]

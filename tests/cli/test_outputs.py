@@ -75,11 +75,13 @@ def test_dates_past_9999_reach_a_workbook(table):
     assert openpyxl.load_workbook("out.xlsx")["rows"]["C4"].value == "10000-01-01"
 
 
+@pytest.mark.slow
 def test_a_workbook_that_fills_the_scratch_folder_with_its_rows_names_that_folder():
     assert blames_scratch(fail("cluster t.csv -k 2 -q -o out.xlsx", 5000))
 
 
 @pytest.mark.parametrize("most_bytes", [2500, 5000])
+@pytest.mark.slow
 def test_a_workbook_that_fills_the_scratch_folder_as_it_is_packed_names_it(table, most_bytes):
     csv.write_csv(table[:8], "few.csv")
     assert blames_scratch(fail("cluster few.csv -k 2 -q -o out.xlsx", most_bytes))
@@ -87,12 +89,14 @@ def test_a_workbook_that_fills_the_scratch_folder_as_it_is_packed_names_it(table
 
 @needs_devices
 @pytest.mark.parametrize("name", ["out.xlsx", "out.parquet"])
+@pytest.mark.slow
 def test_a_full_disk_under_the_output_names_the_output(name):
     Path(name).symlink_to("/dev/full")
     assert fail(f"cluster t.csv -k 2 -q -o {name}") == f"Error: {name}: No space left on device."
 
 
 @pytest.mark.parametrize("name", ["packed.csv.gz", "wide.csv --encoding utf-16", "t.csv"])
+@pytest.mark.slow
 def test_an_input_that_fills_the_scratch_folder_is_not_blamed(name):
     """It is unpacked there, or recoded, or its parsed cells are kept there."""
     Path("packed.csv.gz").write_bytes(gzip.compress(Path("t.csv").read_bytes()))
@@ -102,6 +106,7 @@ def test_an_input_that_fills_the_scratch_folder_is_not_blamed(name):
 
 @needs_devices
 @pytest.mark.parametrize("options", ["-q", "--json -o /dev/null"])
+@pytest.mark.slow
 def test_a_full_standard_output_is_named(options):
     with Path("/dev/full").open("w") as full:
         message = fail(f"cluster t.csv -k 2 {options}", stdout=full)

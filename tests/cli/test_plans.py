@@ -44,12 +44,14 @@ def shops(tmp_path, monkeypatch):
     return table
 
 
+@pytest.mark.slow
 def test_limits_on_the_globe_are_connected_unless_that_is_turned_off():
     for more, expected in [([], True), (["--no-connected"], False), (["--stream"], False)]:
         run("cluster", "shops.csv", "-k", 3, *GEO, "--max-size", 80, "--model", "m", *more)
         assert load("m").estimator_.connected == expected
 
 
+@pytest.mark.slow
 def test_depots_give_the_count_the_names_and_the_capacities(shops):
     given = *GEO, "--load", "crates", "--depots", "depots.csv"
     result = run("cluster", "shops.csv", *given, "--model", "m", "--report", "map.html")

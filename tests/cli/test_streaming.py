@@ -84,6 +84,7 @@ def test_clustering_in_pieces_gives_the_whole_tables_result(name):
 
 @pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
 @pytest.mark.parametrize("method", ["mpm", "bmpm", "m4 -C 1 --set shrinkage=0.1"])
+@pytest.mark.slow
 def test_fit_predict_and_evaluate_in_pieces_match(method, table):
     line = f"--target sick --scale range --method {method}"
     found = summary(f"fit folder {line} --model a --report r.html")
@@ -231,6 +232,7 @@ def test_streaming_needs_no_dask():
 
 @pytest.mark.xdist_group("cluster")
 @pytest.mark.parametrize("name", ["folder", "t.csv"])
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_files(scheduler, name, monkeypatch):
     def results(more, tag):
         run(f"cluster {name} -k 2 --min-size 45% -o {tag}.csv {more}")

@@ -35,6 +35,7 @@ def balanced(loads, k, room=0.05, **more):
 
 @settings(max_examples=6)
 @given(st.integers(0, 999), st.integers(2, 7), st.sampled_from([0.01, 0.1]), st.booleans())
+@pytest.mark.slow
 def test_limits_always_hold_and_a_plan_without_a_warning_is_connected(seed, k, room, has_depots):
     X, loads = towns(seed)
     model = balanced(loads, k, room, centers=X[:k] if has_depots else None)
@@ -68,6 +69,7 @@ def test_limits_that_no_connected_plan_meets_hold_and_the_detached_rows_are_name
     assert np.bincount(labels, loads).tolist() == [6.5, 6.5]
 
 
+@pytest.mark.slow
 def test_repeated_places_stay_together_unless_a_limit_parts_them():
     X = np.repeat(towns(0, 40)[0], 3, axis=0)
     labels = MaxMarginClustering(4, max_size=33, connected=True, random_state=0).fit(X).labels_
@@ -91,6 +93,7 @@ def test_the_date_line_and_a_far_island_change_nothing():
     assert pd.crosstab(*plans).max().sum() > 0.9 * len(X)
 
 
+@pytest.mark.slow
 def test_a_replan_moves_nothing_or_little_more_than_the_limits_ask():
     X, loads = towns(2, 400)
     before = balanced(loads, 5).fit(X, load=loads).labels_

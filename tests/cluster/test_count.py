@@ -94,6 +94,7 @@ def test_categories_are_counted_by_how_their_columns_go_together():
 
 
 @pytest.mark.filterwarnings("ignore::maxmargin.MaxMarginWarning")
+@pytest.mark.slow
 def test_a_uniform_square_seldom_shows_clusters():
     squares = (np.random.default_rng(seed).random((1000, 2)) for seed in range(20))
     assert sum(fit(X).n_clusters_ > 1 for X in squares) <= 1
@@ -141,6 +142,7 @@ def test_known_labels_raise_the_count_before_limits_do():
     assert model.fit(X, known_labels=known).labels_[:4].tolist() == [0, 1, 2, 3]
 
 
+@pytest.mark.slow
 def test_limits_may_need_more_clusters_than_are_searched():
     X = datasets.make_blobs(1800, centers=[(0, 0), (20, 0)], random_state=0)[0]
     model = fit(X, max_size=3)

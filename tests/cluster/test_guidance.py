@@ -34,6 +34,7 @@ def first_of_each(y, classes, count=2):
 @parametrize_with_checks(
     [MultipleKernelClustering(), MultipleKernelClustering(kernels=["rbf", "linear"])]
 )
+@pytest.mark.slow
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
@@ -165,6 +166,7 @@ def test_one_known_row_of_each_moon_and_a_few_among_many_rows_suffice():
 
 @settings(max_examples=20)
 @given(st.integers(0, 10**6), st.sampled_from([0.02, 0.5, 1.0]), st.sampled_from([60, 1500]))
+@pytest.mark.slow
 def test_any_pins_and_bounds_hold_together(seed, share, n):
     X, _ = blobs([n // 6, n // 3, n // 2], apart=4.0, seed=seed)
     pins = np.where(np.random.default_rng(seed).random(n) < share, np.arange(n) % 3, -1)

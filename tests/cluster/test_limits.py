@@ -111,6 +111,7 @@ def test_digits_of_equal_sizes_keep_their_shapes():
     st.integers(1, 7),
     st.sampled_from(["auto", "linear", "rbf"]),
 )
+@pytest.mark.slow
 def test_limits_that_some_labels_meet_are_met_together(seed, n, k, kernel):
     rng = np.random.default_rng(seed)
     X, witness = rng.normal(size=(n, 2)) ** 3, rng.permutation(n) % k

@@ -126,6 +126,7 @@ def test_a_rare_cluster_outlasts_the_sample(way, outliers):
 
 @settings(max_examples=12)
 @given(st.integers(0, 99), st.integers(2, 30), st.sampled_from(WAYS))
+@pytest.mark.slow
 def test_size_bounds_hold_and_move_few_rows(seed, k, way):
     X = np.random.default_rng(seed).random((1320, 2)) ** 2
     old = MaxMarginClustering(k, max_size=1.05 / k, random_state=0).fit(X[:1200])
@@ -134,6 +135,7 @@ def test_size_bounds_hold_and_move_few_rows(seed, k, way):
     assert np.mean(labels[:1200] == old.labels_) > 0.9
 
 
+@pytest.mark.slow
 def test_loads_that_still_fit_move_nothing_and_others_are_met():
     rng = np.random.default_rng(0)
     X, loads = rng.random((400, 2)), rng.lognormal(size=400)

@@ -38,6 +38,7 @@ def test_intervals_follow_the_noise_and_hold_their_share_at_every_width(model):
 
 
 @pytest.mark.parametrize(("n_held", "rank"), [(9, 9), (19, 18), (25, 24)])
+@pytest.mark.slow
 def test_the_mean_coverage_is_the_conformal_rank_over_the_held_rows_and_one(n_held, rank):
     centre, shares = Affine(np.array([[1.0], [0.0]]), np.zeros(1)), []
     for seed in range(150):

@@ -50,6 +50,7 @@ def test_scikit_learn_contract(estimator, check):
     st.sampled_from([3, 10]),
     st.booleans(),
 )
+@pytest.mark.slow
 def test_the_objective_matches_the_slides_cone_program(seed, kind, epsilon, mu, alpha, d, is_wide):
     X, y = make_series(seed, d=d)
     weight = np.random.default_rng(seed).uniform(0.5, 2, len(y))

@@ -21,7 +21,7 @@ import maxmargin as mm
 from maxmargin.base import validation
 from maxmargin.rows import dask_source
 
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 # Sorted by class, so that each partition alone would mislead.
 X, Y = make_blobs([15_000, 9000, 6000], centers=9 * np.eye(3, 4), shuffle=False, random_state=0)

@@ -45,6 +45,7 @@ def awkward(seed, n_rows=400):
 
 @settings(max_examples=8)
 @given(st.integers(0, 1000))
+@pytest.mark.slow
 def test_databases_give_the_rules_own_answer(tmp_path_factory, seed):
     """Random clusters make the rules ask every kind of question."""
     frame, path = awkward(seed), tmp_path_factory.mktemp("sql") / "t.csv"

@@ -60,6 +60,7 @@ def test_scikit_learn_contract(estimator, check):
     st.sampled_from([0.3, 2.0, 9.0]),
     st.booleans(),
 )
+@pytest.mark.slow
 def test_the_objective_matches_the_cone_program(seed, C, shrinkage, covariance, distance, is_wide):
     X, y = make_classes(seed, distance=distance)
     weight = np.random.default_rng(seed).uniform(0.2, 3, len(y))

@@ -333,6 +333,7 @@ def edits_of(node):
 @pytest.mark.parametrize(
     "name", ["1/table", "1/known", "2/table", "2/table_lags", "2/mempm", "2/known"]
 )
+@pytest.mark.slow
 def test_a_file_with_any_one_field_edited_is_refused_or_predicts(name, load):
     data, rows = (SAVED / f"{name}.model").read_bytes(), CASES[name[2:]][1]
     document, n_loaded = document_of(data), 0

@@ -57,6 +57,7 @@ def cluster(path):
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "."])
+@pytest.mark.slow
 def test_the_periods_of_a_file_or_a_folder_are_known_by_their_metadata(tmp_path, name):
     for part in "ab":
         months().to_parquet(tmp_path / f"{part}.parquet")
@@ -64,6 +65,7 @@ def test_the_periods_of_a_file_or_a_folder_are_known_by_their_metadata(tmp_path,
     assert set(found["when"]) == {f"2021-0{month}" for month in range(1, 7)}
 
 
+@pytest.mark.slow
 def test_files_with_periods_of_different_lengths_are_refused(tmp_path):
     for frequency in "MD":
         months(frequency).to_parquet(tmp_path / f"{frequency}.parquet")

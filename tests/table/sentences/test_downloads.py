@@ -13,6 +13,7 @@ import pytest
 
 from maxmargin.table.sentences.hub import _bar
 
+pytestmark = pytest.mark.slow
 FIRST, SECOND = "a" * 40, "b" * 40
 CLUSTER = "cluster notes.csv -k 2 --text note --model m -o out.csv --embed"
 

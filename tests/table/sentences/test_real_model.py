@@ -11,7 +11,7 @@ import maxmargin as mm
 from maxmargin.table.sentences.locate import find_files
 from maxmargin.table.sentences.record import DEFAULT
 
-pytestmark = pytest.mark.xdist_group("download")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("download")]
 SAVED = Path(__file__).parent / "saved" / "2.model"
 # No two texts share a word.
 FOOD = ["tasty pasta", "fresh bread", "grilled salmon", "vegetable soup", "chocolate cake"]

@@ -4,7 +4,6 @@ Name some of rare, duplicates, texts, recall, every_row, million, matrices, grap
 only those.
 """
 
-import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +11,7 @@ from functools import partial
 import numpy as np
 from cluster_peers import leiden_of_graph, without_noise
 from cluster_unknown import SEEDS, fit, hdbscan
-from common import header, peak_growth, row, timed
+from common import header, peak_growth, row, run_parts, timed
 from group_sets import (
     boxes,
     communities,
@@ -198,7 +197,4 @@ def noise() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    every = rare, duplicates, texts, recall, every_row, million, matrices, graphs, noise
-    parts = {part.__name__: part for part in every}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(rare, duplicates, texts, recall, every_row, million, matrices, graphs, noise)

@@ -3,14 +3,13 @@
 Name "equal", "capacities", "pendigits" or "million" to run only those. The maps go to build/.
 """
 
-import sys
 import warnings
 from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from common import header, load_classes, peak_growth, row, timed
+from common import header, load_classes, peak_growth, row, run_parts, timed
 from k_means_constrained import KMeansConstrained
 from places import CAPACITATED, airports, instance, sum_of_squares, towns
 from sklearn.cluster import KMeans
@@ -64,16 +63,17 @@ def equal() -> None:
 def capacities() -> None:
     header(
         "Groups within a capacity",
-        ["Instance", "Rows", "Groups", "Fullest", "Sum of squares", "Against the trial", "Seconds"],
+        ["Instance", "Rows", "Groups", "Fullest", "Sum of squares", "Over KMeans'", "Seconds"],
     )
     maps = {}
-    for name, (k, capacity, trial) in CAPACITATED.items():
+    for name, (k, capacity) in CAPACITATED.items():
         X, demand = instance(name)
         models = [MaxMarginClustering(k, max_load=capacity, random_state=seed) for seed in SEEDS]
         seconds = np.median([timed(partial(model.fit, X, load=demand))[0] for model in models])
         fullest = max(np.bincount(model.labels_, demand).max() for model in models) / capacity
         squares = np.mean([sum_of_squares(X, model.labels_) for model in models])
-        against = f"{squares / trial:.3f}" if trial else ""
+        free = KMeans(k, n_init=10, random_state=0).fit_predict(X)  # It has no capacity to meet.
+        against = f"{squares / sum_of_squares(X, free):.3f}"
         row(name, len(X), k, f"{fullest:.1%}", f"{squares:.4g}", against, f"{seconds:.1f}")
         maps[name] = X, models[0].labels_
     draw(maps, "capacities")
@@ -111,6 +111,4 @@ def million() -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "The size bounds split")  # doni7 has repeated points.
-    parts = {part.__name__: part for part in (equal, capacities, pendigits, million)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(equal, capacities, pendigits, million)

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from cluster_peers import Clusterer, faiss_k_means, k_means, spectral_knn
 from cluster_quality import ours
-from common import header, load_classes, peak_growth, resample, row, timed
+from common import header, load_classes, peak_growth, resample, row, run_parts, timed
 from paper_sets import newsgroups
 from quality_sets import topic
 from sklearn.cluster import KMeans
@@ -20,10 +20,16 @@ from sklearn.metrics import adjusted_rand_score as ari
 from threadpoolctl import threadpool_limits
 
 from maxmargin import MaxMarginClustering
+from maxmargin.cluster.geometry.far_rows import Cover
+from maxmargin.cluster.geometry.graph import Graph
+from maxmargin.cluster.geometry.spectrum import find_moments
+from maxmargin.kernels.centres import Points
 from maxmargin.kernels.row_search import nearest_others
 from maxmargin.rows.moments import Moments
+from maxmargin.rows.sampling import Sample
+from maxmargin.rows.sources import ArraySource
 from maxmargin.scoring.build import chain
-from maxmargin.scoring.nodes import Affine, Node, Quadratic
+from maxmargin.scoring.nodes import Affine, Chain, Node, Quadratic
 from maxmargin.scoring.winners import Winners
 
 SEEDS = range(5)
@@ -41,13 +47,31 @@ def banking(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     return X, labels[origins]
 
 
+def mnist() -> tuple[np.ndarray, np.ndarray]:
+    X, labels = load_classes("mnist")
+    return X.astype(np.float32), labels
+
+
+def ours_counting(X: np.ndarray, _: int, seed: int) -> np.ndarray:
+    return ours(X, "auto", seed)
+
+
+def evoc_counting(X: np.ndarray, _: int, seed: int) -> np.ndarray:
+    """Its noise counts as one cluster. The median time leaves out its first, compiling, run."""
+    from evoc import EVoC
+
+    return EVoC(random_state=seed).fit_predict(X)
+
+
 def k_means_once(X: np.ndarray, k: int, seed: int) -> np.ndarray:
     return KMeans(k, n_init=1, random_state=seed).fit_predict(X)
 
 
-def compare(problem: str, X: np.ndarray, y: np.ndarray, peers: dict[str, Clusterer]) -> None:
+def compare(
+    problem: str, X: np.ndarray, y: np.ndarray, peers: dict[str, Clusterer], own: Clusterer = ours
+) -> None:
     """The methods take turns, so that a slow spell of the machine falls on all of them."""
-    k, methods = len(np.unique(y)), [ours, *peers.values()]
+    k, methods = len(np.unique(y)), [own, *peers.values()]
     runs = [[timed(partial(method, X, k, seed)) for method in methods] for seed in SEEDS]
     seconds = np.median([[time for time, _ in run] for run in runs], axis=0)
     scores = np.mean([[100 * ari(y, found) for _, found in run] for run in runs], axis=0)
@@ -67,11 +91,18 @@ def against_peers() -> None:
     for k in (200, 1000):
         X, y = make_blobs(100_000, 20, centers=k, random_state=0)
         compare(f"{k} blobs, 100,000 × 20", X, y, faiss | once)
-    X, y = load_classes("mnist")
-    compare("MNIST, 70,000 × 784", X.astype(np.float32), y, faiss | once)
+    compare("MNIST, 70,000 × 784", *mnist(), faiss | once)
+    compare("MNIST, with no count given", *mnist(), {"EVōC": evoc_counting}, ours_counting)
     X, y = load_classes("pendigits", rows=slice(10_000))
     compare("pendigits, 10,000 × 16", X, y, {"Spectral, kNN": spectral_knn})
     compare("newsgroups, sparse", *newsgroups(), {"KMeans, ten starts": k_means})
+
+
+def on_one_and_two(k: int, X: np.ndarray) -> np.ndarray:
+    """Return the median seconds of a fit on one thread, and on two."""
+    models = [MaxMarginClustering(k, n_jobs=n, random_state=0) for n in (1, 2)]
+    runs = [[timed(partial(model.fit, X))[0] for model in models] for _ in range(7)]
+    return np.median(runs, axis=0)
 
 
 def growth() -> None:
@@ -84,11 +115,11 @@ def growth() -> None:
     print(f"Two threads: {one / two:.2f} times as fast as one. Same labels: {is_same}")
     bounded = timed(partial(make(min_size=0.15, max_size=0.18).fit, X), 3)[0]
     print(f"Sizes within 15% to 18%: {bounded / two:.2f} times the time")
-    X = satellite(10_000_000)[0]
-    runs = [[timed(partial(make(n_jobs=n).fit, X))[0] for n in (1, 2)] for _ in range(5)]
-    alone, both = np.median(runs, axis=0)
+    alone, both = on_one_and_two(6, satellite(10_000_000)[0])
     print(f"Ten times the rows: {both / two:.1f} times the time")
     print(f"Two threads on those: {alone / both:.2f} times as fast as one")
+    alone, both = on_one_and_two(10, mnist()[0])
+    print(f"Two threads on MNIST: {alone / both:.2f} times as fast as one")
 
 
 def first_fit() -> None:
@@ -120,6 +151,9 @@ def hot_loops() -> dict[str, tuple[Callable, int, int, type]]:
     def linear(rank: int, k: int) -> Node:
         return Affine(rng.normal(size=(rank, k)), np.zeros(k))
 
+    shares = np.full(n, 1 / n)
+    graph = Graph.of(nearest_others(points, 15, 1), shares)
+    cover = Cover.of(Sample(points, shares, np.ones(n, int)), Chain(), 32, 0)
     gaussians = Quadratic(points[:6], rng.normal(size=(6, d, d)), np.zeros(6))
     return {
         "assigning by 6 centres": (
@@ -141,9 +175,33 @@ def hot_loops() -> dict[str, tuple[Callable, int, int, type]]:
             4 * 384,
             np.float32,
         ),
-        "15 neighbours among 4096 rows": (
-            partial(nearest_others, points, 15, 1),
-            2 * d * n,
+        "the search for far rows, with 32 balls": (
+            partial(cover.find_far_rows, ArraySource(X, n_jobs=1), cover.place(points[:200]), 8),
+            2 * d * 32,
+            4 * d,
+            np.float32,
+        ),
+        "the nearest of 200 centres, in k-means": (
+            partial(Points(points).nearest, points[:200]),
+            2 * d * 200,
+            4 * d,
+            np.float32,
+        ),
+        "a step of smoothing on the graph": (
+            partial(graph.smooth, points, 1),
+            2 * d * graph.links.nnz // n,
+            4 * d + 8 * graph.links.nnz // n,
+            np.float32,
+        ),
+        "the covariance of 384 columns": (
+            partial(find_moments, wide.astype(float), np.zeros(384), shares, 1),
+            384 * 385,
+            8 * 384,
+            np.float32,
+        ),
+        "15 neighbours among 2048 nearby rows": (
+            partial(nearest_others, points, 15, 1, is_rough=True),
+            2 * d * 2048,
             8 * d,
             np.float32,
         ),
@@ -172,7 +230,4 @@ def limits() -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Graph is not fully connected")
-    growth()
-    first_fit()
-    against_peers()
-    limits()
+    run_parts(growth, first_fit, against_peers, limits)

@@ -3,7 +3,6 @@
 Name some of wide, count, segments, planted, cost, noise, foreign and posterior to run only those.
 """
 
-import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +11,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from cluster_peers import leiden, without_noise
-from common import data_path, header, row, timed
+from common import data_path, header, row, run_parts, timed
 from joblib import Parallel, delayed
 from quality_sets import GROUPS, HELD_OUT_WIDE, SHAPES, WIDE, topic
 from scipy import special
@@ -228,8 +227,4 @@ def _posterior_error(k: int, d: int, apart: float, growth: float, seed: int) -> 
 
 
 if __name__ == "__main__":
-    parts = {
-        f.__name__: f for f in (wide, count, segments, planted, cost, noise, foreign, posterior)
-    }
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(wide, count, segments, planted, cost, noise, foreign, posterior)

@@ -110,6 +110,15 @@ def run_measured(*arguments: object) -> Usage:
     return Usage(time.perf_counter() - start, cpu, round(peak / 1e6))
 
 
+def run_parts(*parts: Callable[[], None]) -> None:
+    """Run the parts that the command line names, or else all of them."""
+    by_name = {part.__name__: part for part in parts}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"There is no part {unknown.pop()!r}. The parts are {', '.join(by_name)}.")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()
+
+
 def row(*cells: object) -> None:
     """Print one row of a Markdown table at once, so that a long run shows results as they come."""
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -5,15 +5,15 @@ import pandas as pd
 from common import data_path
 from sklearn.datasets import make_blobs
 
-# Groups and capacity, and the sum of squares of a trial with SciPy's linprog and milp.
+# Groups and capacity
 CAPACITATED = {
-    "sjc1": (10, 720, 4.0065e6),
-    "sjc3a": (25, 740, 8.7939e6),
-    "sjc4b": (40, 840, 8.540e6),
-    "u724_030": (30, 1479, 1.556e7),
-    "pr2392_150": (150, 1016, None),
-    "p3038_600": (600, 321, None),
-    "doni7": (30, 450, None),
+    "sjc1": (10, 720),
+    "sjc3a": (25, 740),
+    "sjc4b": (40, 840),
+    "u724_030": (30, 1479),
+    "pr2392_150": (150, 1016),
+    "p3038_600": (600, 321),
+    "doni7": (30, 450),
 }
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import data_path, header, row, timed
+from common import data_path, header, row, run_parts, timed
 from quality_sets import names_in
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -151,6 +151,4 @@ def predictions() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {f.__name__: f for f in (segments, topics, predictions)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(segments, topics, predictions)

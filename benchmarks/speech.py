@@ -1,6 +1,5 @@
 """How well, and how cheaply, is speech found? Name the parts to run: accuracy, cost, paper."""
 
-import sys
 import tempfile
 import time
 import warnings
@@ -11,7 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import soundfile
 import soxr
-from common import header, row, run_measured
+from common import header, row, run_measured, run_parts
 from sklearn.cluster import KMeans
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.metrics.pairwise import rbf_kernel
@@ -168,5 +167,4 @@ def paper() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ["accuracy", "cost", "paper"]:
-        {"accuracy": accuracy, "cost": cost, "paper": paper}[part]()
+    run_parts(accuracy, cost, paper)

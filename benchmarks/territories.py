@@ -3,7 +3,6 @@
 Detached load is judged on a Delaunay graph of its own, on a plain map. The maps go to build/.
 """
 
-import argparse
 import warnings
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from common import data_path, header, peak_growth, row, timed
+from common import data_path, header, peak_growth, row, run_parts, timed
 from scipy import optimize, sparse, spatial
 from scipy.sparse import csgraph
 
@@ -145,9 +144,5 @@ def large() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (large, towns, replan, depots)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, nargs="+")
     warnings.simplefilter("default")
-    for name in parser.parse_args().only or parts:
-        parts[name]()
+    run_parts(large, towns, replan, depots)

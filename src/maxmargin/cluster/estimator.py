@@ -66,8 +66,8 @@ class MaxMarginClustering(ScoringClusterer):
         Leave `n_clusters` as it is, or pass "auto" or None.
     sample_size : "auto", "all" or int, default="auto"
         How many rows the clusters are learned from. "auto" is 4000 to 20,000, or 30 for each
-        cluster. "all" holds every row in memory, and above 40,000 finds their neighbours
-        approximately.
+        cluster. "all" holds every row in memory. Neighbours are found approximately among over
+        about 2000 dense rows of more than four dimensions, or over 40,000 sparse ones.
     outliers : None, "auto" or float, default=None
         Leave out the rows that `score_samples` finds least typical: those that stand out, or a
         share of the rows below 1. They get the label -1, shape no cluster and count towards no

@@ -60,4 +60,5 @@ def test_example_scripts_draw_their_pictures(name, monkeypatch):
 
 def test_the_reference_lists_every_public_name():
     listed = set(re.findall(r"::: maxmargin\.(.*)", (ROOT / "docs" / "api.md").read_text()))
-    assert listed == {*maxmargin.__all__, *(f"speech.{name}" for name in speech.__all__), "plot"}
+    exported = {*maxmargin.__all__, *(f"speech.{name}" for name in speech.__all__), "plot"}
+    assert listed == {*exported, "table.explain.rules.ClusterRules"}  # It is only ever returned.

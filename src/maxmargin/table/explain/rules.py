@@ -49,6 +49,8 @@ class Rule:
 class ClusterRules:
     """Short rules that come near to a clusterer. Every row meets exactly one.
 
+    `cluster_rules` returns it, so you need not import it. Printing it shows the rules.
+
     Attributes
     ----------
     rules : list

@@ -20,7 +20,7 @@ def cluster(
             metavar="N|auto|3-8",
         ),
     ] = None,
-    output: options.Output = None,
+    output: options.ClusterOutput = None,
     model: Annotated[Path | None, option(about="Save the model here.", metavar="FILE")] = None,
     report: options.Report = None,
     update: Annotated[
@@ -59,7 +59,10 @@ def cluster(
     ] = None,
     balance: Annotated[
         str | None,
-        option(about="Stay this near an equal share of the rows, or of the load.", metavar="5%"),
+        option(
+            about="Keep each cluster within this much of an equal share of the rows or the load.",
+            metavar="5%",
+        ),
     ] = None,
     geo: Annotated[
         str | None,
@@ -74,7 +77,10 @@ def cluster(
     ] = None,
     depots: Annotated[
         Path | None,
-        option(about="Fix the centres: a name, a place and any capacity each.", metavar="FILE"),
+        option(
+            about="A table of fixed centres, each with a name, a place and perhaps a capacity.",
+            metavar="FILE",
+        ),
     ] = None,
     known: Annotated[
         str | None, option(about="A column that names the cluster of a few rows.", metavar="COLUMN")
@@ -118,7 +124,7 @@ def cluster(
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Group the rows of a table, and write them back with a cluster column.
+    """Group a table's rows. They are written back with a cluster column.
 
     Example: maxmargin cluster customers.csv -k 4 -o groups.csv --report groups.html
     """

@@ -28,7 +28,9 @@ def evaluate(
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Measure a saved model on rows with known targets, and certify a classifier.
+    """Measure and certify a saved model.
+
+    The rows need known targets. Only a classifier gets a certificate.
 
     Example: maxmargin evaluate outcome.model held-out.csv
     """

@@ -32,7 +32,9 @@ def explain(
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Describe a saved model's clusters by a few short rules, and say how often those are right.
+    """Describe clusters by short rules.
+
+    It takes a saved model, and says how often the rules agree with it.
 
     Example: maxmargin explain segments.model customers.csv --sql
     """

@@ -20,7 +20,8 @@ def fit(
         ),
     ] = "auto",
     coverage: Annotated[
-        str | None, option(about="Add intervals that hold this share of quantities.", metavar="90%")
+        str | None,
+        option(about="Add intervals that hold this share of the targets.", metavar="90%"),
     ] = None,
     report: options.Report = None,
     folds: Annotated[
@@ -40,13 +41,19 @@ def fit(
     ] = None,
     confidence: Annotated[
         float | None,
-        option(about="bmpm: meet that on new rows with this probability.", metavar="X"),
+        option(
+            about="bmpm: the probability that the specificity also holds on new rows.", metavar="X"
+        ),
     ] = None,
     bound: Annotated[
         str | None, option(about="bmpm: empirical or worst_case.", metavar="KIND")
     ] = None,
     ridge: Annotated[
-        float | None, option(about="mpm, bmpm, mempm: the ridge.", metavar="X")
+        float | None,
+        option(
+            about="mpm, bmpm, mempm: the share of variance added to each covariance's diagonal.",
+            metavar="X",
+        ),
     ] = None,
     class_weight: Annotated[
         str | None, option(about="m4: balanced evens out the classes.", metavar="KIND")

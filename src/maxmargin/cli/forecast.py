@@ -30,12 +30,14 @@ def forecast(
     ] = None,
     known: Annotated[
         list[str] | None,
-        option(about="A column that future rows fill in too. Repeatable.", metavar="COLUMN"),
+        option(
+            about="A column that is known ahead, such as a promotion. Repeatable.", metavar="COLUMN"
+        ),
     ] = None,
     coverage: Annotated[
         str, option(about="The share of values that the band should hold.", metavar="90%")
     ] = "90%",
-    output: options.Output = None,
+    output: options.ForecastOutput = None,
     model: Annotated[Path | None, option(about="Save the model here.", metavar="FILE")] = None,
     report: options.Report = None,
     jobs: options.Jobs = None,

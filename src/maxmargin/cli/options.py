@@ -47,15 +47,21 @@ Table = Annotated[
 ]
 SavedModel = Annotated[Path, typer.Argument(help="A model file.")]
 
+
+def _output(about: str) -> Any:
+    return option("-o", "--output", about=about, metavar="PATH", parser=output_path)
+
+
+_FORMATS = ".csv, .tsv, .gz, .xlsx"
 Output = Annotated[
+    Path | None, _output(f"Write the rows here: {_FORMATS}, .parquet or an empty folder.")
+]
+ClusterOutput = Annotated[
     Path | None,
-    option(
-        "-o",
-        "--output",
-        about="Write the rows here: .csv, .tsv, .gz, .xlsx, .parquet or an empty folder.",
-        metavar="PATH",
-        parser=output_path,
-    ),
+    _output(f"Write the rows here: {_FORMATS}, .parquet, an empty folder, or .geojson with --geo."),
+]
+ForecastOutput = Annotated[
+    Path | None, _output(f"Write the forecasts here: {_FORMATS} or .parquet.")
 ]
 OutputColumn = Annotated[str, option(about="The new column's name.", metavar="NAME")]
 Scores = Annotated[bool, option("--scores", about="Add columns that say how sure each result is.")]

@@ -19,7 +19,7 @@ def predict(
     scores: options.Scores = False,
     levels: options.Levels = False,
     reasons: Annotated[
-        bool, options.option("--reasons", about="Add the three columns that most pushed each row.")
+        bool, options.option("--reasons", about="Add up to three reasons for each row's result.")
     ] = False,
     embed: options.EmbedFolder = None,
     vectors: options.Vectors = None,
@@ -39,7 +39,7 @@ def predict(
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Apply a saved model, and write the rows back with a prediction column.
+    """Apply a saved model to a table. The rows are written back with a prediction column.
 
     A model from forecast writes its forecasts from this history instead.
 

@@ -4,13 +4,12 @@ A model is fitted to ten elevenths of a set, and then updated on all of it: with
 by a new model with `previous_labels`. The peer is a fresh fit, with its numbers matched.
 """
 
-import argparse
 import copy
 import warnings
 from functools import partial
 
 import numpy as np
-from common import accuracy, header, row
+from common import accuracy, header, row, run_parts
 from quality_sets import CHECKING, TOYS, WIDE
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -99,15 +98,10 @@ def new_group() -> None:
 
 
 if __name__ == "__main__":
-    parts = {
-        "wide": partial(more_rows, WIDE, "10% more rows: the wide sets"),
-        "checking": partial(more_rows, CHECKING, "10% more rows: the checking tables"),
-        "drift": drift,
-        "new": new_group,
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
-    only = parser.parse_args().only
     warnings.simplefilter("ignore")
-    for part in [parts[only]] if only else parts.values():
-        part()
+    run_parts(
+        partial(more_rows, WIDE, "10% more rows: the wide sets"),
+        partial(more_rows, CHECKING, "10% more rows: the checking tables"),
+        drift,
+        new_group,
+    )

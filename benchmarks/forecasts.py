@@ -4,7 +4,6 @@ The peer is AutoETS, or MSTL for the hourly set, with one fit to each series. Ev
 shaped our defaults, so the others are also scored alone. Times are CPU seconds on one thread.
 """
 
-import argparse
 import time
 import warnings
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from common import data_path, header, peak_growth, row, timed
+from common import data_path, header, peak_growth, row, run_parts, timed
 
 from maxmargin import Forecaster
 from maxmargin.base.threads import serial_libraries
@@ -122,10 +121,5 @@ def many_series() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (many_series, competitions, chicago)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
-    only = parser.parse_args().only
     warnings.simplefilter("ignore")
-    for part in [parts[only]] if only else parts.values():
-        part()
+    run_parts(many_series, competitions, chicago)

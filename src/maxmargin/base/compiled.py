@@ -1,11 +1,11 @@
 """Numba, loaded and compiled on first need."""
 
+import functools
 import gc
 import pickle
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache as once
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
@@ -121,7 +121,7 @@ def _compile(function: Callable[P, R], options: dict[str, Any], *, cache: bool) 
         return cast(Callable[P, R], numba.njit(**options)(named))
 
 
-@once
+@functools.cache
 def _watch_compiler() -> None:
     """Say on the progress line when a loop is not in the cache, and so must be compiled."""
     from numba.core import event

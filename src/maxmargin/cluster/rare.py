@@ -122,9 +122,8 @@ def _search(source: RowSource, cover: Cover, near: FloatArray) -> tuple[Sample, 
             return Sample(rows.X, rows.weights(), np.ones(len(rows), np.intp)), []
         far = draw_sample(ArraySource(rows.X, rows.weight), len(rows), 0)
         points = cover.place(cover.metric(far.X))
-        groups = _keep_parted(
-            _propose_groups(points, cover, source.n_jobs), points, near, cover.centres
-        )
+        proposed = _propose_groups(points, cover, source.n_jobs)
+        groups = _keep_parted(proposed, points, near, cover.centres)
         if len(passes) == _MOST_PASSES or 2 * sum(len(g.rows) for g in groups) < size * len(passes):
             return far, groups
         seen = cover  # These groups may have crowded others out, so look again without them.

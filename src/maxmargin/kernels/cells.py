@@ -18,6 +18,7 @@ _REACH = 16  # times as many rows are searched for each cell
 _CELLS_AT_ONCE = 8
 _LANES = 128
 _FLOAT32_FLOOR = 1e-3  # of a row's squared length. Rounding spoils squared distances below this.
+_KEY_FLOOR = 1e-4  # the same, where they only choose the rows to search
 
 
 def search_cells(
@@ -38,10 +39,14 @@ def search_cells(
     allowances = (squares / (2 * rows.unit)).astype(np.float32)
 
     def search_some(some: slice) -> None:
-        for own, keys in zip(members[some], table[some] @ rows.rough.T - allowances, strict=True):
-            keys[own] = -np.inf
-            last = min(max(_REACH * cell_rows, 2 * len(own)), n_rows) - 1
-            _search_among(rows, own, np.flatnonzero(keys <= np.partition(keys, last)[last]), found)
+        all_keys = table[some] @ rows.rough.T - allowances
+        for centre, own, keys in zip(centres[some], members[some], all_keys, strict=True):
+            size = min(max(_REACH * cell_rows, 2 * len(own)), n_rows)
+            others, limit = _choose_lowest(keys, own, size)
+            if size < n_rows and (limit * rows.unit < rows.floors(_KEY_FLOOR, own)).any():
+                exact_keys = rows.norms - 2 * (rows.X @ centre) - squares / 2
+                others = _choose_lowest(exact_keys, own, size)[0]
+            _search_among(rows, own, others, found)
 
     map_tiles(search_some, tiles(len(centres), 1, _CELLS_AT_ONCE, least=1), n_jobs)
     if not is_rough:
@@ -49,7 +54,15 @@ def search_cells(
     return found
 
 
+def _choose_lowest(keys: FloatArray, own: IntArray, size: int) -> tuple[IntArray, float]:
+    """Return `size` rows, a cell's own and those with the lowest keys, and the last one's key."""
+    keys[own] = -np.inf
+    limit = np.partition(keys, size - 1)[size - 1]
+    return np.flatnonzero(keys <= limit), float(limit)
+
+
 def _measure(points: FloatArray, found: Neighbors, tile: slice) -> None:
+    """Replace some rows' distances by exact ones, and sort their neighbours again."""
     steps = points[found.indices[tile]] - points[tile, None]
     squares = np.einsum("ijk,ijk->ij", steps, steps)
     order = np.argsort(squares, axis=1, kind="stable")
@@ -73,7 +86,7 @@ def _search_among(rows: Points, own: IntArray, others: IntArray, found: Neighbor
         places, squares = _least(table @ rows.rough[own[tile]].T, count)
         found.indices[own[tile]] = others[places]
         found.distances[own[tile]] = np.multiply(squares, rows.unit, dtype=float)
-    if len(spoilt := own[found.distances[own, -1] < _FLOAT32_FLOOR * rows.norms[own]]):
+    if len(spoilt := own[found.distances[own, -1] < rows.floors(_FLOAT32_FLOOR, own)]):
         exact = LandmarkSearch(rows.X[others]).nearest(rows.X[spoilt], count)
         found.indices[spoilt], found.distances[spoilt] = others[exact.indices], exact.distances
 
@@ -91,7 +104,7 @@ def _least(squares: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
     passed = np.flatnonzero(squares <= limits)
     places, columns = np.divmod(passed, n_columns)
     values, bits = np.maximum(squares.take(passed), 0).view(np.int32), n_places.bit_length()
-    keys = np.sort(((columns << 31) + (values & 0x7FFFFFFF) << bits) + places)
-    firsts = np.searchsorted(keys, np.arange(n_columns) << 31 + bits)
+    keys = np.sort((((columns << 31) + (values & 0x7FFFFFFF)) << bits) + places)
+    firsts = np.searchsorted(keys, np.arange(n_columns, dtype=np.int64) << (31 + bits))
     keys = keys[firsts[:, None] + np.arange(count)]
-    return keys & 2**bits - 1, (keys >> bits & 0x7FFFFFFF).astype(np.int32).view(np.float32)
+    return keys & (2**bits - 1), ((keys >> bits) & 0x7FFFFFFF).astype(np.int32).view(np.float32)

@@ -14,6 +14,7 @@ from maxmargin.base.arrays import (
 )
 
 _FLOAT32_FLOOR = 1e-4  # of a point's squared length. Rounding spoils squared distances below this.
+_UNDERFLOW = 1e-30  # of the longest point's squared length. Float32 loses those below this too.
 
 
 class Points:
@@ -31,6 +32,10 @@ class Points:
 
     def __len__(self) -> int:
         return len(self.norms)
+
+    def floors(self, share: float, rows: IntArray | slice = slice(None)) -> FloatArray:
+        """Return, for some points, the squared distance below which float32 is not trusted."""
+        return share * self.norms[rows] + _UNDERFLOW * self.unit
 
     def roughen(self, X: FloatArray) -> FloatArray:
         """Return any dense rows in the form of `rough`."""
@@ -57,7 +62,7 @@ class Points:
             labels, squares = zip(*(nearest_centres(self.X, each) for each in sets), strict=True)
             return np.reshape(labels, shape), np.reshape(squares, shape)
         found = self._nearest_rough(sets)
-        is_spoilt = found[1] < _FLOAT32_FLOOR * self.norms
+        is_spoilt = found[1] < self.floors(_FLOAT32_FLOOR)
         for run in np.flatnonzero(is_spoilt.any(axis=1)):
             rows = np.flatnonzero(is_spoilt[run])
             found[0][run, rows], found[1][run, rows] = nearest_centres(self.X[rows], sets[run])

@@ -176,10 +176,11 @@ def draw_positions(
         return positions[_bits_at(positions, seed) < np.uint64(share * 2.0**64)]
 
     # The chance that too few numbers lie below this share is under 1e-20.
-    share, positions = (size + 10 * size**0.5 + 100) / max(n_rows, 1), None
+    share = (size + 10 * size**0.5 + 100) / max(n_rows, 1)
     if share < 1:
         positions = stack(map_tiles(partial(below, share), tiles(n_rows, 4), n_jobs))
-    positions = np.arange(n_rows) if positions is None else positions
+    else:
+        positions = np.arange(n_rows)
     return _TopPriorities(size, positions, 1.0 / uniform_at(positions, seed)).top()
 
 

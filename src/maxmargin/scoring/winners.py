@@ -126,10 +126,8 @@ class _Projection:
         if affine is not None:
             self.weights = np.ascontiguousarray(affine.weights, np.float32)
             self.intercept = affine.intercept.astype(np.float32)
-            self.size, self.offset = (
-                float(np.linalg.norm(affine.weights)),
-                float(np.linalg.norm(affine.intercept)),
-            )
+            self.size = float(np.linalg.norm(affine.weights))
+            self.offset = float(np.linalg.norm(affine.intercept))
             self.is_safe = _is_safe(self.size)
 
     def __call__(self, X: Matrix) -> tuple[Matrix, FloatArray, FloatArray]:

@@ -200,8 +200,9 @@ def _slope(
     costs: FloatArray,
     width: float,
 ) -> float:
-    """Return the objective's derivative along a step. `along` has each class's w'Sw, w'S step and
-    step'S step.
+    """Return the objective's derivative along a step.
+
+    `along` has each class's w'Sw, w'S step and step'S step.
     """
     total = growth = loss = 0.0
     for c in (0, 3):

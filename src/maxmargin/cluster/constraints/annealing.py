@@ -75,15 +75,8 @@ def anneal(
     for _ in range(n_cycles):
         least = resources.least_penalties
         work = places.copy(), np.zeros(least.shape), least.copy(), np.zeros(len(scales), bool)
-        _cool(
-            clusters,
-            scores,
-            places,
-            *problem,
-            *work,
-            n_sweeps // n_cycles,
-            int(rng.integers(2**31)),
-        )
+        seed = int(rng.integers(2**31))
+        _cool(clusters, scores, places, *problem, *work, n_sweeps // n_cycles, seed)
     return lists.pick(places)
 
 

@@ -91,14 +91,23 @@ class Cover:
         return np.asarray(ratios / self.squares.astype(np.float32)[:, None])
 
     def _sieve(self, balls: IntArray, floor: float) -> "_Sieve":
-        is_far = np.linalg.norm(self.origin) > _NEAR_ORIGIN * self.unit
-        origin = self.origin.astype(np.float32) if is_far else None
-        centres = self.unit * self.centres[balls] + self.origin - (0 if origin is None else origin)
+        origin = self._rough_origin()
+        remainder = self.origin if origin is None else self.origin - origin
+        centres = self.unit * self.centres[balls] + remainder
         reaches = floor * self.unit**2 * self.squares[balls] - squared_norms(centres)
         return _Sieve(origin, (2 * centres).astype(np.float32), reaches.astype(np.float32)[:, None])
 
+    def _rough_origin(self) -> FloatArray | None:
+        """Return the cheapest point to subtract that is near the origin: none, float32 or exact."""
+        near = _NEAR_ORIGIN * self.unit
+        if np.linalg.norm(self.origin) <= near:
+            return None
+        with np.errstate(over="ignore"):
+            rounded = self.origin.astype(np.float32)
+        return rounded if np.linalg.norm(self.origin - rounded) <= near else self.origin
+
     def _find_in_block(self, sieve: "_Sieve", floor: float, most: int, block: Block) -> Block:
-        passed, parts = [], []
+        passed, parts = [np.empty(0, np.intp)], [np.empty((0, len(self.origin)), np.float32)]
         with np.errstate(all="ignore"):
             for tile in tiles(len(block), max(sieve.weights.shape), 2**19):
                 X = dense(self.metric(block.X[tile]))
@@ -136,14 +145,9 @@ def _fullest(holds: BoolArray) -> IntArray:
 
     `holds` is (n_balls, n_points).
     """
-    table, is_left, balls = (
-        holds.astype(np.float32),
-        np.ones(holds.shape[1], np.float32),
-        list[int](),
-    )
-    while (gains := table @ is_left).max() * (len(holds) + _SECOND_LOOK) > len(
-        is_left
-    ) or not balls:
+    (n_balls, n_points), balls = holds.shape, list[int]()
+    table, is_left = holds.astype(np.float32), np.ones(n_points, np.float32)
+    while (gains := table @ is_left).max() * (n_balls + _SECOND_LOOK) > n_points or not balls:
         balls.append(int(gains.argmax()))
         is_left[holds[balls[-1]]] = 0.0
     return np.array(balls)

@@ -48,9 +48,7 @@ def settle_mixture(points: FloatArray, shares: FloatArray, labels: IntArray, k: 
 
     A row has parts only in the few clusters that start nearest to it, so a round is linear in k.
     """
-    near = _nearest_clusters(
-        points, shares, labels, k
-    ).T.copy()  # (reach, n_rows), as the parts are
+    near = _nearest_clusters(points, shares, labels, k).T.copy()  # (reach, n_rows), like `parts`
     parts, rough = 1.0 * (near == labels), points.astype(np.float32)
     cells = group_rows(near.ravel(), k)
     members, scores = [each % len(points) for each in cells], np.empty(near.size)

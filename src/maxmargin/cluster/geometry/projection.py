@@ -16,7 +16,6 @@ from maxmargin.base.arrays import (
 )
 from maxmargin.cluster.geometry.spectrum import (
     DIRECT_UP_TO,
-    FLOAT32_FROM,
     find_moments,
     find_spectrum,
     spectrum_of,
@@ -25,6 +24,9 @@ from maxmargin.cluster.tuning import TUNING
 from maxmargin.rows.sampling import Sample
 from maxmargin.scoring.build import chain
 from maxmargin.scoring.nodes import Affine, Node, Shift
+
+_FLOAT32_FROM = 128  # columns, from which the covariance's products take most of the time
+_FLOAT32_FLOOR = 1e-5  # of the largest second moment. Rounding spoils variances below this.
 
 # Whether to bring columns to one spread, or the weights that they have and are to keep after that.
 Equalize = bool | FloatArray
@@ -49,10 +51,28 @@ class Projection:
 def fit_projection(
     sample: Sample, rank: int, seed: int, equalize: Equalize = True, n_jobs: int | None = 1
 ) -> Projection:
-    """Return up to `rank` components."""
+    """Return up to `rank` components. Those of wide rows come from float32, if it resolves them."""
+    n_rows, n_columns = sample.X.shape
+    if _is_direct(sample.X) and n_columns >= _FLOAT32_FROM:
+        rough = _fit_in(np.float32, sample, rank, seed, equalize, n_jobs)
+        floor = _FLOAT32_FLOOR * (rough.variances[0] + rough.offset @ rough.offset)
+        is_whole = rough.basis.any() and len(rough.variances) >= min(rank, n_columns, n_rows - 1)
+        if is_whole and rough.variances[-1] > floor:
+            return rough
+    return _fit_in(np.float64, sample, rank, seed, equalize, n_jobs)
+
+
+def _is_direct(X: Matrix) -> bool:
+    """Say whether the covariance is formed straight from the rows."""
+    return not sparse.issparse(X) and X.shape[1] <= DIRECT_UP_TO
+
+
+def _fit_in(
+    dtype: type, sample: Sample, rank: int, seed: int, equalize: Equalize, n_jobs: int | None
+) -> Projection:
     X, origin = sample.X, find_origin(sample.X[:: 1 + len(sample) // 1000])
-    if is_direct := not sparse.issparse(X) and len(origin) <= DIRECT_UP_TO:
-        mean, covariance = find_moments(X, origin, sample.shares, n_jobs)
+    if is_direct := _is_direct(X):
+        mean, covariance = find_moments(X, origin, sample.shares, dtype, n_jobs)
         variances = np.maximum(covariance.diagonal(), 0.0)
     else:
         rows = shift(X, origin)
@@ -64,10 +84,8 @@ def fit_projection(
     scale = factors if equalize is not False and factors is not None else np.ones(len(origin))
     scale = scale / (np.sqrt(variances @ scale**2) or 1.0)
     if is_direct:
-        dtype = np.float32 if len(origin) >= FLOAT32_FROM else np.float64
-        spectrum = spectrum_of(
-            (covariance * scale * scale[:, None]).astype(dtype), mean * scale, rank
-        )
+        covariance = (covariance * scale * scale[:, None]).astype(dtype)
+        spectrum = spectrum_of(covariance, mean * scale, rank)
     else:
         scaled = rows @ sparse.diags_array(scale) if sparse.issparse(rows) else rows * scale
         spectrum = find_spectrum(scaled, sample.shares, rank, seed)

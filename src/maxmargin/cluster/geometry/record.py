@@ -89,7 +89,8 @@ class Geometry:
 
     def _replace(self, kept: list[str], **changes: Any) -> "Geometry":
         other = replace(self, **changes)
-        vars(other).update({name: made for name, made in vars(self).items() if name in kept})
+        made = vars(self)  # Another thread may be adding to it, so it cannot be iterated over.
+        vars(other).update({name: made[name] for name in kept if name in made})
         return other
 
     @property

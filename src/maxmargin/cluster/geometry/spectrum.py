@@ -10,7 +10,6 @@ from maxmargin.base.arrays import FloatArray, Matrix, dense, scale_rows, squared
 from maxmargin.base.threads import count_threads, ordered_map
 
 DIRECT_UP_TO = 2000  # features, whose covariance is formed
-FLOAT32_FROM = 128  # columns, from which its products take most of the time
 _POWER_STEPS, _SPARE = 5, 16
 
 
@@ -51,9 +50,9 @@ def _keep_real(values: FloatArray, vectors: FloatArray, mean: FloatArray) -> Spe
 
 
 def find_moments(
-    X: FloatArray, origin: FloatArray, shares: FloatArray, n_jobs: int | None
+    X: FloatArray, origin: FloatArray, shares: FloatArray, dtype: type, n_jobs: int | None
 ) -> tuple[FloatArray, FloatArray]:
-    """Return the mean and the covariance of X - origin. Wide rows are multiplied in float32."""
+    """Return the mean and the covariance of X - origin. The products are taken in `dtype`."""
     n_rows, n_columns = X.shape
     unit = float(np.abs(X[:: 1 + n_rows // 100] - origin).max()) or 1.0
 
@@ -68,7 +67,6 @@ def find_moments(
         is_done = dtype is np.float64 or np.isfinite(products.diagonal()).all()
         return products if is_done else multiply(run, np.float64)
 
-    dtype = np.float32 if n_columns >= FLOAT32_FROM else np.float64
     runs = tiles(n_rows, 1, 2500)
     total = np.zeros((n_columns + 1, n_columns + 1))
     for part in ordered_map(partial(multiply, dtype=dtype), runs, count_threads(n_jobs)):

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from maxmargin.base.arrays import (
+    BoolArray,
     FloatArray,
     IntArray,
     Matrix,
@@ -73,10 +74,10 @@ def summarise(
     predicted = predicted if drawn.y is None else np.where(drawn.y >= 0, drawn.y, predicted)
     members = Members.draw(drawn, predicted, tree, k, n_jobs)
     if isinstance(source, ArraySource):
-        centres, sizes = _find_centres(source.attach(y=labels), k)
+        centres, is_empty = _find_centres(source.attach(y=labels), k)
     else:
-        centres, sizes = _find_centres(ArraySource(drawn.X, drawn.weight, predicted), k)
-    if len(missed := np.flatnonzero(sizes == 0)):
+        centres, is_empty = _find_centres(ArraySource(drawn.X, drawn.weight, predicted), k)
+    if len(missed := np.flatnonzero(is_empty)):
         centres[missed] = dense(members.best_for(missed))
     calls: list[Any] = [
         partial(members.memberships, outlier_score),
@@ -103,13 +104,16 @@ def summarise_small_groups(
     return Summary(centres, exemplars, outlier_score, link)
 
 
-def _find_centres(source: ArraySource, k: int) -> tuple[FloatArray, FloatArray]:
-    """Return each cluster's weighted mean and weight. If it has none, its rows count alike."""
+def _find_centres(source: ArraySource, k: int) -> tuple[FloatArray, BoolArray]:
+    """Return each cluster's weighted mean, and whether it is empty.
+
+    In a cluster without weight, the rows count alike.
+    """
     labels, weight = np.asarray(source.rows.y), source.rows.weight
     if weight is not None:
         weight = np.where(np.bincount(labels, weight, k)[labels] > 0, weight, 1.0)
-
-    scale = 1.0 if weight is None else weight.max()
+        weight = weight / np.bincount(labels, weight, k)[labels]
+    scale = 2.0 ** (_RUN_ROWS * k).bit_length()  # so that no run's sum overflows
 
     def add_up(block: Block) -> tuple[Matrix, FloatArray]:
         # Float32 rows are not copied. Their runs are short enough to be summed as they are.
@@ -123,4 +127,4 @@ def _find_centres(source: ArraySource, k: int) -> tuple[FloatArray, FloatArray]:
 
     blocks = source.attach(weight).long_blocks()
     sums, totals = blocks.map_reduce(add_up, lambda a, b: (a[0] + b[0], a[1] + b[1]))
-    return dense(sums) / (totals + (totals == 0))[:, None], totals
+    return dense(sums) / (totals + (totals == 0))[:, None], totals == 0

@@ -107,7 +107,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], n_threads: int) 
 
 
 def map_tiles(function: Callable[[T], R], tiles: Sequence[T], n_jobs: int | None) -> list[R]:
-    """Return `function(tile)` for each. This thread and some more each take the next one left."""
+    """Return `function(tile)` for each tile, in order. The calling thread shares in the work."""
     if (n_threads := min(count_threads(n_jobs), len(tiles))) <= 1:
         return list(map(function, tiles))
     left, results = deque(range(len(tiles))), dict[int, R]()
@@ -174,7 +174,7 @@ def _pool(n_threads: int) -> ThreadPoolExecutor:
 
 
 def _start_worker(is_serial: bool) -> None:
-    """OpenMP keeps its limit for each thread, so a new worker needs its own. BLAS shares one."""
+    """Hold OpenMP to one thread in a new worker. Unlike BLAS, it has a limit for each thread."""
     for library in _libraries("openmp").lib_controllers:
         library.set_num_threads(1)
     _this_thread.is_serial = is_serial

@@ -69,7 +69,10 @@ class Points:
         return found[0].reshape(shape), found[1].reshape(shape)
 
     def _nearest_rough(self, sets: FloatArray) -> tuple[IntArray, FloatArray]:
-        """A centre's number replaces the last bits of each distance, so one `min` finds both."""
+        """Do as `nearest` does, in float32 alone.
+
+        A centre's number replaces the last bits of each distance, so one `min` finds both.
+        """
         n_sets, k, n_columns = sets.shape
         table = self.as_centres(self.roughen(sets.reshape(-1, n_columns)))
         mask, numbers = 2 ** (k - 1).bit_length() - 1, np.arange(k, dtype=np.int32)[:, None]

@@ -114,7 +114,7 @@ class GraphMap(FeatureMap):
 
 
 def _step_probabilities(found: Neighbors) -> FloatArray:
-    """Weigh by the distance beyond the nearest, which keeps its contrast in many dimensions."""
+    """Weigh landmarks by their distance beyond the nearest, which varies even in many columns."""
     beyond = np.array(found.distances.T, order="C")  # NumPy is slow along a short last axis.
     beyond -= beyond[0].copy()
     width = sum(beyond[1:], beyond[0]) / len(beyond)

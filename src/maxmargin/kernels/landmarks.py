@@ -30,7 +30,7 @@ def find_neighbors(search: LandmarkSearch, X: Matrix, count: int, n_jobs: int | 
 
 
 def _cell_means(sample: Sample, nearest: IntArray) -> Matrix:
-    """Empty cells drop out. The others are disjoint and convex, so their means are distinct."""
+    """Return the means of the cells that have rows. They are distinct, since cells are convex."""
     used, cells = np.unique(nearest, return_inverse=True)
     means = mean_operator(cells, sample.weight, len(used)) @ sample.X
     return means.sorted_indices() if sparse.issparse(means) else means

@@ -80,7 +80,7 @@ class LandmarkSearch:
         return found
 
     def _search_sparse(self, X: Matrix, found: Neighbors) -> None:
-        """Sparse products are in float64 and row by row already, so they need no second look."""
+        """Rank by the products alone, which for sparse rows are in float64 already."""
         X = shift(X, self._origin).sorted_indices()
         norms = squared_norms(X)
         count = found.indices.shape[1]
@@ -130,7 +130,7 @@ def _settle(
 
 
 def _lane_minima(values: FloatArray, count: int) -> FloatArray:
-    """Do as `_fold_minima` does, for each row."""
+    """Deal each row's values into lanes, and return each lane's least."""
     n_rows, width = values.shape
     n_lanes = min(max(128, 4 * count), width)
     return np.asarray(values[:, : width - width % n_lanes].reshape(n_rows, -1, n_lanes).min(axis=1))
@@ -245,7 +245,7 @@ def _fill_shortlist(
 def _measure(
     x: FloatArray, landmarks: FloatArray, shortlist: IntArray, length: int, exact: FloatArray
 ) -> None:
-    """Four landmarks at a time, so that no sum waits for its own last addition."""
+    """Store the exact squared distances, four at a time so that the additions overlap."""
     for i in range(0, length, 4):
         a, b, c, d = shortlist[i], shortlist[i + 1], shortlist[i + 2], shortlist[i + 3]
         sum_a = sum_b = sum_c = sum_d = 0.0

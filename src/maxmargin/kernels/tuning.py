@@ -227,7 +227,7 @@ class WidthTuner(Tuner):
 
 
 def _trial_features(kernel: FormulaKernel, landmarks: Matrix, X: Matrix) -> Matrix:
-    """Any whitening gives the same regression. The quick one needs a definite kernel."""
+    """Return Nyström features. An RBF kernel is definite, so quick pivots can whiten it."""
     if not isinstance(kernel, RBFKernel):
         return LandmarkMap.nystroem(kernel, landmarks).transform(X)
     return kernel(X, landmarks) @ whiten_by_pivots(kernel(landmarks, landmarks))

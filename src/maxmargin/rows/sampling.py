@@ -247,5 +247,5 @@ def _gather(X: FloatArray, rows: IntArray, n_jobs: int | None) -> FloatArray:
 
 
 def _as_float64(X: FloatArray, out: FloatArray | None = None) -> FloatArray:
-    """Adding 0 makes -0.0 and 0.0 one value."""
+    """Return a C-ordered float64 copy. Adding 0 makes -0.0 and 0.0 one value."""
     return np.asarray(np.add(X, 0.0, out=out, dtype=np.float64, order="C"))

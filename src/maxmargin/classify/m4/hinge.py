@@ -131,7 +131,7 @@ def penalty_at(S: ShrunkCovariances, w: FloatArray) -> Penalty:
 
 
 def _clip(values: FloatArray, cap: float) -> FloatArray:
-    """This takes a fraction of the time of `np.clip` on few values."""
+    """Clip to [0, cap], in a fraction of the time that `np.clip` takes on few values."""
     return np.minimum(np.maximum(values, 0.0), cap)
 
 

@@ -62,5 +62,5 @@ def remove(keys: FloatArray, links: IntArray, heap: int, entry: int) -> int:
 
 @helper
 def _link(links: IntArray, entry: int, kind: int) -> int:
-    """Adding 0 gives Numba a 64-bit number, so that it compiles `meld` for only one type."""
+    """Read a link. Adding 0 makes it 64-bit in Numba, which then compiles `meld` only once."""
     return int(links[entry, kind] + 0)

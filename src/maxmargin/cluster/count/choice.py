@@ -139,29 +139,15 @@ def rate_counts(geometry: Geometry, recipe: Recipe, most: int) -> Rating:
     """
     if len(geometry.points) < 3:
         return Rating(np.zeros(2))
-    own: Rating | None = None
     if geometry.is_graph and recipe.criterion is not None:  # Its points have shapes of their own.
         geometry, best = _rate_on_graph(geometry, recipe.criterion, most)
     else:
-        find_round = partial(find_round_clusters, geometry, most)
-        if recipe.counts_on_graph and recipe.criterion is not None:
-            _ = geometry.graph  # on all the threads
-            both: list[Any] = [
-                partial(_rate_on_graph, geometry, recipe.criterion, most),
-                find_round,
-            ]
-            (geometry, own), round_ = side_by_side(both, geometry.step_jobs)
-        else:
-            round_ = find_round()
-        best = Rating(round_.merit, strength=round_.strength)
-        if own is None and recipe.criterion and not (recipe.is_planar and round_.is_lasting):
-            own = recipe.criterion(geometry)
-        best = best if own is None else _prefer(own, round_, recipe)
+        geometry, own, round_ = _apply_both_criteria(geometry, recipe, most)
+        best = _prefer(own, round_, recipe)
         if recipe.is_planar and (count := count_islands(geometry, most)) > 1:
             # Each island is a cluster. It is split only if every part has a valley around it.
-            is_unparted = best.merit is round_.merit and round_.shallowest < -np.log(
-                TUNING.valley_ratio
-            )
+            least_depth = -np.log(TUNING.valley_ratio)
+            is_unparted = best.merit is round_.merit and round_.shallowest < least_depth
             if count * (1 + is_unparted) > best.merit.argmax():
                 return Rating(1.0 * (np.arange(count + 1) == count), strength=CLEAR / CHANCE)
     if not recipe.has_graph or (best.strength > 1 and best.merit.any()):
@@ -170,6 +156,23 @@ def rate_counts(geometry: Geometry, recipe: Recipe, most: int) -> Rating:
     best = best if best.merit.any() else Rating(np.array([0.0, 0.0, 1.0]))
     cleaner = compare_with_nulls(geometry, int(best.merit.argmax()), recipe.is_shuffled)
     return best._replace(strength=max(best.strength, cleaner / recipe.null_chance))
+
+
+def _apply_both_criteria(
+    geometry: Geometry, recipe: Recipe, most: int
+) -> tuple[Geometry, Rating | None, RoundClusters]:
+    """Return the geometry that was rated, the recipe's rating if needed, and the round clusters."""
+    find_round = partial(find_round_clusters, geometry, most)
+    if recipe.criterion is None:
+        return geometry, None, find_round()
+    if not recipe.counts_on_graph:
+        round_ = find_round()
+        is_settled = recipe.is_planar and round_.is_lasting
+        return geometry, None if is_settled else recipe.criterion(geometry), round_
+    _ = geometry.graph  # It is built first, so that it has all the threads.
+    both: list[Any] = [partial(_rate_on_graph, geometry, recipe.criterion, most), find_round]
+    (geometry, own), round_ = side_by_side(both, geometry.step_jobs)
+    return geometry, own, round_
 
 
 def _rate_on_graph(
@@ -181,12 +184,14 @@ def _rate_on_graph(
     return geometry, criterion(geometry)
 
 
-def _prefer(own: Rating, round_: RoundClusters, recipe: Recipe) -> Rating:
+def _prefer(own: Rating | None, round_: RoundClusters, recipe: Recipe) -> Rating:
     """Return the recipe's own rating, unless the round clusters are as many, or more and lasting.
 
     The graph splits clusters that Ward's rule cannot, but it misses those of a few rows.
     """
     rounded = Rating(round_.merit, strength=round_.strength)
+    if own is None:
+        return rounded
     if not recipe.has_graph:  # One category alone makes a lasting level, which tells a user little.
         return rounded if round_.is_lasting and not own.merit.any() else own
     more = round_.merit.argmax() - own.merit.argmax()

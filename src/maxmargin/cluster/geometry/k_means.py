@@ -55,7 +55,7 @@ def micro_clusters(X: Matrix, shares: FloatArray, count: int, seed: int) -> IntA
 
 
 def _micro_clusters(points: Points, shares: FloatArray, count: int, seed: int) -> IntArray:
-    """Seeds are drawn as in k-means++, but many at a time."""
+    """Draw seeds as k-means++ does, but many at a time, and run a few rounds of Lloyd's."""
     rng, n_rows = np.random.default_rng(seed), len(shares)
     labels: IntArray = np.zeros(n_rows, np.intp)
     squares = np.full(n_rows, np.inf)

@@ -58,7 +58,7 @@ class Members:
 
     @shared_property
     def _first_scores(self) -> FloatArray:
-        """Those of the first tile, which is mostly the only one."""
+        """The scores of the first tile of rows, which is usually the only one."""
         first = tiles(len(self.labels), self.k, _TILE_CELLS)[0]
         return np.asarray(map_row_tiles(self.tree, self.rows.X[first], self.n_jobs))
 
@@ -105,7 +105,7 @@ class Members:
         return Memberships(_fill_gaps(widths), self._reaches(outlier_score))
 
     def _spacings(self, head: Node) -> FloatArray:
-        """Scores that are squared distances give the odds of a kernel density estimate."""
+        """Return 2 × each cluster's squared mean distance to neighbours: a density's bandwidth."""
         near = nearest_others(head(self.rows.X), TUNING.near_neighbors, self.n_jobs, is_rough=True)
         means = mean_operator(self.labels, self.rows.weight, self.k)
         return np.asarray(2 * (means @ np.sqrt(near.distances).mean(axis=1)) ** 2)

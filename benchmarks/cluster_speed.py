@@ -194,7 +194,7 @@ def hot_loops() -> dict[str, tuple[Callable, int, int, type]]:
             np.float32,
         ),
         "the covariance of 384 columns": (
-            partial(find_moments, wide.astype(float), np.zeros(384), shares, 1),
+            partial(find_moments, wide.astype(float), np.zeros(384), shares, np.float32, 1),
             384 * 385,
             8 * 384,
             np.float32,

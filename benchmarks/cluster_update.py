@@ -97,11 +97,14 @@ def new_group() -> None:
             row(name, *(f"{count} of {len(warned)}" for count in np.sum(warned, axis=0)))
 
 
+def wide() -> None:
+    more_rows(WIDE, "10% more rows: the wide sets")
+
+
+def checking() -> None:
+    more_rows(CHECKING, "10% more rows: the checking tables")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(
-        partial(more_rows, WIDE, "10% more rows: the wide sets"),
-        partial(more_rows, CHECKING, "10% more rows: the checking tables"),
-        drift,
-        new_group,
-    )
+    run_parts(wide, checking, drift, new_group)

@@ -1,6 +1,7 @@
 """The neighbour graph of the sampled rows, and the normalised cut of a labelling on it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,17 @@ from maxmargin.base.arrays import FloatArray, IntArray, Matrix, indicators, scal
 from maxmargin.base.threads import shared_property
 from maxmargin.cluster.tuning import TUNING
 from maxmargin.kernels.neighbors import Neighbors
+
+_FEW_MOVED = 0.04  # of the rows. If more move, most rows have a neighbour among them.
+
+
+class _Reach(NamedTuple):
+    """Each row's total of links to its own cluster, and a list of its totals to any others."""
+
+    own: FloatArray
+    rows: IntArray
+    clusters: IntArray
+    totals: FloatArray
 
 
 @dataclass(frozen=True)
@@ -100,9 +112,10 @@ class Graph:
         """Move rows to their neighbours' clusters while that lowers the cut, or else raises the
         modularity. No cluster is emptied.
         """
-        k = int(labels.max()) + 1
-        for _ in range(rounds):
-            rows, targets = self._best_moves(labels, k, by_modularity)
+        k, n_rows = int(labels.max()) + 1, len(labels)
+        reach = self._reach(labels, k)
+        for n_left in range(rounds - 1, -1, -1):
+            rows, targets = self._best_moves(labels, k, reach, by_modularity)
             if len(rows) == 0:
                 break
             # Two neighbours that always moved together could change places for ever.
@@ -111,20 +124,40 @@ class Graph:
             moved[rows[is_moved]] = targets[is_moved]
             is_emptied = np.bincount(labels[moved == labels], minlength=k) == 0
             labels = np.where(is_emptied[labels], labels, moved)
+            if n_left:
+                is_few = np.count_nonzero(is_moved) < _FEW_MOVED * n_rows
+                reach = (
+                    self._mend(reach, labels, k, rows[is_moved])
+                    if is_few
+                    else self._reach(labels, k)
+                )
         return labels
 
+    def _reach(self, labels: IntArray, k: int, some: IntArray | None = None) -> _Reach:
+        """Add up the links from each row, or from only some, to each cluster."""
+        totals = (self.links if some is None else self.links[some]) @ indicators(labels, k)
+        rows = np.repeat(np.arange(len(labels)) if some is None else some, np.diff(totals.indptr))
+        is_own = totals.indices == labels[rows]
+        own = np.asarray(np.bincount(rows, totals.data * is_own, len(labels)), np.float64)
+        others = np.flatnonzero(~is_own)
+        return _Reach(
+            own, rows[others], totals.indices[others].astype(np.intp), totals.data[others]
+        )
+
+    def _mend(self, reach: _Reach, labels: IntArray, k: int, moved: IntArray) -> _Reach:
+        """Add up anew only the links of the rows that have moved, and of their neighbours."""
+        is_stale = np.zeros(len(labels), bool)
+        is_stale[moved] = is_stale[self.links[moved].indices] = True
+        fresh, kept = self._reach(labels, k, np.flatnonzero(is_stale)), ~is_stale[reach.rows]
+        others = (np.append(old[kept], new) for old, new in zip(reach[1:], fresh[1:], strict=True))
+        return _Reach(np.where(is_stale, fresh.own, reach.own), *others)
+
     def _best_moves(
-        self, labels: IntArray, k: int, by_modularity: bool
+        self, labels: IntArray, k: int, reach: _Reach, by_modularity: bool
     ) -> tuple[IntArray, IntArray]:
         """Return the rows that would gain by moving alone, and where each should go."""
-        n_rows, degrees = len(labels), self.degrees
-        reach = self.links @ indicators(labels, k)  # from each row to each cluster
-        rows, new = np.repeat(np.arange(n_rows), np.diff(reach.indptr)), reach.indices
-        is_own = new == labels[rows]
-        own = np.bincount(rows, reach.data * is_own, n_rows)
+        (own, rows, new, links), degrees = reach, self.degrees
         inside, volumes = np.bincount(labels, own, k), np.bincount(labels, degrees, k)
-        others = np.flatnonzero(~is_own)
-        rows, new, links = rows[others], new[others].astype(np.intp), reach.data[others]
         rest = np.maximum(volumes[labels] - degrees, 1e-9 * volumes[labels])  # without the row
         if by_modularity:
             gains = links - own[rows] - degrees[rows] * (volumes[new] - rest[rows]) / volumes.sum()

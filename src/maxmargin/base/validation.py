@@ -12,9 +12,11 @@ from sklearn.utils.validation import validate_data
 
 from maxmargin.base.arrays import FloatArray, Matrix
 from maxmargin.base.errors import CellError, warn
+from maxmargin.base.threads import map_tiles
 
 _COPIED_UP_TO = 2**26  # bytes of a memory map; a copy is faster to pass over, and takes memory
 _AS_FLOATS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
+_CHECKED_CELLS = 2**22  # by one thread at a time
 _LARGEST = 1e100  # Squares and their sums stay far from overflow.
 
 
@@ -116,33 +118,36 @@ def check_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
         or not (is_plain and X.shape == (1, estimator.n_features_in_))
     ):
         X = validate_data(estimator, X, reset=reset, **_AS_FLOATS)
-    return _check_values(X, getattr(estimator, "feature_names_in_", None), 0)
+    n_jobs = check_jobs(getattr(estimator, "n_jobs", 1))
+    return _check_values(X, getattr(estimator, "feature_names_in_", None), 0, n_jobs)
 
 
 def check_block(X: Any, names: Any, start: int) -> Matrix:
     """Check some rows of a larger input, the first of which is row `start`."""
-    return _check_values(check_array(X, ensure_min_samples=0, **_AS_FLOATS), names, start)
+    return _check_values(check_array(X, ensure_min_samples=0, **_AS_FLOATS), names, start, 1)
 
 
-def _check_values(X: Matrix, names: Any, start: int) -> Matrix:
+def _check_values(X: Matrix, names: Any, start: int, n_jobs: int | None) -> Matrix:
     if sparse.issparse(X):
         X = sparse.csr_array(X)
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
     values = X.data if sparse.issparse(X) else X
-    if not (_has_small_norm(values) or np.all(np.abs(values) < np.float64(_LARGEST))):
+    if not (_has_small_norm(values, n_jobs) or np.all(np.abs(values) < np.float64(_LARGEST))):
         raise _find_bad_cell(X, names, start)
     return X
 
 
-def _has_small_norm(values: FloatArray) -> bool:
+def _has_small_norm(values: FloatArray, n_jobs: int | None) -> bool:
     """Say, in one quick pass, whether all the values together are far from too large."""
-    if values.flags.c_contiguous or values.flags.f_contiguous:
-        cells = values.ravel(order="K")
-        with np.errstate(all="ignore"):
-            return float(cells @ cells) < _LARGEST
-    return float(values.min(initial=0)) > -_LARGEST and float(values.max(initial=0)) < _LARGEST
+    if not (values.flags.c_contiguous or values.flags.f_contiguous):
+        return float(values.min(initial=0)) > -_LARGEST and float(values.max(initial=0)) < _LARGEST
+    cells = values.ravel(order="K")
+    parts = [
+        cells[start : start + _CHECKED_CELLS] for start in range(0, len(cells), _CHECKED_CELLS)
+    ]
+    return all(map_tiles(lambda part: float(np.vdot(part, part)) < _LARGEST, parts, n_jobs))
 
 
 def _find_bad_cell(X: Matrix, names: Any, start: int) -> CellError:

@@ -14,7 +14,8 @@ from maxmargin.base.arrays import BoolArray, FloatArray, IntArray, Matrix, stack
 # the order of sums, so they depend on the data's shape alone.
 _BLOCK_ROWS = 4096
 _BLOCK_CELLS = 2**22
-LONG_ROWS = 32_768  # for a pass that does so little with a row that calls would take most time
+# The least and the most for a pass that does so little with a row that calls would take most time.
+LONG_ROWS = 32_768, 131_072
 
 
 def locate(positions: IntArray, start: int, n_rows: int) -> slice:

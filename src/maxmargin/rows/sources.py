@@ -154,7 +154,7 @@ class ArraySource(RowSource):
         return self._blocks(self.rows.slices())
 
     def long_blocks(self) -> Blocks[Block]:
-        return self._blocks(self.rows.slices(LONG_ROWS))
+        return self._blocks(self.rows.slices(int(np.clip(self.n_rows // 16, *LONG_ROWS))))
 
     def _blocks(self, slices: list[slice]) -> Blocks[Block]:
         # Slicing copies sparse rows, so the threads share it.

@@ -108,7 +108,7 @@ def on_one_and_two(k: int, X: np.ndarray) -> np.ndarray:
 def growth() -> None:
     X, make = satellite(1_000_000)[0], partial(MaxMarginClustering, 6, random_state=0)
     memory = peak_growth(partial(make().fit, X))
-    print(f"\nPeak memory beyond 1M rows, loading Numba included: {memory:.0f} MB")
+    print(f"\nPeak memory beyond 1M rows: {memory:.0f} MB")
     runs = [[timed(partial(make(n_jobs=n).fit_predict, X)) for n in (1, 2)] for _ in range(21)]
     one, two = np.median([[time for time, _ in run] for run in runs], axis=0)
     is_same = np.array_equal(runs[0][0][1], runs[0][1][1])

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from maxmargin.base.arrays import FloatArray, Matrix
+from maxmargin.base.arrays import FloatArray, Matrix, tiles
 from maxmargin.base.errors import CellError, warn
 from maxmargin.base.threads import map_tiles
 
@@ -144,9 +144,7 @@ def _has_small_norm(values: FloatArray, n_jobs: int | None) -> bool:
     if not (values.flags.c_contiguous or values.flags.f_contiguous):
         return float(values.min(initial=0)) > -_LARGEST and float(values.max(initial=0)) < _LARGEST
     cells = values.ravel(order="K")
-    parts = [
-        cells[start : start + _CHECKED_CELLS] for start in range(0, len(cells), _CHECKED_CELLS)
-    ]
+    parts = [cells[tile] for tile in tiles(len(cells), 1, _CHECKED_CELLS)]
     return all(map_tiles(lambda part: float(np.vdot(part, part)) < _LARGEST, parts, n_jobs))
 
 

@@ -12,7 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from maxmargin.base.arrays import FloatArray, IntArray, Matrix, column_moments, dense, mean_operator
+from maxmargin.base.arrays import (
+    FloatArray,
+    IntArray,
+    Matrix,
+    column_moments,
+    dense,
+    group_rows,
+    mean_operator,
+)
 from maxmargin.base.threads import count_threads, ordered_map
 from maxmargin.table.columns import Columns
 from maxmargin.table.encoding.encoder import TableEncoder
@@ -126,8 +134,7 @@ def _is_amount(name: str, values: FloatArray) -> bool:
 
 
 def _medians(name: str, measure: str, values: FloatArray, labels: IntArray, k: int) -> ProfileLine:
-    order = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
-    groups = np.split(values[order], np.bincount(labels, minlength=k).cumsum()[:-1])
+    groups = [values[rows] for rows in group_rows(labels, k)]
     medians = np.array([np.median(group) if len(group) else np.nan for group in groups])
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks = (counts.cumsum() - counts / 2)[places]  # SciPy's rankdata is slower.

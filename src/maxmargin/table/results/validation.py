@@ -66,12 +66,14 @@ class Folds:
         splits = [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(count)]
         return cls(rows, splits, f"{count}-fold cross-validation by group")
 
-    def run(self, predictors: Sequence[Predict], title: str) -> list[Predictions]:
+    def run(
+        self, predictors: Sequence[Predict], title: str, n_jobs: int | None = None
+    ) -> list[Predictions]:
         """Return each function's predictions for all the folds, which run side by side."""
         tasks = list(product(predictors, self.splits))
         with stage(title, len(tasks), hide_inner=True) as advance, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The fit to all the rows gives them once.
-            n_threads = count_threads(None)
+            n_threads = count_threads(n_jobs)
 
             def predict(task: tuple[Predict, tuple[IntArray, IntArray]]) -> Predictions:
                 found = task[0](*task[1], max(n_threads // len(tasks), 1))
@@ -95,7 +97,7 @@ def cross_validate(
 ) -> list[Predictions]:
     """Return each model's predictions for rows that it did not see. They have no probabilities."""
     predictors = [partial(_predict_fold, model, encoder, folds.rows) for model in models]
-    return folds.run(predictors, "Cross-validating")
+    return folds.run(predictors, "Cross-validating", models[0].estimator.n_jobs)
 
 
 def _predict_fold(
